@@ -1,0 +1,156 @@
+"""Tensors: their types, their constant data and their quantization."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lite2onnx.errors import InvalidModelError
+from lite2onnx.limits import Limits
+from lite2onnx.model import Array, DType, Quantization, Shape, Tensor
+from lite2onnx.reader.options import TYPES
+from lite2onnx.reader.sparse import densify
+from lite2onnx.reader.tables import Fields, integers, text, vector
+
+_SUB_BYTE_BITS = {"INT2": 2, "INT4": 4, "UINT4": 4}
+_WIDENED = {"INT2": "int8", "INT4": "int8", "UINT4": "uint8", "BFLOAT16": "float32"}
+_NUMPY_TYPES = {"BOOL", "COMPLEX64", "COMPLEX128", "FLOAT16", "FLOAT32", "FLOAT64"} | {
+    f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
+}
+_EXTERNAL_BUFFER_SLOT = 10
+_BLOCKWISE = 2
+_MAX_RANK = 32
+
+
+class TensorReader:
+    def __init__(self, buffers: Sequence[Array], limits: Limits) -> None:
+        self._buffers = buffers
+        self._limits = limits
+        self._unpacked = 0
+
+    def read_all(self, tables: Sequence[Any]) -> tuple[Tensor, ...]:
+        # Two rounds, because blockwise scales are themselves tensors.
+        tensors: list[Tensor] = []
+        index = 0
+        try:
+            for index, table in enumerate(tables):  # noqa: B007 - the handler names the index
+                tensors.append(self._read(table))
+            for index, table in enumerate(tables):
+                tensors[index] = _quantized(tensors[index], table.Quantization(), tensors)
+        except ValueError as error:
+            raise InvalidModelError(f"tensor {index} is damaged: {error}") from error
+        return tuple(tensors)
+
+    def _read(self, table: Any) -> Tensor:
+        name, type_name = text(table.Name()), TYPES.get(table.Type(), f"number {table.Type()}")
+        dtype = np.dtype(type_name.lower() if type_name in _NUMPY_TYPES else _WIDENED.get(type_name, "object"))
+        default_shape, shape = _shapes(table)
+        self._limits.check_tensor(default_shape, dtype.itemsize, f"tensor {name!r}")
+        if table.Buffer() >= max(len(self._buffers), 1):
+            raise ValueError(f"its buffer index {table.Buffer()} is out of range")
+        raw = self._buffers[table.Buffer()] if self._buffers else vector(None)
+
+        data, unsupported = None, ""
+        if Fields.of(table).integer(_EXTERNAL_BUFFER_SLOT):
+            unsupported = "weights kept in an external file"
+        elif dtype.kind == "O":
+            unsupported = "" if type_name == "RESOURCE" else f"tensors of type {type_name}"
+        elif raw.size or table.Sparsity() is not None:
+            data, shape = self._decode(raw, type_name, dtype, default_shape, table.Sparsity()), default_shape
+            data.flags.writeable = False
+        elif type_name in _WIDENED:
+            unsupported = f"computed tensors of type {type_name}"
+        return Tensor(
+            name,
+            dtype,
+            shape,
+            data,
+            is_variable=bool(table.IsVariable()),
+            has_rank=bool(table.HasRank()),
+            default_shape=default_shape,
+            type_name=type_name,
+            stored_bytes=raw.size,
+            unsupported=unsupported,
+        )
+
+    def _decode(self, raw: Array, type_name: str, dtype: DType, shape: tuple[int, ...], sparsity: Any) -> Array:
+        count = math.prod(shape)
+        if sparsity is not None or type_name in _WIDENED:
+            self._unpacked += count * dtype.itemsize
+            self._limits.check("unpacked_bytes", self._unpacked, "the unpacked size of the weights in bytes")
+        values = _values(raw, type_name, dtype)
+        if sparsity is not None:
+            return densify(values, shape, sparsity)
+        if len(values) < count:
+            raise ValueError(f"its buffer of {raw.size} bytes is too short for {type_name}{list(shape)}")
+        return values[:count].reshape(shape)
+
+
+def _shapes(table: Any) -> tuple[tuple[int, ...], Shape]:
+    stored, signature = integers(table.ShapeAsNumpy()), integers(table.ShapeSignatureAsNumpy())
+    if len(stored) > _MAX_RANK or any(size < -1 for size in stored):
+        raise ValueError(f"its shape {list(stored[:_MAX_RANK])} is impossible")
+    if len(signature) != len(stored):
+        signature = stored
+    shape = tuple(None if min(size, marked) < 0 else size for size, marked in zip(stored, signature, strict=True))
+    return tuple(abs(size) for size in stored), shape
+
+
+def _values(raw: Array, type_name: str, dtype: DType) -> Array:
+    if bits := _SUB_BYTE_BITS.get(type_name):
+        # Lowest bits first. Shifting a field to the top of the byte and back extends its sign.
+        at_top = raw[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
+        unpacked: Array = at_top.view(dtype) >> (8 - bits)
+        return unpacked.ravel()
+    if type_name == "BFLOAT16":
+        return (_values(raw, "UINT16", np.dtype(np.uint16)).astype(np.uint32) << 16).view(np.float32)
+    if type_name == "BOOL":
+        return raw.astype(bool)
+    values = raw[: raw.size - raw.size % dtype.itemsize].view(dtype)
+    return values if values.flags.aligned else values.copy()
+
+
+def _quantized(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Tensor:
+    if table is None:
+        return tensor
+    if table.DetailsType() == _BLOCKWISE:
+        return _blockwise(tensor, Fields(table.Details()), tensors)
+    if table.DetailsType():
+        return replace(tensor, unsupported="custom or multi-axis quantization")
+    scale = vector(table.ScaleAsNumpy()).astype(np.float32)
+    zero_point = vector(table.ZeroPointAsNumpy()).astype(np.int64)
+    # Converters leave ranges on float tensors, and a scale of 0 on plain integers.
+    if tensor.dtype.kind not in "iu" or not scale.any():
+        return tensor
+    if not np.isfinite(scale).all() or (scale < 0).any():
+        raise ValueError("its quantization scale is negative or not finite")
+    if zero_point.size not in (1, scale.size):
+        raise ValueError(f"it has {scale.size} scales and {zero_point.size} zero points")
+    if ((zero_point < np.iinfo(tensor.dtype).min) | (zero_point > np.iinfo(tensor.dtype).max)).any():
+        raise ValueError(f"its zero point does not fit {tensor.dtype}")
+    # Old converters give a bias the axis of its weights.
+    axis = table.QuantizedDimension() if scale.size > 1 and len(tensor.shape) > 1 else 0
+    if scale.size > 1 and (axis < 0 or tensor.default_shape[axis : axis + 1] != (scale.size,)):
+        raise ValueError(f"its {scale.size} scales do not match axis {axis} of {list(tensor.default_shape)}")
+    return replace(tensor, quantization=Quantization(scale, np.broadcast_to(zero_point, scale.shape), axis))
+
+
+def _blockwise(tensor: Tensor, details: Fields, tensors: Sequence[Tensor]) -> Tensor:
+    scales, zero_points, block_size = (details.integer(slot) for slot in range(3))
+    if details.numbers(3, "<i4").size or tensor.data is None:
+        return replace(tensor, unsupported="quantization in blocks of several axes, or of a computed tensor")
+    if block_size < 1 or not tensor.data.ndim or tensor.data.shape[-1] % block_size:
+        raise ValueError(f"blocks of {block_size} do not divide its last axis")
+    shape = (*tensor.data.shape[:-1], tensor.data.shape[-1] // block_size)
+
+    def per_block(index: int) -> Array:
+        data = tensors[index].data if 0 <= index < len(tensors) else None
+        if data is None or data.size != math.prod(shape):
+            raise ValueError("it lacks a scale or zero point for each block")
+        return data.reshape(shape)
+
+    zero_point = np.zeros(shape, np.int64) if zero_points < 0 else per_block(zero_points).astype(np.int64)
+    quantization = Quantization(per_block(scales).astype(np.float32), zero_point, len(shape) - 1, block_size)
+    return replace(tensor, quantization=quantization)
