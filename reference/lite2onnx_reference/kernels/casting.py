@@ -1,0 +1,55 @@
+"""Changes of type and of quantization."""
+
+import numpy as np
+
+from lite2onnx.model import Array
+from lite2onnx_reference.call import Call, require
+from lite2onnx_reference.quantization import round_half_away
+from lite2onnx_reference.registry import kernel
+
+
+@kernel("QUANTIZE", "DEQUANTIZE")
+def same_real_value(x: Array) -> Array:
+    return x
+
+
+@kernel("DENSIFY", values="stored")
+def densify(x: Array) -> Array:
+    """The reader has done it."""
+    return x
+
+
+# LiteRT goes by the tensors' types, and most converters leave the options empty.
+@kernel("CAST", values="stored", ignores=("in_data_type", "out_data_type"))
+def cast(x: Array, *, call: Call) -> Array:
+    dtype = call.result().dtype
+    if call.operand(0).dtype == dtype:
+        return x
+    call.check_size(x.shape, dtype)
+    if x.dtype.kind == "c" and dtype.kind != "c":
+        x = x.real
+    if x.dtype.kind != "f" or dtype.kind not in "iu":
+        return x.astype(dtype)
+    # LiteRT saturates, and takes NaN to the top.
+    bounds, wide = np.iinfo(dtype), x.astype(np.float64)
+    return np.where(wide < bounds.max, np.maximum(wide, bounds.min).astype(dtype), dtype.type(bounds.max))
+
+
+@kernel("BITCAST", values="stored")
+def bitcast(x: Array, *, call: Call) -> Array:
+    """A narrower type adds a last axis, and a wider one consumes it."""
+    dtype, x = call.result().dtype, np.array(x, order="C")
+    if dtype.itemsize < x.itemsize:
+        return x[..., None].view(dtype)
+    return x.view(dtype) if dtype.itemsize == x.itemsize else x.view(dtype).squeeze(-1)
+
+
+@kernel("FAKE_QUANT")
+def fake_quant(x: Array, *, min: float, max: float, num_bits: int, narrow_range: bool) -> Array:
+    require(2 <= num_bits <= 16 and min < max, f"{num_bits} bits from {min} to {max} are not a valid range")
+    first, last = np.float32(narrow_range), np.float32(2**num_bits - 1)
+    scale = (np.float32(max) - np.float32(min)) / (last - first)
+    # The range is nudged so that it holds 0 exactly.
+    zero_point = round_half_away(np.clip(first - np.float32(min) / scale, first, last))
+    low, high = (first - zero_point) * scale, (last - zero_point) * scale
+    return round_half_away((np.clip(x, low, high) - low) * (1 / scale)) * scale + low

@@ -1,0 +1,226 @@
+"""The LSTM family. One cell serves floats and integers: a float model simply has no grids to snap to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lite2onnx.model import Array, Op
+from lite2onnx_reference.call import Call, require
+from lite2onnx_reference.kernels.activations import CELL_ACTIVATIONS, logistic
+from lite2onnx_reference.kernels.convolution import add_bias
+from lite2onnx_reference.kernels.dense import HYBRID
+from lite2onnx_reference.kernels.operands import check_rank
+from lite2onnx_reference.kernels.recurrent import by_time, grid_of, project
+from lite2onnx_reference.quantization import Grid, signed_weights
+from lite2onnx_reference.registry import Operands, kernel
+
+_INPUT, _FORGET, _CELL, _OUTPUT = range(4)
+_NORM_EPSILON = 1e-8
+_INTEGER_INTERMEDIATES = 5
+
+
+@dataclass(frozen=True)
+class _Weights:
+    """One direction's weights. Each sequence has an entry for each gate."""
+
+    input: Sequence[Array | None]
+    recurrent: Sequence[Array | None]
+    peephole: Sequence[Array | None]
+    bias: Sequence[Array | None]
+    projection: Array | None
+    projection_bias: Array | None
+    norm: Sequence[Array | None]
+    aux: Sequence[Array | None]
+
+    @classmethod
+    def of(
+        cls, block: Sequence[Array | None], norm: Sequence[Array | None] = (), aux: Sequence[Array | None] = ()
+    ) -> "_Weights":
+        """From the 17 operands that every form of the operator has in the same order."""
+        peephole = (block[8], block[9], None, block[10])
+        return cls(block[:4], block[4:8], peephole, block[11:15], block[15], block[16], _fill(norm, 4), _fill(aux, 4))
+
+
+@dataclass(frozen=True)
+class _Grids:
+    """Where LiteRT's integer kernel rounds and saturates."""
+
+    sums: Sequence[Grid | None] = (None,) * 4
+    normalized: Grid | None = None
+    gate: Grid | None = None
+    cell: Grid | None = None
+    hidden: Grid | None = None
+    state: Grid | None = None
+
+    @classmethod
+    def of(cls, call: Call, layer_norm: bool) -> "_Grids":
+        if not call.operand(0).quantization:
+            return cls()
+        *sums, hidden = (grid_of(call.graph.tensors[index]) for index in call.op.intermediates)
+        q3_12 = Grid.fixed_point(12)
+        state, cell = grid_of(call.operand(18)), grid_of(call.operand(19))
+        require(hidden and state and cell, "its states and its hidden intermediate must be quantized")
+        return cls(sums if layer_norm else (q3_12,) * 4, q3_12, Grid.fixed_point(15), cell, hidden, state)
+
+
+@dataclass(frozen=True)
+class _Cell:
+    weights: _Weights
+    grids: _Grids
+    activation: str
+    cell_clip: float
+    proj_clip: float
+    call: Call
+
+    def scan(self, x: Array, aux: Array | None, state_at: int, operands: Sequence[Array | None]) -> Array:
+        """The outputs for x of [time, batch, features]. The output state is operand `state_at`, the cell's the next."""
+        state, cell = operands[state_at : state_at + 2]
+        assert state is not None and cell is not None, "a state is missing"
+        state, cell = state.reshape(x.shape[1], -1), cell.reshape(x.shape[1], -1)
+        drives = [self._drive(gate, x, aux) for gate in range(4)]
+        require(all(d is None or d.shape[1:] == cell.shape for d in drives), "its weights do not fit its cell state")
+        outputs = self.call.full((len(x), *state.shape), 0, x.dtype)
+        for time in range(len(x)):
+            state, cell = self._advance([None if d is None else d[time] for d in drives], state, cell)
+            outputs[time] = state
+        for position, value in enumerate((state, cell), state_at):
+            self.call.updates[position] = value.reshape(np.shape(operands[position]))  # type: ignore[arg-type]
+        return outputs
+
+    def _drive(self, gate: int, x: Array, aux: Array | None) -> Array | None:
+        """What the inputs contribute to a gate, for all steps at once."""
+        weights, aux_weights = self.weights.input[gate], self.weights.aux[gate]
+        if weights is None:
+            require(gate == _INPUT, "only the input gate may lack weights")
+            return None
+        total = project(x, weights, self.call)
+        if aux is not None and aux_weights is not None:
+            total += project(aux, aux_weights, self.call)
+        if self.weights.norm[gate] is None:
+            add_bias(total, self.weights.bias[gate])
+        return self.call.snap(total, self.grids.sums[gate])
+
+    def _gate(self, gate: int, drive: Array | None, state: Array, cell: Array) -> Array:
+        weights, snap, grid = self.weights, self.call.snap, self.grids.sums[gate]
+        recurrent, peephole, norm = weights.recurrent[gate], weights.peephole[gate], weights.norm[gate]
+        assert drive is not None and recurrent is not None, "a gate lacks its weights"
+        total = snap(drive + (state * recurrent if recurrent.ndim == 1 else project(state, recurrent, self.call)), grid)
+        if peephole is not None:
+            total = snap(total + cell * peephole.ravel(), grid)
+        if norm is not None:
+            centred = total - total.mean(-1, keepdims=True)
+            total = centred / np.sqrt(np.square(centred).mean(-1, keepdims=True) + _NORM_EPSILON) * norm.ravel()
+            total = snap(add_bias(total, weights.bias[gate]), self.grids.normalized)
+        return snap(self._squash(total) if gate == _CELL else logistic(total), self.grids.gate)
+
+    def _squash(self, x: Array) -> Array:
+        """The integer kernel knows only tanh."""
+        return CELL_ACTIVATIONS["TANH" if self.grids.cell else self.activation](x)
+
+    def _advance(self, drives: Sequence[Array | None], state: Array, cell: Array) -> tuple[Array, Array]:
+        snap, grids = self.call.snap, self.grids
+        forget, candidate = (self._gate(gate, drives[gate], state, cell) for gate in (_FORGET, _CELL))
+        admit = 1 - forget if drives[_INPUT] is None else self._gate(_INPUT, drives[_INPUT], state, cell)
+        cell = snap(forget * cell, grids.cell) + snap(admit * candidate, grids.cell)
+        cell = snap(_clip(cell, self.cell_clip), grids.cell)
+        emit = self._gate(_OUTPUT, drives[_OUTPUT], state, cell)
+        hidden = snap(emit * snap(self._squash(cell), grids.gate), grids.hidden)
+        if self.weights.projection is None:
+            return _relabel(hidden, grids.hidden, grids.state), cell
+        projected = add_bias(project(hidden, self.weights.projection, self.call), self.weights.projection_bias)
+        return snap(_clip(projected, self.proj_clip), grids.state), cell
+
+
+def _fill(operands: Sequence[Array | None], count: int) -> list[Array | None]:
+    require(len(operands) <= count, f"it has {len(operands) - count} operands too many")
+    return [*operands, *[None] * (count - len(operands))]
+
+
+def _clip(x: Array, bound: float) -> Array:
+    return np.clip(x, -bound, bound) if bound > 0 else x
+
+
+def _relabel(real: Array, old: Grid | None, new: Grid | None) -> Array:
+    """What the integers for `real` mean once they are copied to a tensor with another grid."""
+    if old is None or new is None:
+        return real
+    return (real / old.scale + (old.zero_point - new.zero_point)) * new.scale
+
+
+def _refuses(op: Op, operands: Operands) -> str | None:
+    if op.options.get("kernel_type") == "BASIC":
+        plain = op.options["fused_activation_function"] == "TANH" and not op.explicit & {"cell_clip", "proj_clip"}
+        return None if plain else "with the basic kernel and anything but an unclipped TANH"
+    if operands and operands[0] and operands[0].quantization and len(op.intermediates) != _INTEGER_INTERMEDIATES:
+        return f"on integers with {len(op.intermediates)} intermediates, not {_INTEGER_INTERMEDIATES}"
+    return None
+
+
+# Diagonal recurrent weights are known by their rank.
+@kernel(
+    "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    reads=signed_weights,
+    refuses=_refuses,
+    ignores=(*HYBRID, "diagonal_recurrent_tensors"),
+)
+def sequence_lstm(
+    x: Array, *others: Array | None, call: Call,
+    fused_activation_function: str, cell_clip: float, proj_clip: float, time_major: bool,
+) -> Array:  # fmt: skip
+    operands = _fill((x, *others), 24)
+    weights = _Weights.of(operands[1:18], norm=operands[20:])
+    grids = _Grids.of(call, layer_norm=weights.norm[_FORGET] is not None)
+    cell = _Cell(weights, grids, fused_activation_function, cell_clip, proj_clip, call)
+    outputs = cell.scan(by_time(x, time_major), None, 18, operands)
+    return by_time(_relabel(outputs, grids.state, grid_of(call.result())), time_major)
+
+
+@kernel("LSTM", reads=signed_weights, refuses=_refuses, ignores=HYBRID)
+def lstm(
+    x: Array, *others: Array, call: Call,
+    fused_activation_function: str, cell_clip: float, proj_clip: float, kernel_type: str,
+) -> Array | tuple[Array, ...]:  # fmt: skip
+    if kernel_type == "BASIC":
+        return _basic_lstm(x, *others, call=call)
+    check_rank(x, 2)
+    return sequence_lstm(
+        x[None], *others, call=call,
+        fused_activation_function=fused_activation_function, cell_clip=cell_clip, proj_clip=proj_clip, time_major=True,
+    )[0]  # fmt: skip
+
+
+def _basic_lstm(x: Array, state: Array, weights: Array, bias: Array, cell: Array, *, call: Call) -> tuple[Array, ...]:
+    """All four gates in one product. Its last two results are scratch space."""
+    joined = np.concatenate([x, state], -1)
+    sums = add_bias(project(joined, weights, call), bias)
+    sums = call.snap(sums, Grid.fixed_point(12) if call.operand(0).quantization else None)
+    admit, candidate, forget, emit = np.split(sums, 4, -1)
+    require(cell.shape == admit.shape, f"the cell state must be {list(admit.shape)}, not {list(cell.shape)}")
+    cell = call.snap(logistic(admit) * np.tanh(candidate) + logistic(forget) * cell, grid_of(call.result(1)))
+    state = logistic(emit) * np.tanh(cell)
+    call.updates.update({1: state, 4: cell})
+    return state, cell, joined, sums
+
+
+@kernel("BIDIRECTIONAL_SEQUENCE_LSTM", reads=signed_weights, refuses=_refuses, ignores=HYBRID)
+def bidirectional_lstm(
+    x: Array, *others: Array | None, call: Call,
+    fused_activation_function: str, cell_clip: float, proj_clip: float, merge_outputs: bool, time_major: bool,
+) -> tuple[Array, ...]:  # fmt: skip
+    """An auxiliary input without weights of its own is the input of the backward direction."""
+    operands = _fill((x, *others), 48)
+    forward, backward = (
+        _Cell(weights, _Grids(), fused_activation_function, cell_clip, proj_clip, call)
+        for weights in (
+            _Weights.of(operands[1:18], aux=operands[40:44]),
+            _Weights.of(operands[18:35], aux=operands[44:]),
+        )
+    )
+    x, aux = by_time(x, time_major), None if operands[39] is None else by_time(operands[39], time_major)
+    bw_x = aux if aux is not None and forward.weights.aux[_FORGET] is None else x
+    both = (
+        by_time(forward.scan(x, aux, 35, operands), time_major),
+        by_time(backward.scan(bw_x[::-1], None if aux is None else aux[::-1], 37, operands)[::-1], time_major),
+    )
+    return (np.concatenate(both, -1),) if merge_outputs else both

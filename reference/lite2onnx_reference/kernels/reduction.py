@@ -1,0 +1,104 @@
+"""Reductions, running sums and ranking."""
+
+import math
+
+import numpy as np
+
+from lite2onnx.model import Array
+from lite2onnx_reference.call import Call, require
+from lite2onnx_reference.kernels.operands import along, axis_of, check_rank, extremes, integer, integers
+from lite2onnx_reference.registry import kernel
+
+
+def _axes(x: Array, axes: Array) -> tuple[int, ...]:
+    """Axes may repeat, and a scalar takes any."""
+    return tuple({axis_of(axis, x.ndim) for axis in integers(axes)}) if x.ndim else ()
+
+
+def _accumulator(x: Array) -> np.dtype[np.generic]:
+    return np.dtype(np.float64 if x.dtype.kind == "f" else np.int64)
+
+
+@kernel("SUM")
+def reduce_sum(x: Array, axes: Array, *, keep_dims: bool) -> Array:
+    return x.sum(_axes(x, axes), _accumulator(x), keepdims=keep_dims).astype(x.dtype)
+
+
+@kernel("MEAN")
+def mean(x: Array, axes: Array, *, keep_dims: bool) -> Array:
+    total = x.sum(_axes(x, axes), _accumulator(x), keepdims=keep_dims)
+    count = math.prod(x.shape[axis] for axis in _axes(x, axes))
+    if x.dtype.kind == "f":
+        return (total / count).astype(x.dtype)
+    return (np.sign(total) * (np.abs(total) // count)).astype(x.dtype)
+
+
+@kernel("REDUCE_PROD")
+def reduce_prod(x: Array, axes: Array, *, keep_dims: bool) -> Array:
+    return x.prod(_axes(x, axes), x.dtype, keepdims=keep_dims)
+
+
+@kernel("REDUCE_MAX", "REDUCE_ANY", values="stored")
+def reduce_max(x: Array, axes: Array, *, keep_dims: bool) -> Array:
+    return x.max(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 0))
+
+
+@kernel("REDUCE_MIN", "REDUCE_ALL", values="stored")
+def reduce_min(x: Array, axes: Array, *, keep_dims: bool) -> Array:
+    return x.min(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 1))
+
+
+def _start(x: Array, end: int) -> float:
+    """An infinity is kept, but the extreme of nothing is finite."""
+    return (-math.inf, math.inf)[end] if x.size and x.dtype.kind == "f" else extremes(x)[end]
+
+
+@kernel("ARG_MAX")
+def arg_max(x: Array, axis: Array, *, output_type: str) -> Array:
+    return x.argmax(axis_of(axis, x.ndim)).astype(index_type(output_type))
+
+
+@kernel("ARG_MIN")
+def arg_min(x: Array, axis: Array, *, output_type: str) -> Array:
+    return x.argmin(axis_of(axis, x.ndim)).astype(index_type(output_type))
+
+
+def index_type(name: str) -> np.dtype[np.generic]:
+    require(name in ("INT32", "INT64"), f"indices must be INT32 or INT64, not {name}")
+    return np.dtype(name.lower())
+
+
+@kernel("CUMSUM")
+def cumsum(x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
+    number = axis_of(axis, x.ndim)
+    order = along(number, slice(None, None, -1 if reverse else 1))
+    sums = x[order].cumsum(number, x.dtype)
+    if exclusive:
+        sums = np.roll(sums, 1, number)
+        sums[along(number, slice(1))] = 0
+    return sums[order]
+
+
+@kernel("TOPK_V2", values="stored")
+def top_k(x: Array, k: Array, *, call: Call) -> tuple[Array, Array]:
+    """Of equal values, the earlier comes first."""
+    count, length = integer(k), x.shape[-1]
+    require(0 <= count <= length, f"it cannot take {count} of {length} values")
+    indices = length - 1 - np.argsort(x[..., ::-1], kind="stable")[..., ::-1][..., :count]
+    return np.take_along_axis(x, indices, -1), indices.astype(call.result(1).dtype, casting="same_kind")
+
+
+@kernel("UNIQUE", values="stored")
+def unique(x: Array, *, idx_out_type: str) -> tuple[Array, Array]:
+    """In order of first appearance."""
+    check_rank(x, 1)
+    _, first, inverse = np.unique(x, return_index=True, return_inverse=True)
+    return x[np.sort(first)], first.argsort().argsort()[inverse].astype(index_type(idx_out_type))
+
+
+@kernel("BUCKETIZE")
+def bucketize(x: Array, *, boundaries: tuple[float, ...]) -> Array:
+    require(list(boundaries) == sorted(boundaries), "the boundaries must be sorted")
+    # C++ compares an integer with a float as floats.
+    values = x if x.dtype.kind == "f" else x.astype(np.float32)
+    return np.searchsorted(boundaries, values, side="right").astype(np.int32)
