@@ -1,0 +1,299 @@
+"""Write small TFLite models for tests, through LiteRT's object API.
+
+    g = Graph()
+    x = g.input((1, None, None, 3), name="image")                      # None is a dimension left open
+    y = g.op("CONV_2D", x, weights, bias, padding="SAME", stride_h=1, stride_w=1, fused_activation_function="RELU")
+    q = g.op("QUANTIZE", y, dtype=Quantized("int8", 0.1, zero_point=-3))
+    g.output(*g.multi("SPLIT", 3, q, results=2, num_splits=2))
+    data = write(g)
+
+An operand is a `Tensor`, None, or anything that NumPy makes an array of, which becomes a constant (Python numbers
+as int32 and float32). Options are in snake case, with enums by name. Called subgraphs are `write(main, cond, body)`.
+"""
+
+import struct
+from dataclasses import dataclass, field
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
+
+_OPTION_TABLES = {
+    name.upper().removesuffix("OPTIONS"): (name, union)
+    for union in (schema.BuiltinOptions, schema.BuiltinOptions2)
+    for name in vars(union)
+    if name.endswith("Options")
+}
+_SHARED_TABLES = {
+    **dict.fromkeys(["AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"], "POOL2D"),
+    **dict.fromkeys(["MEAN", "SUM", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"], "REDUCER"),
+    "CONV_3D_TRANSPOSE": "CONV3D",
+    "L2_NORMALIZATION": "L2NORM",
+    "UNIDIRECTIONAL_SEQUENCE_RNN": "SEQUENCERNN",
+}
+_ENUMS = {
+    "combiner": schema.CombinerType,
+    "fused_activation_function": schema.ActivationFunctionType,
+    "kernel_type": schema.LSTMKernelType,
+    "mode": schema.MirrorPadMode,
+    "padding": schema.Padding,
+    "reduce_function": schema.ReduceWindowFunction,
+    "weights_format": schema.FullyConnectedOptionsWeightsFormat,
+}
+_STRUCT_OPTIONS = {"Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "MaxUnpooling2D"}
+
+
+@dataclass(frozen=True)
+class Quantized:
+    """Stands wherever a dtype does. `dtype` may be "int4".
+
+    `scale` is a number, one for each index of `axis`, or one for each `block_size` elements of the last axis.
+    """
+
+    dtype: str
+    scale: object
+    zero_point: object = 0
+    axis: int = 0
+    block_size: int = 0
+
+
+def type_name(dtype):
+    """The schema's name for a dtype, a `Quantized`, or a name that NumPy lacks, such as "resource"."""
+    dtype = dtype.dtype if isinstance(dtype, Quantized) else dtype
+    return (dtype if isinstance(dtype, str) else np.dtype(dtype).name).upper()
+
+
+def storage(dtype):
+    """The NumPy type that holds a tensor's values."""
+    return np.dtype({"INT4": "int8"}.get(type_name(dtype), type_name(dtype).lower()))
+
+
+@dataclass(eq=False)
+class Tensor:
+    index: int
+    name: str
+    dtype: object
+    shape: tuple | None = None
+    """None declares no shape at all, which LiteRT accepts for what it computes."""
+    data: np.ndarray | None = None
+    is_variable: bool = False
+
+
+@dataclass
+class Operator:
+    name: str
+    inputs: list
+    outputs: list
+    options: dict
+    version: int
+    intermediates: tuple
+
+
+@dataclass
+class Graph:
+    name: str = "main"
+    tensors: list = field(default_factory=list)
+    operators: list = field(default_factory=list)
+    inputs: list = field(default_factory=list)
+    outputs: list = field(default_factory=list)
+
+    def tensor(self, shape=None, dtype="float32", name=None, **fields):
+        index = len(self.tensors)
+        shape = None if shape is None else tuple(shape)
+        self.tensors.append(Tensor(index, f"t{index}" if name is None else name, dtype, shape, **fields))
+        return self.tensors[index]
+
+    def input(self, shape, dtype="float32", name=None):
+        self.inputs.append(self.tensor(shape, dtype, name))
+        return self.inputs[-1]
+
+    def constant(self, values, dtype=None, name=None):
+        """`values` are as stored: integers, if `dtype` is quantized."""
+        if dtype is None:
+            dtype = np.asarray(values).dtype
+            if not isinstance(values, np.ndarray | np.generic):
+                dtype = {"f": "float32", "i": "int32"}.get(dtype.kind, dtype)
+        data = np.asarray(values, storage(dtype))
+        return self.tensor(data.shape, dtype, name, data=data)
+
+    def variable(self, shape, dtype="float32", name=None):
+        """The state of a recurrent operator."""
+        return self.tensor(shape, dtype, name, is_variable=True)
+
+    def output(self, *tensors):
+        self.outputs += tensors
+        return self
+
+    def op(self, operator, /, *operands, dtype=None, shape=None, **options):
+        """Add an operator with one result, which by default has the type of its first computed operand."""
+        result = self.tensor(shape, self._default_type(operands) if dtype is None else dtype)
+        return self.multi(operator, *operands, results=[result], **options)[0]
+
+    def multi(self, operator, /, *operands, results, op_version=None, intermediates=(), **options):
+        """Add an operator. `results` is a count, or a list of dtypes or of tensors made by `tensor`.
+
+        A name that the schema lacks is a custom operator. Its options become a flexbuffer, or MediaPipe's struct, or
+        are given as `raw_options`.
+        """
+        inputs = [x if x is None or isinstance(x, Tensor) else self.constant(x) for x in operands]
+        if isinstance(results, int):
+            results = [self._default_type(operands) for _ in range(results)]
+        outputs = [result if isinstance(result, Tensor) else self.tensor(None, result) for result in results]
+        version = op_version or (2 if operator == "BROADCAST_TO" else 1)  # LiteRT has no first version of that one
+        self.operators.append(Operator(operator, inputs, outputs, options, version, tuple(intermediates)))
+        return outputs
+
+    @staticmethod
+    def _default_type(operands):
+        tensors = [x for x in operands if isinstance(x, Tensor)]
+        return next((x.dtype for x in sorted(tensors, key=lambda x: x.data is not None)), "float32")
+
+
+def write(*graphs, signatures=None):
+    """The file's bytes. `signatures` maps a key to a graph, whose inputs and outputs go by their tensors' names,
+    or to `(graph, {name: input}, {name: output})`."""
+    return pack(model_object(*graphs, signatures=signatures))
+
+
+def pack(model):
+    builder = flatbuffers.Builder(1024)
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
+
+
+def model_object(*graphs, signatures=None):
+    """LiteRT's `ModelT`, for tests that tamper with it before they `pack` it."""
+    model = _table("Model", version=3, buffers=[schema.BufferT()], operatorCodes=[])
+    codes = list(dict.fromkeys((op.name, op.version) for graph in graphs for op in graph.operators))
+    model.operatorCodes = [_operator_code(*code) for code in codes]
+    model.subgraphs = [_subgraph(graph, codes, model.buffers) for graph in graphs]
+    model.signatureDefs = [_signature(key, entry, graphs) for key, entry in (signatures or {}).items()]
+    return model
+
+
+def _table(kind, /, **fields):
+    table = getattr(schema, f"{kind}T")()
+    for name, value in fields.items():
+        assert hasattr(table, name), f"{kind} has no field {name}"
+        setattr(table, name, value)
+    return table
+
+
+def _indices(tensors):
+    return [-1 if tensor is None else tensor.index for tensor in tensors]
+
+
+def _subgraph(graph, codes, buffers):
+    block_scales = []
+    tensors = [_tensor(tensor, buffers, block_scales, len(graph.tensors)) for tensor in graph.tensors]
+    return _table(
+        "SubGraph",
+        name=graph.name,
+        tensors=tensors + [_tensor(tensor, buffers, [], 0) for tensor in block_scales],
+        inputs=_indices(graph.inputs),
+        outputs=_indices(graph.outputs),
+        operators=[_operator(op, codes.index((op.name, op.version))) for op in graph.operators],
+    )
+
+
+def _tensor(tensor, buffers, block_scales, first_spare_index):
+    kind = getattr(schema.TensorType, type_name(tensor.dtype))
+    table = _table("Tensor", name=tensor.name, type=kind, isVariable=tensor.is_variable, shape=[])
+    if tensor.shape is not None:
+        table.hasRank = True
+        table.shape = [1 if size is None else int(size) for size in tensor.shape]
+        if None in tensor.shape:
+            table.shapeSignature = [-1 if size is None else int(size) for size in tensor.shape]
+    if tensor.data is not None:
+        raw = np.frombuffer(tensor.data.tobytes(), np.uint8)
+        if kind == schema.TensorType.INT4:
+            nibbles = np.pad(raw & 15, (0, raw.size % 2))
+            raw = nibbles[::2] | nibbles[1::2] << 4
+        table.buffer = len(buffers)
+        buffers.append(_AlignedBuffer(raw))
+    if isinstance(q := tensor.dtype, Quantized) and q.block_size:
+        scales = np.asarray(q.scale, np.float16).reshape(*tensor.shape[:-1], -1)
+        index = first_spare_index + len(block_scales)
+        block_scales.append(Tensor(index, f"{tensor.name}_scales", "float16", scales.shape, scales))
+        details = _table("BlockwiseQuantization", scales=index, zeroPoints=-1, blockSize=q.block_size)
+        kind = schema.QuantizationDetails.BlockwiseQuantization
+        table.quantization = _table("QuantizationParameters", detailsType=kind, details=details)
+    elif isinstance(q, Quantized):
+        scale = np.asarray(q.scale, np.float32).ravel()
+        zero_point = np.broadcast_to(q.zero_point, scale.shape).astype(np.int64)
+        table.quantization = _table(
+            "QuantizationParameters", scale=scale, zeroPoint=zero_point, quantizedDimension=q.axis
+        )
+    return table
+
+
+class _AlignedBuffer(schema.BufferT):
+    """The object API ignores the schema's alignment of 16, which LiteRT's kernels rely on."""
+
+    def __init__(self, data):
+        super().__init__()
+        self.data = data
+
+    def Pack(self, builder):
+        builder.Prep(16, len(self.data))
+        return super().Pack(builder)
+
+
+def _operator_code(name, version):
+    code = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
+    custom = name if code == schema.BuiltinOperator.CUSTOM else None
+    return _table(
+        "OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), customCode=custom, version=version
+    )
+
+
+def _operator(op, code):
+    table = _table(
+        "Operator",
+        opcodeIndex=code,
+        inputs=_indices(op.inputs),
+        outputs=_indices(op.outputs),
+        intermediates=_indices(op.intermediates) or None,
+    )
+    if not hasattr(schema.BuiltinOperator, op.name):
+        table.customOptions = np.frombuffer(_custom_options(op.name, op.options), np.uint8)
+    elif (key := _SHARED_TABLES.get(op.name, op.name.replace("_", ""))) in _OPTION_TABLES:
+        kind, union = _OPTION_TABLES[key]
+        options = _table(kind, **dict(map(_option, op.options.items())))
+        slot = "builtinOptions" if union is schema.BuiltinOptions else "builtinOptions2"
+        setattr(table, slot, options)
+        setattr(table, f"{slot}Type", getattr(union, kind))
+    else:
+        assert not op.options, f"{op.name} has no options"
+    return table
+
+
+def _option(item):
+    name, value = item
+    if isinstance(value, str) and (name in _ENUMS or name.endswith("_type")):
+        value = getattr(_ENUMS.get(name, schema.TensorType), value)
+    first, *others = name.split("_")
+    return first + "".join(word.title() for word in others), list(value) if isinstance(value, tuple) else value
+
+
+def _custom_options(name, options):
+    if "raw_options" in options:
+        return options["raw_options"]
+    if name in _STRUCT_OPTIONS:
+        numbers = [options.get(key, 0) for key in ("stride_w", "stride_h", "filter_width", "filter_height")]
+        activation = getattr(schema.ActivationFunctionType, options.get("fused_activation_function", "NONE"))
+        fields = [{"SAME": 1, "VALID": 2}[options["padding"]], *numbers, activation, 0, 0, 0, 0]
+        return struct.pack("<10i", *fields)[: 12 if name == "Convolution2DTransposeBias" else None]
+    return bytes(flexbuffers.Dumps(options)) if options else b""
+
+
+def _signature(key, entry, graphs):
+    if isinstance(entry, Graph):
+        entry = entry, *({tensor.name: tensor for tensor in side} for side in (entry.inputs, entry.outputs))
+    graph, *sides = entry
+    inputs, outputs = (
+        [_table("TensorMap", name=name, tensorIndex=tensor.index) for name, tensor in side.items()] for side in sides
+    )
+    position = next(index for index, each in enumerate(graphs) if each is graph)
+    return _table("SignatureDef", signatureKey=key, subgraphIndex=position, inputs=inputs, outputs=outputs)
