@@ -41,7 +41,7 @@ def leaky_relu(x: Array, *, alpha: float) -> Array:
 @kernel("PRELU", broadcasts=True)
 def prelu(x: Array, alpha: Array) -> Array:
     # Several times faster than np.where on signs that cannot be predicted.
-    return np.maximum(x, 0) + np.minimum(x, 0) * alpha
+    return np.asarray(np.maximum(x, 0) + np.minimum(x, 0) * alpha)
 
 
 @kernel("ELU")
@@ -51,7 +51,7 @@ def elu(x: Array) -> Array:
 
 @kernel("LOGISTIC")
 def logistic(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
+    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 @kernel("TANH")
@@ -61,29 +61,29 @@ def tanh(x: Array) -> Array:
 
 @kernel("HARD_SWISH")
 def hard_swish(x: Array) -> Array:
-    return x * np.clip(x + 3, 0, 6) / 6
+    return np.asarray(x * np.clip(x + 3, 0, 6) / 6)
 
 
 @kernel("GELU")
 def gelu(x: Array, *, approximate: bool) -> Array:
     if approximate:
-        return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+        return np.asarray(x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))))
     z = np.abs(x, dtype=np.float64) / math.sqrt(2)
     tail = np.polyval(_ERFC_POLYNOMIAL, 1 / (1 + _ERFC_SLOPE * z)) * np.exp(-z * z) / 2
-    return x * np.where(x < 0, tail, 1 - tail).astype(np.float32)
+    return np.asarray(x * np.where(x < 0, tail, 1 - tail).astype(np.float32))
 
 
 @kernel("SOFTMAX")
 def softmax(x: Array, *, beta: float) -> Array:
     scaled = x * beta
     powers = np.exp(scaled - scaled.max(axis=-1, keepdims=True, initial=-np.inf))
-    return powers / powers.sum(axis=-1, keepdims=True)
+    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
 
 
 @kernel("LOG_SOFTMAX")
 def log_softmax(x: Array) -> Array:
     shifted = x - x.max(axis=-1, keepdims=True, initial=-np.inf)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
 
 
 CELL_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {

@@ -71,7 +71,7 @@ def add_n(first: Array, *others: Array) -> Array:
 
 @kernel("SQUARED_DIFFERENCE", broadcasts=True)
 def squared_difference(a: Array, b: Array) -> Array:
-    return np.square(a - b)
+    return np.asarray(np.square(a - b))
 
 
 @kernel("DIV", broadcasts=True)
@@ -79,7 +79,7 @@ def div(a: Array, b: Array) -> Array:
     if a.dtype.kind not in "iu":
         return a / b
     require(b.all(), "division by zero")
-    return (a - np.fmod(a, b)) // b  # towards zero
+    return np.asarray((a - np.fmod(a, b)) // b)  # towards zero
 
 
 @kernel("FLOOR_DIV", broadcasts=True)
@@ -104,7 +104,7 @@ def power(base: Array, exponent: Array) -> Array:
 
 @kernel("RIGHT_SHIFT", broadcasts=True, values="stored")
 def right_shift(x: Array, bits: Array) -> Array:
-    return x >> np.clip(bits, 0, 8 * x.itemsize - 1)
+    return np.asarray(x >> np.clip(bits, 0, 8 * x.itemsize - 1))
 
 
 @kernel("SELECT_V2", values="stored")

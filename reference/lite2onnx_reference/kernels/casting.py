@@ -50,6 +50,6 @@ def fake_quant(x: Array, *, min: float, max: float, num_bits: int, narrow_range:
     first, last = np.float32(narrow_range), np.float32(2**num_bits - 1)
     scale = (np.float32(max) - np.float32(min)) / (last - first)
     # The range is nudged so that it holds 0 exactly.
-    zero_point = round_half_away(np.clip(first - np.float32(min) / scale, first, last))
+    zero_point = round_half_away(np.array(first - np.float32(min) / scale).clip(first, last))
     low, high = (first - zero_point) * scale, (last - zero_point) * scale
     return round_half_away((np.clip(x, low, high) - low) * (1 / scale)) * scale + low

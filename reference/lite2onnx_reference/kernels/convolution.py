@@ -103,7 +103,7 @@ def _patches(x: Array, axes: Sequence[Window], call: Call) -> Array:
         padded[:, *(slice(axis.before, axis.before + axis.length) for axis in axes)] = x
         x = padded
     spatial = tuple(range(1, len(axes) + 1))
-    view = sliding_window_view(np.ascontiguousarray(x), [axis.span for axis in axes], spatial)  # type: ignore[call-overload]
+    view = sliding_window_view(np.ascontiguousarray(x), [axis.span for axis in axes], spatial)
     strided = (slice(None, axis.count * axis.stride, axis.stride) for axis in axes)
     dilated = (slice(None, None, axis.dilation) for axis in axes)
     return np.moveaxis(view[:, *strided, :, *dilated], len(axes) + 1, -1)

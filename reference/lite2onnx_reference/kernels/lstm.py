@@ -145,7 +145,7 @@ def _relabel(real: Array, old: Grid | None, new: Grid | None) -> Array:
     """What the integers for `real` mean once they are copied to a tensor with another grid."""
     if old is None or new is None:
         return real
-    return (real / old.scale + (old.zero_point - new.zero_point)) * new.scale
+    return np.asarray((real / old.scale + (old.zero_point - new.zero_point)) * new.scale)
 
 
 def _refuses(op: Op, operands: Operands) -> str | None:
@@ -184,10 +184,11 @@ def lstm(
     if kernel_type == "BASIC":
         return _basic_lstm(x, *others, call=call)
     check_rank(x, 2)
-    return sequence_lstm(
+    outputs = sequence_lstm(
         x[None], *others, call=call,
         fused_activation_function=fused_activation_function, cell_clip=cell_clip, proj_clip=proj_clip, time_major=True,
-    )[0]  # fmt: skip
+    )  # fmt: skip
+    return outputs.squeeze(0)
 
 
 def _basic_lstm(x: Array, state: Array, weights: Array, bias: Array, cell: Array, *, call: Call) -> tuple[Array, ...]:

@@ -59,7 +59,7 @@ def max_unpool(
     y = call.full((len(x), x.shape[1] * filter_height, x.shape[2] * filter_width, x.shape[3]), 0, x.dtype)
     taps = indices.astype(np.int64)
     check_indices(taps, filter_height * filter_width)
-    batch, row, column, channel = np.indices(x.shape, sparse=True)
+    batch, row, column, channel = np.ix_(*map(np.arange, x.shape))
     row = row * stride_h + taps // filter_width - max((x.shape[1] - 1) * (stride_h - filter_height), 0) // 2
     column = column * stride_w + taps % filter_width - max((x.shape[2] - 1) * (stride_w - filter_width), 0) // 2
     check_indices(row, y.shape[1])

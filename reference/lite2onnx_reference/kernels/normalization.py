@@ -13,7 +13,7 @@ _SMALLEST_NORM = 1e-6
 
 @kernel("L2_NORMALIZATION")
 def l2_normalization(x: Array) -> Array:
-    return x / np.maximum(np.sqrt(np.square(x).sum(axis=-1, keepdims=True)), _SMALLEST_NORM)
+    return np.asarray(x / np.maximum(np.sqrt(np.square(x).sum(axis=-1, keepdims=True)), _SMALLEST_NORM))
 
 
 @kernel("LOCAL_RESPONSE_NORMALIZATION")

@@ -67,4 +67,4 @@ def reduce_window(
     identity = {"MUL": 1, "ALL": 1, "MINIMUM": highest, "MAXIMUM": lowest}.get(reduce_function, 0)
     axes = windows("VALID", x.shape, integers(shape), integers(strides), integers(dilations))
     combine = _REDUCERS[reduce_function]
-    return combine(slide(x, axes, combine, identity, first_axis=0), initial.reshape(())).astype(x.dtype)
+    return np.asarray(combine(slide(x, axes, combine, identity, first_axis=0), initial.reshape(())).astype(x.dtype))

@@ -45,7 +45,7 @@ def rnn(
     check_rank(x, 2)
     drive = add_bias(project(x, weights, call), bias)
     outputs, call.updates[4] = _scan(drive[None], recurrent, state, fused_activation_function)
-    return outputs[0]
+    return outputs.squeeze(0)
 
 
 @kernel("UNIDIRECTIONAL_SEQUENCE_RNN", reads=signed_weights, ignores=HYBRID)

@@ -21,7 +21,7 @@ def _accumulator(x: Array) -> np.dtype[np.generic]:
 
 @kernel("SUM")
 def reduce_sum(x: Array, axes: Array, *, keep_dims: bool) -> Array:
-    return x.sum(_axes(x, axes), _accumulator(x), keepdims=keep_dims).astype(x.dtype)
+    return np.asarray(x.sum(_axes(x, axes), _accumulator(x), keepdims=keep_dims).astype(x.dtype))
 
 
 @kernel("MEAN")
@@ -29,23 +29,23 @@ def mean(x: Array, axes: Array, *, keep_dims: bool) -> Array:
     total = x.sum(_axes(x, axes), _accumulator(x), keepdims=keep_dims)
     count = math.prod(x.shape[axis] for axis in _axes(x, axes))
     if x.dtype.kind == "f":
-        return (total / count).astype(x.dtype)
-    return (np.sign(total) * (np.abs(total) // count)).astype(x.dtype)
+        return np.asarray((total / count).astype(x.dtype))
+    return np.asarray((np.sign(total) * (np.abs(total) // count)).astype(x.dtype))
 
 
 @kernel("REDUCE_PROD")
 def reduce_prod(x: Array, axes: Array, *, keep_dims: bool) -> Array:
-    return x.prod(_axes(x, axes), x.dtype, keepdims=keep_dims)
+    return np.asarray(x.prod(_axes(x, axes), x.dtype, keepdims=keep_dims))
 
 
 @kernel("REDUCE_MAX", "REDUCE_ANY", values="stored")
 def reduce_max(x: Array, axes: Array, *, keep_dims: bool) -> Array:
-    return x.max(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 0))
+    return np.asarray(x.max(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 0)))
 
 
 @kernel("REDUCE_MIN", "REDUCE_ALL", values="stored")
 def reduce_min(x: Array, axes: Array, *, keep_dims: bool) -> Array:
-    return x.min(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 1))
+    return np.asarray(x.min(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 1)))
 
 
 def _start(x: Array, end: int) -> float:
@@ -55,12 +55,12 @@ def _start(x: Array, end: int) -> float:
 
 @kernel("ARG_MAX")
 def arg_max(x: Array, axis: Array, *, output_type: str) -> Array:
-    return x.argmax(axis_of(axis, x.ndim)).astype(index_type(output_type))
+    return np.asarray(x.argmax(axis_of(axis, x.ndim)).astype(index_type(output_type)))
 
 
 @kernel("ARG_MIN")
 def arg_min(x: Array, axis: Array, *, output_type: str) -> Array:
-    return x.argmin(axis_of(axis, x.ndim)).astype(index_type(output_type))
+    return np.asarray(x.argmin(axis_of(axis, x.ndim)).astype(index_type(output_type)))
 
 
 def index_type(name: str) -> np.dtype[np.generic]:
