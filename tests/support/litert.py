@@ -35,7 +35,12 @@ class LiteRT:
         for index, x in zip(indices, arrays, strict=True):
             interpreter.set_tensor(index, x)
         interpreter.invoke()
-        return [np.asarray(interpreter.get_tensor(details["index"])) for details in interpreter.get_output_details()]
+        return [self._output(details) for details in interpreter.get_output_details()]
+
+    def _output(self, details):
+        if 0 in details["shape"]:  # get_tensor refuses these
+            return np.empty(details["shape"], details["dtype"])
+        return np.asarray(self._interpreter.get_tensor(details["index"]))
 
 
 def run_litert(data, *inputs, kernels="optimized"):

@@ -78,6 +78,8 @@ class Tensor:
     """None declares no shape at all, which LiteRT accepts for what it computes."""
     data: np.ndarray | None = None
     is_variable: bool = False
+    sparse: bool = False
+    """Only the values that are not zero are written, as compressed rows. DENSIFY reads it."""
 
 
 @dataclass
@@ -108,14 +110,14 @@ class Graph:
         self.inputs.append(self.tensor(shape, dtype, name))
         return self.inputs[-1]
 
-    def constant(self, values, dtype=None, name=None):
+    def constant(self, values, dtype=None, name=None, sparse=False):
         """`values` are as stored: integers, if `dtype` is quantized."""
         if dtype is None:
             dtype = np.asarray(values).dtype
             if not isinstance(values, np.ndarray | np.generic):
                 dtype = {"f": "float32", "i": "int32"}.get(dtype.kind, dtype)
         data = np.asarray(values, storage(dtype))
-        return self.tensor(data.shape, dtype, name, data=data)
+        return self.tensor(data.shape, dtype, name, data=data, sparse=sparse)
 
     def variable(self, shape, dtype="float32", name=None):
         """The state of a recurrent operator."""
@@ -206,7 +208,8 @@ def _tensor(tensor, buffers, block_scales, first_spare_index):
         if None in tensor.shape:
             table.shapeSignature = [-1 if size is None else int(size) for size in tensor.shape]
     if tensor.data is not None:
-        raw = np.frombuffer(tensor.data.tobytes(), np.uint8)
+        table.sparsity = _compressed_rows(tensor.data) if tensor.sparse else None
+        raw = np.frombuffer((tensor.data[tensor.data != 0] if tensor.sparse else tensor.data).tobytes(), np.uint8)
         if kind == schema.TensorType.INT4:
             nibbles = np.pad(raw & 15, (0, raw.size % 2))
             raw = nibbles[::2] | nibbles[1::2] << 4
@@ -226,6 +229,20 @@ def _tensor(tensor, buffers, block_scales, first_spare_index):
             "QuantizationParameters", scale=scale, zeroPoint=zero_point, quantizedDimension=q.axis
         )
     return table
+
+
+def _compressed_rows(data):
+    rows, integers = data.reshape(-1, data.shape[-1]) != 0, schema.SparseIndexVector.Int32Vector
+    last = _table(
+        "DimensionMetadata",
+        format=schema.DimensionType.SPARSE_CSR,
+        arraySegmentsType=integers,
+        arraySegments=_table("Int32Vector", values=[0, *rows.sum(1).cumsum().tolist()]),
+        arrayIndicesType=integers,
+        arrayIndices=_table("Int32Vector", values=rows.nonzero()[1].tolist()),
+    )
+    dense = [_table("DimensionMetadata", denseSize=size) for size in data.shape[:-1]]
+    return _table("SparsityParameters", traversalOrder=list(range(data.ndim)), dimMetadata=[*dense, last])
 
 
 class _AlignedBuffer(schema.BufferT):
