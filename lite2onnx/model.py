@@ -67,6 +67,11 @@ class Op:
     is_custom: bool = False
     version: int = 1
     intermediates: tuple[int, ...] = ()
+    position: int = 0
+    """Its place in the file, which stays when others are dropped."""
+
+    def __str__(self) -> str:
+        return f"operator {self.position} ({self.name})"
 
     @property
     def operands(self) -> tuple[int, ...]:

@@ -1,8 +1,17 @@
 """Bytes to `Model`, and `.task` bundles to bytes. The only importer of tflite and flatbuffers."""
 
-from lite2onnx.reader.bundle import is_bundle, read_bundle
+from lite2onnx.reader.bundle import full_name, is_bundle, read_bundle
 from lite2onnx.reader.flatbuffer import read_model
 from lite2onnx.reader.options import builtin_operators
 from lite2onnx.reader.source import BundleSource, Source, read_bytes
 
-__all__ = ["BundleSource", "Source", "builtin_operators", "is_bundle", "read_bundle", "read_bytes", "read_model"]
+__all__ = [
+    "BundleSource",
+    "Source",
+    "builtin_operators",
+    "full_name",
+    "is_bundle",
+    "read_bundle",
+    "read_bytes",
+    "read_model",
+]

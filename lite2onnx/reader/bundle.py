@@ -3,10 +3,10 @@
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
-from lite2onnx.errors import InvalidModelError
+from lite2onnx.errors import InputError, InvalidModelError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.reader.source import BundleSource, is_tflite, not_a_model, read_bytes
 
@@ -35,6 +35,20 @@ def read_bundle(source: BundleSource, limits: Limits = DEFAULT_LIMITS) -> dict[s
             name = f"{'/'.join(path)}_{copies}"
         models[name] = data
     return models
+
+
+class _NoSuchModel(InputError, KeyError):
+    __str__ = InputError.__str__  # KeyError's would quote the message
+
+
+def full_name(name: str, names: Collection[str]) -> str:
+    """The one among `names` that `name` means: the file's extension and the outer bundles may be left out."""
+    stem = str(name).removesuffix(".tflite")
+    matches = [name] if name in names else [full for full in names if f"/{full}".endswith(f"/{stem}")]
+    if len(matches) != 1:
+        problem = "several models" if matches else "no model"
+        raise _NoSuchModel(f"the bundle has {problem} called {name!r}; it has {', '.join(names)}")
+    return matches[0]
 
 
 def _open(data: bytes) -> zipfile.ZipFile:

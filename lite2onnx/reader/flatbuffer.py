@@ -73,12 +73,12 @@ class _Parser:
         return Subgraph(
             name=text(table.Name()),
             tensors=self._tensors.read_all(items(table.Tensors, table.TensorsLength())),
-            ops=tuple(map(self._op, items(table.Operators, table.OperatorsLength()))),
+            ops=tuple(self._op(op, i) for i, op in enumerate(items(table.Operators, table.OperatorsLength()))),
             inputs=integers(table.InputsAsNumpy()),
             outputs=integers(table.OutputsAsNumpy()),
         )
 
-    def _op(self, table: Any) -> Op:
+    def _op(self, table: Any, position: int) -> Op:
         if table.OpcodeIndex() >= len(self._codes):
             raise InvalidModelError(f"operator code index {table.OpcodeIndex()} is out of range")
         blank = self._codes[table.OpcodeIndex()]
@@ -97,6 +97,7 @@ class _Parser:
             options=MappingProxyType(options),
             explicit=explicit,
             intermediates=integers(table.IntermediatesAsNumpy()),
+            position=position,
         )
 
     def _metadata(self) -> Metadata:

@@ -37,17 +37,16 @@ def _check_dataflow(subgraph: Subgraph) -> None:
         or tensor.is_variable
         or (index not in written and (tensor.unsupported or 0 in tensor.shape))
     }
-    for position, op in enumerate(subgraph.ops):
-        where = f"operator {position} ({op.name})"
+    for op in subgraph.ops:
         for index in op.operands + op.outputs + op.intermediates:
-            _check_index(index, len(tensors), f"{where}: tensor")
+            _check_index(index, len(tensors), f"{op}: tensor")
         for index in op.operands:
             if index not in ready:
                 cause = "before it is computed: the graph has a cycle" if index in written else "which has no value"
-                raise InvalidModelError(f"{where} reads tensor {index}, {cause}")
+                raise InvalidModelError(f"{op} reads tensor {index}, {cause}")
         for index in op.outputs:
             if index in ready and not tensors[index].is_variable:
-                raise InvalidModelError(f"{where} writes tensor {index}, which already has a value")
+                raise InvalidModelError(f"{op} writes tensor {index}, which already has a value")
             ready.add(index)
     for index in subgraph.outputs:
         if index not in ready:

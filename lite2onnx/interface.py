@@ -1,0 +1,147 @@
+"""What a model takes and gives: the chosen graph, and its inputs and outputs by name."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lite2onnx.errors import InputError
+from lite2onnx.model import DType, Model, Shape, Signature, Subgraph, Tensor
+from lite2onnx.options import Options
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """An input or an output. For a quantized one, real = (stored - zero_point) * scale."""
+
+    name: str
+    shape: Shape
+    """None is a dimension left open."""
+    dtype: DType
+    scale: float | None = None
+    zero_point: int | None = None
+
+    @classmethod
+    def of(cls, name: str, tensor: Tensor) -> "TensorInfo":
+        quantization = tensor.quantization
+        if quantization is None or not quantization.per_tensor:
+            return cls(name, tensor.shape, tensor.dtype)
+        return cls(name, tensor.shape, tensor.dtype, quantization.scale.item(), quantization.zero_point.item())
+
+    def __str__(self) -> str:
+        return f"{self.name}: {describe(self.dtype, self.shape)}"
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A model, and the graph in it that is called from outside."""
+
+    model: Model
+    index: int
+    input_names: tuple[str, ...]
+    output_names: tuple[str, ...]
+    resized: bool = False
+    """An input's fixed dimension was overridden, so the shapes that the file declares no longer hold."""
+
+    @property
+    def graph(self) -> Subgraph:
+        return self.model.subgraphs[self.index]
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        return self._infos(self.input_names, self.graph.inputs)
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        return self._infos(self.output_names, self.graph.outputs)
+
+    def _infos(self, names: Sequence[str], indices: Sequence[int]) -> tuple[TensorInfo, ...]:
+        return tuple(TensorInfo.of(name, self.graph.tensors[i]) for name, i in zip(names, indices, strict=True))
+
+    def with_graph(self, graph: Subgraph) -> "Entry":
+        subgraphs = tuple(graph if i == self.index else other for i, other in enumerate(self.model.subgraphs))
+        return replace(self, model=replace(self.model, subgraphs=subgraphs))
+
+
+def describe(dtype: DType, shape: Iterable[int | None]) -> str:
+    return f"{np.dtype(dtype).name}[{', '.join('?' if size is None else str(size) for size in shape)}]"
+
+
+def select(model: Model, options: Options) -> Entry:
+    """Apply `signature`, `shapes` and `outputs`."""
+    signature = _signature(model, options.signature)
+    graph = model.subgraphs[signature.subgraph]
+    entry = Entry(
+        model,
+        signature.subgraph,
+        _names(graph, graph.inputs, signature.inputs, "input"),
+        _names(graph, graph.outputs, signature.outputs, "output"),
+    )
+    if options.shapes:
+        entry = _with_shapes(entry, options.shapes)
+    return _with_outputs(entry, options.outputs) if options.outputs else entry
+
+
+def unique(name: str, taken: set[str]) -> str:
+    """`name`, with a number if it is taken. The result is added to `taken`."""
+    candidate, number = name, 0
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    taken.add(candidate)
+    return candidate
+
+
+def without_dead_ops(graph: Subgraph) -> Subgraph:
+    """Only the operators that feed an output, or that touch state."""
+    needed, kept = set(graph.outputs), []
+    for op in reversed(graph.ops):
+        operands = [graph.tensors[index] for index in op.operands]
+        has_effect = op.callees or any(tensor.is_variable or tensor.type_name == "RESOURCE" for tensor in operands)
+        if has_effect or not needed.isdisjoint(op.outputs):
+            needed.update(op.operands)
+            kept.append(op)
+    return replace(graph, ops=tuple(reversed(kept)))
+
+
+def _signature(model: Model, key: str | None) -> Signature:
+    if key is None:
+        return next((s for s in model.signatures if s.subgraph == 0), Signature("", 0, (), ()))
+    keys = [signature.key for signature in model.signatures]
+    return model.signatures[_position(key, keys, "signature")]
+
+
+def _position(name: str, names: Sequence[str], kind: str) -> int:
+    if name not in names:
+        raise InputError(f"the model has no {kind} {name!r}; it has {', '.join(map(repr, names)) or 'none'}")
+    return names.index(name)
+
+
+def _names(graph: Subgraph, indices: Sequence[int], named: Sequence[tuple[str, int]], kind: str) -> tuple[str, ...]:
+    # A tensor that is listed twice may have two names in the signature.
+    aliases: dict[int, list[str]] = {}
+    for name, index in named:
+        aliases.setdefault(index, []).append(name)
+    taken: set[str] = set()
+    wanted = (aliases[index].pop(0) if aliases.get(index) else graph.tensors[index].name for index in indices)
+    return tuple(unique(name or f"{kind}_{position}", taken) for position, name in enumerate(wanted))
+
+
+def _with_shapes(entry: Entry, shapes: Mapping[str, Sequence[int | None]]) -> Entry:
+    tensors, resized = list(entry.graph.tensors), False
+    for name, shape in shapes.items():
+        index = entry.graph.inputs[_position(name, entry.input_names, "input")]
+        old = tensors[index]
+        if (old.shape or old.has_rank) and len(shape) != len(old.shape):
+            raise InputError(f"input {name!r} is {describe(old.dtype, old.shape)}; {list(shape)} has another rank")
+        resized |= not old.shape or any(was not in (None, now) for was, now in zip(old.shape, shape, strict=True))
+        defaults = old.default_shape or (1,) * len(shape)
+        default_shape = tuple(size or default for size, default in zip(shape, defaults, strict=False))
+        tensors[index] = replace(old, shape=tuple(shape), default_shape=default_shape)
+    return replace(entry.with_graph(replace(entry.graph, tensors=tuple(tensors))), resized=resized)
+
+
+def _with_outputs(entry: Entry, names: Sequence[str]) -> Entry:
+    names = tuple(dict.fromkeys(names))
+    outputs = tuple(entry.graph.outputs[_position(name, entry.output_names, "output")] for name in names)
+    return replace(entry.with_graph(without_dead_ops(replace(entry.graph, outputs=outputs))), output_names=names)

@@ -1,0 +1,144 @@
+"""NumPy-like steps that several operators share. Each keeps the order that its operand has."""
+
+import functools
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lite2onnx.translate.builder import Builder, known
+from lite2onnx.translate.layout import natural, positive_axis, without
+from lite2onnx.translate.value import Dim, Scalarlike, Value
+
+END = np.iinfo(np.int64).max
+
+
+class Span(NamedTuple):
+    start: Dim = 0
+    stop: Dim = END
+    step: Dim = 1
+
+
+def product(dims: Sequence[Dim]) -> Dim:
+    fixed: Dim = math.prod(dim for dim in dims if not isinstance(dim, Value))
+    return functools.reduce(operator.mul, (dim for dim in dims if isinstance(dim, Value)), fixed)
+
+
+def larger(a: Dim, b: Dim) -> Dim:
+    if isinstance(a, Value):
+        return a.g.map("Max", a, b)
+    return larger(b, a) if isinstance(b, Value) else max(a, b)
+
+
+def smaller(a: Dim, b: Dim) -> Dim:
+    return -larger(-a, -b)
+
+
+def arange(g: Builder, length: Dim) -> Value:
+    return g.emit("Range", g.scalar(0), g.scalar(length), g.scalar(1))
+
+
+def as_float(g: Builder, dim: Dim) -> Value:
+    return g.cast(g.scalar(dim), np.float32)
+
+
+def where(condition: Value, a: Scalarlike, b: Scalarlike) -> Value:
+    return condition.g.map("Where", condition, a, b)
+
+
+def filled(g: Builder, dims: Sequence[Dim], value: Value) -> Value:
+    return g.emit("Expand", value, dims, shape=known(dims))
+
+
+def sliced(g: Builder, x: Value, spans: Mapping[int, Span]) -> Value:
+    spans = {positive_axis(axis, x.rank): span for axis, span in spans.items() if not _takes_all(span, x.shape[axis])}
+    if not spans:
+        return x
+    starts, stops, steps = zip(*spans.values(), strict=True)
+    shape = tuple(_length(spans.get(axis, Span()), x.shape[axis]) for axis in x.order)
+    return g.emit("Slice", x.as_stored, starts, stops, list(map(x.axis, spans)), steps, order=x.order, shape=shape)
+
+
+def _takes_all(span: Span, size: int | None) -> bool:
+    start, stop, step = known(span)
+    return (start, step) == (0, 1) and stop is not None and stop >= (END if size is None else size)
+
+
+def _length(span: Span, size: int | None) -> int | None:
+    return None if size is None or None in known(span) else len(range(size)[slice(*known(span))])
+
+
+def pick(g: Builder, x: Value, index: Dim, axis: int = 0) -> Value:
+    """x[index] along `axis`, which goes."""
+    order = without(x.order, [positive_axis(axis, x.rank)])
+    return g.emit("Gather", x.as_stored, g.scalar(index), axis=x.axis(axis), order=order)
+
+
+def take(g: Builder, x: Value, indices: Value, axis: int = 0) -> Value:
+    indices = indices if indices.dtype in (np.int32, np.int64) else g.cast(indices, np.int64)
+    if indices.rank == 1:
+        return g.emit("Gather", x.as_stored, indices, axis=x.axis(axis), order=x.order)
+    return g.emit("Gather", x, indices, axis=positive_axis(axis, x.rank))
+
+
+def concat(g: Builder, parts: Sequence[Value], axis: int) -> Value:
+    # An empty part may have any shape in LiteRT.
+    parts = [part for part in parts if part.size != 0] or parts
+    if len(parts) == 1:
+        return parts[0]
+    rank = parts[0].rank
+    orders = [part.order for part in parts if not part.is_constant] or [natural(rank)]
+    order = max(orders, key=lambda order: (order != natural(rank), orders.count(order)))
+    stored_axis = order.index(positive_axis(axis, rank))
+    return g.emit("Concat", *(part.transposed(order) for part in parts), axis=stored_axis, order=order)
+
+
+def stack(g: Builder, parts: Sequence[Value], axis: int) -> Value:
+    return concat(g, [g.unsqueeze(part, [axis]) for part in parts], axis)
+
+
+def split(g: Builder, x: Value, sizes: Sequence[Dim], axis: int) -> list[Value]:
+    if x.is_constant or len(sizes) == 1:
+        stops = [sum(sizes[: position + 1]) for position in range(len(sizes))]
+        return [sliced(g, x, {axis: Span(stop - size, stop)}) for size, stop in zip(sizes, stops, strict=True)]
+    stored, at = x.as_stored, x.axis(axis)
+    shapes = [(*stored.shape[:at], size, *stored.shape[at + 1 :]) for size in known(sizes)]
+    return g.emit_many("Split", stored, sizes, shapes=shapes, axis=at, order=x.order)
+
+
+def padded(
+    g: Builder, x: Value, margins: Mapping[int, tuple[Dim, Dim]], value: Scalarlike = 0, mode: str = "constant"
+) -> Value:
+    """Negative margins crop."""
+    pairs = {positive_axis(axis, x.rank): pair for axis, pair in margins.items() if known(pair) != (0, 0)}
+    if not pairs:
+        return x
+    before, after = zip(*(pairs.get(axis, (0, 0)) for axis in x.order), strict=True)
+    shape = tuple(None if axis in pairs else x.shape[axis] for axis in x.order)
+    fill = [value] if mode == "constant" else []
+    return g.emit("Pad", x.as_stored, before + after, *fill, mode=mode, order=x.order, shape=shape)
+
+
+def reduce(g: Builder, op_type: str, x: Value, axes: Sequence[int], keep_dims: bool = False) -> Value:
+    gone = {positive_axis(axis, x.rank) for axis in axes}
+    if not gone:
+        return x
+    stored_axes, order = sorted(map(x.axis, gone)), x.order if keep_dims else without(x.order, gone)
+    if op_type == "ReduceSum":  # the only one whose axes are an input at opset 17
+        return g.emit(op_type, x.as_stored, stored_axes, keepdims=int(keep_dims), order=order)
+    return g.emit(op_type, x.as_stored, axes=stored_axes, keepdims=int(keep_dims), order=order)
+
+
+def moved_axis(x: Value, source: int, destination: int) -> Value:
+    perm = list(range(x.rank))
+    perm.insert(positive_axis(destination, x.rank), perm.pop(source))
+    return x.transposed(perm)
+
+
+def top_k(g: Builder, x: Value, k: Dim) -> tuple[Value, Value]:
+    """Along the last axis. Of equal values, the first wins."""
+    shape = (*x.shape[:-1], *known([k]))
+    values, indices = g.emit_many("TopK", x, [k], shapes=[shape, shape])
+    return values, indices

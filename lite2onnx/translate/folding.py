@@ -1,0 +1,78 @@
+"""ONNX operators in NumPy, for nodes whose inputs are all constant. This is how shape arithmetic becomes static."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lite2onnx.model import Array, Shape
+
+
+def _divide(a: Array, b: Array) -> Any:
+    if a.dtype.kind == "f":
+        return a / b
+    if not b.all():
+        raise ValueError("it divides an integer by zero")
+    return (a - np.fmod(a, b)) // b
+
+
+def _slice(x: Array, starts: Array, ends: Array, axes: Array, steps: Array) -> Any:
+    index = [slice(None)] * x.ndim
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        index[axis] = slice(start, end, step)
+    return x[tuple(index)]
+
+
+def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, axes, keepdims: function(x, tuple(axes), keepdims=bool(keepdims))
+
+
+_FOLDERS: dict[str, Callable[..., Any]] = {
+    "Abs": np.abs,
+    "Add": np.add,
+    "And": np.logical_and,
+    "Cast": lambda x, to: x,
+    "Ceil": np.ceil,
+    "Clip": lambda x, low=None, high=None: np.clip(x, low, high),
+    "Concat": lambda *parts, axis: np.concatenate(parts, axis),
+    "Div": _divide,
+    "Equal": np.equal,
+    "Expand": lambda x, shape: np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape))),
+    "Floor": np.floor,
+    "Gather": lambda x, indices, axis=0: np.take(x, indices, axis),
+    "Greater": np.greater,
+    "GreaterOrEqual": np.greater_equal,
+    "Less": np.less,
+    "LessOrEqual": np.less_equal,
+    "Max": lambda *parts: functools.reduce(np.maximum, parts),
+    "Min": lambda *parts: functools.reduce(np.minimum, parts),
+    "Mod": lambda a, b, fmod=0: np.fmod(a, b) if fmod else np.mod(a, b),
+    "Mul": np.multiply,
+    "Neg": np.negative,
+    "Not": np.logical_not,
+    "Or": np.logical_or,
+    "Range": np.arange,
+    "ReduceMax": _reducer(np.max),
+    "ReduceMin": _reducer(np.min),
+    "ReduceProd": _reducer(np.prod),
+    "ReduceSum": _reducer(np.sum),
+    "Round": np.rint,
+    "Slice": _slice,
+    "Sqrt": np.sqrt,
+    "Sub": np.subtract,
+    "Tile": np.tile,
+    "Where": np.where,
+}
+_ONLY_RESHAPE = frozenset({"Identity", "Reshape", "Squeeze", "Unsqueeze"})
+
+
+def can_fold(op_type: str) -> bool:
+    return op_type in _FOLDERS or op_type in _ONLY_RESHAPE
+
+
+def fold(op_type: str, inputs: list[Any], attributes: dict[str, Any], dtype: Any, shape: Shape) -> Array:
+    if op_type in _ONLY_RESHAPE:
+        return np.asarray(inputs[0].reshape(shape))
+    with np.errstate(all="ignore"):
+        return np.asarray(_FOLDERS[op_type](*inputs, **attributes)).astype(dtype, copy=False)

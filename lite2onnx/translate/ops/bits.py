@@ -1,0 +1,75 @@
+"""Operators on bits, as arithmetic: opset 17 has no bitwise operators for signed integers, and no bit cast."""
+
+import numpy as np
+
+from lite2onnx.errors import UnsupportedError
+from lite2onnx.model import Array, DType
+from lite2onnx.translate.arrays import pick, reduce, take, where
+from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.value import Value
+
+
+def _powers_of_two(stop: int, step: int = 1) -> Array:
+    return 1 << np.arange(0, stop, step, dtype=np.int64)
+
+
+@translates("BITWISE_XOR", kind="bits")
+def bitwise_xor(g: Builder, a: Value, b: Value) -> Value:
+    places = _powers_of_two(8 * a.dtype.itemsize)
+    shifted_a, shifted_b = (g.unsqueeze(g.cast(x, np.int64), [-1]) // places for x in (a, b))
+    return g.cast(reduce(g, "ReduceSum", (shifted_a + shifted_b) % 2 * places, [-1]), a.dtype)
+
+
+@translates("RIGHT_SHIFT", kind="bits")
+def right_shift(g: Builder, x: Value, shift: Value) -> Value:
+    width = 8 * x.dtype.itemsize
+    divisor = take(g, g.const(_powers_of_two(width)), g.map("Clip", g.cast(shift, np.int64), 0, width - 1))
+    return g.cast(g.cast(x, np.int64) // divisor, x.dtype)
+
+
+@translates("BITCAST", kind="bits")
+def bitcast(g: Builder, x: Value) -> Value:
+    old, new = x.dtype, g.site.outputs[0].dtype
+    if old == new:
+        return x
+    if any(dtype.kind not in "iu" and dtype not in (np.float16, np.float32) for dtype in (old, new)):
+        raise UnsupportedError(f"a bit cast from {old} to {new}")
+    pattern = _pattern_of_float(g, x) if old.kind == "f" else g.cast(x, np.int64)
+    if old.itemsize > new.itemsize:
+        places = _powers_of_two(8 * old.itemsize, 8 * new.itemsize)
+        pattern = g.unsqueeze(pattern, [-1]) // places
+    elif old.itemsize < new.itemsize:
+        parts = pattern % (1 << 8 * old.itemsize) * _powers_of_two(8 * new.itemsize, 8 * old.itemsize)
+        # Add, not ReduceSum, which may sum in double precision.
+        pattern = sum((pick(g, parts, i, -1) for i in range(1, new.itemsize // old.itemsize)), pick(g, parts, 0, -1))
+    return _float_of_pattern(g, pattern, new) if new.kind == "f" else g.cast(pattern, new)
+
+
+def _last_place_values(dtype: DType) -> Array:
+    """The value of the fraction's last bit, for each exponent field."""
+    info = np.finfo(dtype)
+    return np.asarray(2.0 ** (np.maximum(np.arange(1 << info.nexp), 1) + info.minexp - 1 - info.nmant))
+
+
+def _pattern_of_float(g: Builder, x: Value) -> Value:
+    info, places = np.finfo(x.dtype), _last_place_values(x.dtype)
+    wide = g.cast(x, np.float64)
+    lowest_of_field = places[1:] * (1 << info.nmant)
+    magnitude = g.map("Min", g.map("Abs", wide), lowest_of_field[-1].item())
+    magnitude = where(magnitude.equals(magnitude), magnitude, 1.5 * lowest_of_field[-1].item())  # the quiet NaN
+    field = reduce(g, "ReduceSum", g.cast(g.unsqueeze(magnitude, [-1]) >= lowest_of_field, np.int64), [-1])
+    # The implicit leading bit adds one to the exponent field.
+    significand = g.cast(magnitude / take(g, g.const(places), field), np.int64)
+    sign = g.cast((wide < 0) | (1 / wide < 0), np.int64)
+    return sign * (1 << info.bits - 1) + g.map("Max", field - 1, 0) * (1 << info.nmant) + significand
+
+
+def _float_of_pattern(g: Builder, pattern: Value, dtype: DType) -> Value:
+    info = np.finfo(dtype)
+    fraction, field = pattern % (1 << info.nmant), pattern // (1 << info.nmant) % (1 << info.nexp)
+    significand = g.cast(fraction + g.map("Min", field, 1) * (1 << info.nmant), np.float64)
+    magnitude = significand * take(g, g.const(_last_place_values(dtype)), field)
+    magnitude = where(field.equals((1 << info.nexp) - 1) & (fraction > 0), np.nan, magnitude)
+    sign = 1 - 2 * (pattern // (1 << info.bits - 1) % 2)
+    return g.cast(magnitude * g.cast(sign, np.float64), dtype)

@@ -1,0 +1,151 @@
+"""Subgraphs and resource variables."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
+
+from lite2onnx.errors import UnsupportedError
+from lite2onnx.translate import qdq, scopes
+from lite2onnx.translate.driver import Driver, Result
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.value import Complex, Value
+from lite2onnx.translate.variables import Handle
+
+T = TypeVar("T")
+
+
+@translates("STABLEHLO_COMPOSITE", kind="calls")
+def composite(
+    driver: Driver, *operands: Result, decomposition_subgraph_index: int,
+    name: str, version: int, composite_attributes: tuple[int, ...], composite_attributes_format: int,
+) -> list[Result]:  # fmt: skip
+    del name, version, composite_attributes, composite_attributes_format  # the decomposition has them built in
+    return driver.call(decomposition_subgraph_index, operands)
+
+
+@translates("IF", kind="calls")
+def if_(
+    driver: Driver, condition: Value, *operands: Result, then_subgraph_index: int, else_subgraph_index: int
+) -> list[Result]:
+    if condition.is_constant:
+        return driver.call(then_subgraph_index if condition.array.item() else else_subgraph_index, operands)
+    written = _variables_written(driver, [then_subgraph_index, else_subgraph_index], operands)
+    like: list[Result] = []
+
+    def branch(index: int) -> list[Value]:
+        like[:], state = _with_state(driver, written, None, lambda: driver.call(index, operands))
+        return _flatten(like) + state
+
+    results = scopes.branch(
+        driver.g, condition, lambda: branch(then_subgraph_index), lambda: branch(else_subgraph_index)
+    )
+    return _finish(driver, like, written, results)
+
+
+@translates("WHILE", kind="calls")
+def while_(driver: Driver, *operands: Result, cond_subgraph_index: int, body_subgraph_index: int) -> list[Result]:
+    g = driver.g
+    written = _variables_written(driver, [cond_subgraph_index, body_subgraph_index], operands)
+    count = len(_flatten(operands))
+
+    def go_on(values: Sequence[Result]) -> Value:
+        (answer,) = _flatten(driver.call(cond_subgraph_index, values))
+        return g.reshape(answer, [])
+
+    def trip(carried: Sequence[Value]) -> tuple[Value, list[Value]]:
+        results = driver.call(body_subgraph_index, _unflatten(operands, carried))
+        if [x for x in results if isinstance(x, Handle)] != [x for x in operands if isinstance(x, Handle)]:
+            raise UnsupportedError("the loop swaps one variable's handle for another")
+        return go_on(results), _flatten(results)
+
+    def body(_: Value, carried: list[Value]) -> tuple[Value, list[Value], list[Value]]:
+        (again, results), state = _with_state(driver, written, carried[count:], lambda: trip(carried))
+        return again, results + state, []
+
+    condition = go_on(operands)
+    initial = _flatten(operands) + [driver.variables[key] for key in written]
+    return _finish(driver, operands, written, scopes.loop(g, body, initial, condition=condition)[0])
+
+
+@translates("CALL_ONCE", kind="calls")
+def call_once(driver: Driver, *, init_subgraph_index: int) -> list[Result]:
+    """The initialiser runs now, and what it assigns becomes the state's default."""
+    g, variables = driver.g, driver.variables
+    if init_subgraph_index in driver.initialised:
+        return []
+    driver.initialised.add(init_subgraph_index)
+    before, largest_fold, g.largest_fold = dict(variables.written), g.largest_fold, math.inf
+    driver.call(init_subgraph_index, [])
+    assigned, variables.written, g.largest_fold = variables.written, before, largest_fold
+    for key, value in assigned.items():
+        if value is not before.get(key):
+            if value.data is None:
+                raise UnsupportedError("a variable's first value is not a constant")
+            variables.declare(key, value.data)
+    return []
+
+
+@translates("VAR_HANDLE", kind="calls")
+def var_handle(driver: Driver, *, container: str, shared_name: str) -> Handle:
+    return Handle(container, shared_name)
+
+
+@translates("READ_VARIABLE", kind="calls")
+def read_variable(driver: Driver, handle: Handle) -> Value:
+    if handle not in driver.variables.inputs:
+        raise ValueError(f"it reads the variable {handle.name!r} before anything assigns it")
+    return driver.variables[handle]
+
+
+@translates("ASSIGN_VARIABLE", kind="calls")
+def assign_variable(driver: Driver, handle: Handle, value: Value) -> list[Result]:
+    driver.variables[handle] = qdq.to_float(driver.g, value)
+    return []
+
+
+def _variables_written(driver: Driver, callees: Sequence[int], operands: Sequence[Result]) -> list[Hashable]:
+    """Found by translating the callees once, and throwing the nodes away."""
+    graphs = [graph for callee in callees for graph in driver.model.reachable(callee)]
+    if not any(tensor.is_variable or tensor.type_name == "RESOURCE" for graph in graphs for tensor in graph.tensors):
+        return []
+    before = dict(driver.variables.written)
+    changed: list[Hashable] = []
+    with driver.g.graph.scope():
+        # Not constants, which would fold an inner IF down to its first trip's branch.
+        opaque = _unflatten(operands, scopes.unknown_like(driver.g, _flatten(operands)))
+        for callee in callees:
+            driver.variables.written.update(zip(before, scopes.unknown_like(driver.g, before.values()), strict=True))
+            untouched = dict(driver.variables.written)
+            driver.call(callee, opaque)
+            changed += [key for key, value in driver.variables.written.items() if value is not untouched.get(key)]
+    driver.variables.written = before
+    return list(dict.fromkeys(changed))
+
+
+def _with_state(
+    driver: Driver, keys: Sequence[Hashable], values: Sequence[Value] | None, emit: Callable[[], T]
+) -> tuple[T, list[Value]]:
+    """Run `emit` in a body, where the variables `keys` start as `values`, and return their last values too."""
+    variables, outer = driver.variables, dict(driver.variables.written)
+    variables.written.update(zip(keys, values or [], strict=False))
+    result = emit()
+    state, variables.written = [variables[key] for key in keys], outer
+    return result, state
+
+
+def _finish(driver: Driver, like: Sequence[Result], keys: Sequence[Hashable], values: list[Value]) -> list[Result]:
+    driver.variables.written.update(zip(keys, values[len(values) - len(keys) :], strict=True))
+    return _unflatten(like, values)
+
+
+def _flatten(results: Sequence[Result]) -> list[Value]:
+    """The values that cross into or out of an ONNX subgraph."""
+    return [part for x in results if not isinstance(x, Handle) for part in (x if isinstance(x, Complex) else [x])]
+
+
+def _unflatten(like: Sequence[Result], values: Sequence[Value]) -> list[Result]:
+    rest = iter(values)
+    return [
+        x if isinstance(x, Handle) else Complex(next(rest), next(rest)) if isinstance(x, Complex) else next(rest)
+        for x in like
+    ]

@@ -1,0 +1,35 @@
+"""Changes of type. The driver quantizes and dequantizes for every operator, so most have nothing left to do."""
+
+import numpy as np
+
+from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.value import Complex, Value
+
+
+@translates("QUANTIZE", "DEQUANTIZE", "DENSIFY")
+def same_real_values(g: Builder, x: Value) -> Value:
+    return x
+
+
+@translates("CAST", kind="bits")
+def cast(g: Builder, x: Value | Complex, *, in_data_type: str, out_data_type: str) -> Value | Complex:
+    del in_data_type, out_data_type  # they repeat the tensors' types, or are left at FLOAT32
+    dtype = g.site.outputs[0].dtype
+    if dtype.kind != "c":
+        return g.cast(x.real if isinstance(x, Complex) else x, dtype)
+    if isinstance(x, Complex):
+        return x
+    return Complex(g.cast(x, np.float32), g.emit("Expand", 0.0, x.dims(), shape=x.shape))
+
+
+@translates("FAKE_QUANT")
+def fake_quant(g: Builder, x: Value, *, min: float, max: float, num_bits: int, narrow_range: bool) -> Value:
+    if not (min < max and 1 < num_bits <= 16):
+        raise ValueError(f"it rounds the range {min} to {max} to {num_bits} bits")
+    first, last = np.float32(narrow_range), np.float32((1 << num_bits) - 1)
+    scale = (np.float32(max) - np.float32(min)) / (last - first)
+    zero_point = np.floor(np.clip(first - np.float32(min) / scale, first, last) + np.float32(0.5))
+    low, high = float((first - zero_point) * scale), float((last - zero_point) * scale)
+    steps = g.map("Floor", (g.map("Clip", x, low, high) - low) * float(1 / scale) + 0.5)
+    return steps * float(scale) + low

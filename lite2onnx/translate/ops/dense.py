@@ -1,0 +1,28 @@
+"""Matrix products."""
+
+from lite2onnx.errors import UnsupportedError
+from lite2onnx.translate.arrays import moved_axis
+from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.value import Value
+
+
+@translates("FULLY_CONNECTED")
+def fully_connected(
+    g: Builder, x: Value, weights: Value, bias: Value | None = None, *, keep_num_dims: bool, weights_format: str
+) -> Value:
+    if weights_format != "DEFAULT":
+        raise UnsupportedError(f"weights in the format {weights_format}")
+    units, depth = weights.dims()
+    bias = None if bias is None or bias.size == 0 else g.reshape(bias, [units])
+    y = g.emit("Gemm", _as_rows(g, x, depth), weights, bias, transB=1)
+    return g.reshape(y, [*x.dims()[:-1], units]) if keep_num_dims and x.rank != 2 else y
+
+
+def _as_rows(g: Builder, x: Value, depth: int | Value) -> Value:
+    return x if x.rank == 2 and x.shape[1] == depth else g.reshape(x, [-1, depth])
+
+
+@translates("BATCH_MATMUL")
+def batch_matmul(g: Builder, a: Value, b: Value, *, adj_x: bool, adj_y: bool) -> Value:
+    return g.emit("MatMul", moved_axis(a, -1, -2) if adj_x else a, moved_axis(b, -1, -2) if adj_y else b)

@@ -1,0 +1,52 @@
+"""Reading by index."""
+
+import numpy as np
+
+from lite2onnx.translate.arrays import arange, moved_axis, reduce, take, where
+from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.layout import positive_axis
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.value import Value
+
+
+@translates("GATHER", kind="copies")
+def gather(g: Builder, x: Value, indices: Value, *, axis: int, batch_dims: int) -> Value:
+    axis, batch_dims = positive_axis(axis, x.rank), batch_dims + indices.rank if batch_dims < 0 else batch_dims
+    if not batch_dims:
+        return take(g, x, indices, axis)
+    # GatherND reads the axis that follows the batch; the axes that it passes come back afterwards.
+    tuples = g.unsqueeze(g.cast(indices, np.int64), [-1])
+    y = g.emit("GatherND", moved_axis(x, axis, batch_dims), tuples, batch_dims=batch_dims)
+    passed = range(indices.rank, indices.rank + axis - batch_dims)
+    return y.transposed([*range(batch_dims), *passed, *range(batch_dims, indices.rank), *range(passed.stop, y.rank)])
+
+
+@translates("GATHER_ND", kind="copies")
+def gather_nd(g: Builder, x: Value, indices: Value) -> Value:
+    shape = (*indices.shape[:-1], *x.shape[indices.fixed(-1) :])
+    return g.emit("GatherND", x, g.cast(indices, np.int64), shape=shape)
+
+
+@translates("EMBEDDING_LOOKUP", kind="copies")
+def embedding_lookup(g: Builder, ids: Value, table: Value) -> Value:
+    return take(g, table, ids)
+
+
+@translates("HASHTABLE_LOOKUP")
+def hashtable_lookup(g: Builder, wanted: Value, keys: Value, table: Value) -> tuple[Value, Value]:
+    matches = g.cast(g.unsqueeze(wanted, [1]).equals(keys), np.int32)
+    found = reduce(g, "ReduceMax", matches, [1]) > 0
+    rows = take(g, table, g.emit("ArgMax", matches, axis=1, keepdims=0))
+    return where(g.unsqueeze(found, range(1, rows.rank)), rows, 0), g.cast(found, np.uint8)
+
+
+@translates("ONE_HOT", kind="copies")
+def one_hot(g: Builder, indices: Value, depth: Value, on: Value, off: Value, *, axis: int) -> Value:
+    # Not ONNX's OneHot, which wraps negative indices around.
+    hot = g.unsqueeze(g.cast(indices, np.int64), [-1]).equals(arange(g, *g.elements(depth)))
+    return moved_axis(where(hot, g.reshape(on, []), g.reshape(off, [])), -1, axis)
+
+
+@translates("WHERE", kind="bits")
+def where_(g: Builder, condition: Value) -> Value:
+    return g.emit("NonZero", condition, shape=(condition.rank, None)).transposed((1, 0))

@@ -1,0 +1,81 @@
+"""Pools, and the general window reduction."""
+
+import numpy as np
+
+from lite2onnx.errors import UnsupportedError
+from lite2onnx.translate.arrays import arange, filled, larger, reduce, take
+from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.layout import NCHW
+from lite2onnx.translate.ops.window import are_fixed, check_positive, margins, with_pads
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.value import Value
+
+_WINDOW_REDUCTIONS = {
+    "ADD": ("ReduceSum", "Add"),
+    "MUL": ("ReduceProd", "Mul"),
+    "MINIMUM": ("ReduceMin", "Min"),
+    "MAXIMUM": ("ReduceMax", "Max"),
+    "ALL": ("ReduceMin", "Min"),
+    "ANY": ("ReduceMax", "Max"),
+}
+
+
+@translates("MAX_POOL_2D", kind="copies")
+def max_pool_2d(
+    g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
+) -> Value:
+    window, strides = (filter_height, filter_width), (stride_h, stride_w)
+    # Repeating the edge changes no window's maximum.
+    x, pads = with_pads(g, x, margins(x, padding, window, strides), mode="edge")
+    return g.emit("MaxPool", x.transposed(NCHW), order=NCHW, kernel_shape=window, strides=strides, pads=pads)
+
+
+@translates("AVERAGE_POOL_2D", kind="copies")
+def average_pool_2d(
+    g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
+) -> Value:
+    window, strides = (filter_height, filter_width), (stride_h, stride_w)
+    pairs = margins(x, padding, window, strides)
+    if x.shape[1:3] == window and pairs == [(0, 0), (0, 0)]:
+        return g.emit("GlobalAveragePool", x.transposed(NCHW), order=NCHW)
+
+    def pool(image: Value) -> Value:
+        image, pads = with_pads(g, image, pairs)
+        return g.emit(
+            "AveragePool", image.transposed(NCHW), order=NCHW, kernel_shape=window, strides=strides, pads=pads
+        )
+
+    if are_fixed(pairs):
+        return pool(x)
+    # A Pad node's zeros count in the mean, so divide by each window's share of real pixels.
+    return pool(x) / pool(filled(g, [1, x.dim(1), x.dim(2), 1], g.const(1, x.dtype)))
+
+
+@translates("L2_POOL_2D")
+def l2_pool_2d(
+    g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
+) -> Value:
+    mean = average_pool_2d(
+        g, x * x, padding=padding, stride_h=stride_h, stride_w=stride_w,
+        filter_height=filter_height, filter_width=filter_width,
+    )  # fmt: skip
+    return g.map("Sqrt", mean)
+
+
+@translates("REDUCE_WINDOW")
+def reduce_window(
+    g: Builder, x: Value, initial: Value, window: Value, strides: Value, dilations: Value, *, reduce_function: str
+) -> Value:
+    if reduce_function not in _WINDOW_REDUCTIONS:
+        raise UnsupportedError(f"the reduction {reduce_function}")
+    reducer, combiner = _WINDOW_REDUCTIONS[reduce_function]
+    check_positive(*(operand.ints() for operand in (window, strides, dilations) if operand.is_constant))
+    dtype, initial = x.dtype, g.reshape(initial, [])
+    if reduce_function in ("ALL", "ANY"):
+        x, initial = g.cast(x, np.bool_), g.cast(initial, np.bool_)
+    steps = zip(range(x.rank), g.elements(window), g.elements(strides), g.elements(dilations), strict=True)
+    for axis, taps, stride, dilation in steps:
+        count = larger((x.dim(axis) - (taps - 1) * dilation - 1) // stride + 1, 0)
+        positions = g.unsqueeze(arange(g, count) * stride, [1]) + arange(g, taps) * dilation
+        x = reduce(g, reducer, take(g, x, positions, axis), [axis + 1])
+    return g.cast(g.map(combiner, x, initial), dtype)

@@ -1,0 +1,83 @@
+"""Operators that move elements between axes."""
+
+from lite2onnx.translate.arrays import Span, arange, padded, product, sliced, where
+from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.layout import NCHW, inverse, positive_axis
+from lite2onnx.translate.ops.window import check_positive
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.value import Value
+
+
+@translates("TRANSPOSE", kind="copies")
+def transpose(g: Builder, x: Value, perm: Value) -> Value:
+    return x.transposed([positive_axis(axis, x.rank) for axis in perm.ints()])
+
+
+@translates("DEPTH_TO_SPACE", kind="copies")
+def depth_to_space(g: Builder, x: Value, *, block_size: int) -> Value:
+    _check_block(block_size, x.shape[3:], block_size**2)
+    return g.emit("DepthToSpace", x.transposed(NCHW), order=NCHW, blocksize=block_size, mode="DCR")
+
+
+@translates("SPACE_TO_DEPTH", kind="copies")
+def space_to_depth(g: Builder, x: Value, *, block_size: int) -> Value:
+    _check_block(block_size, x.shape[1:3], block_size)
+    return g.emit("SpaceToDepth", x.transposed(NCHW), order=NCHW, blocksize=block_size)
+
+
+def _check_block(block_size: int, sizes: tuple[int | None, ...], divisor: int) -> None:
+    check_positive([block_size])
+    if any(size and size % divisor for size in sizes):
+        raise ValueError(f"blocks of {block_size} do not fit its input")
+
+
+@translates("SPACE_TO_BATCH_ND", kind="copies")
+def space_to_batch_nd(g: Builder, x: Value, block_shape: Value, paddings: Value) -> Value:
+    blocks, flat = g.elements(block_shape), g.elements(paddings)
+    count = len(blocks)
+    x = padded(g, x, dict(enumerate(zip(flat[::2], flat[1::2], strict=True), 1)))
+    batch, *dims = x.dims()
+    grid, rest = [size // block for size, block in zip(dims, blocks, strict=False)], dims[count:]
+    x = g.reshape(x, [batch, *(size for pair in zip(grid, blocks, strict=True) for size in pair), *rest])
+    return g.reshape(x.transposed(_blocks_first(count, x.rank)), [batch * product(blocks), *grid, *rest])
+
+
+@translates("BATCH_TO_SPACE_ND", kind="copies")
+def batch_to_space_nd(g: Builder, x: Value, block_shape: Value, crops: Value) -> Value:
+    blocks, flat = g.elements(block_shape), g.elements(crops)
+    count = len(blocks)
+    batch, dims = x.dim(0) // product(blocks), x.dims()[1:]
+    sizes = [size * block for size, block in zip(dims, blocks, strict=False)]
+    x = g.reshape(x, [*blocks, batch, *dims])
+    x = g.reshape(x.transposed(inverse(_blocks_first(count, x.rank))), [batch, *sizes, *dims[count:]])
+    kept = zip(sizes, flat[::2], flat[1::2], strict=True)
+    return sliced(g, x, {axis: Span(before, size - after) for axis, (size, before, after) in enumerate(kept, 1)})
+
+
+def _blocks_first(count: int, rank: int) -> list[int]:
+    """From [batch, size, block, size, block, ...] to [block, block, batch, size, size, ...]."""
+    return [*range(2, 2 * count + 1, 2), 0, *range(1, 2 * count, 2), *range(2 * count + 1, rank)]
+
+
+@translates("REVERSE_SEQUENCE", kind="copies")
+def reverse_sequence(g: Builder, x: Value, lengths: Value, *, seq_dim: int, batch_dim: int) -> Value:
+    order = (batch_dim, seq_dim, *(axis for axis in range(x.rank) if axis not in (batch_dim, seq_dim)))
+    # Not ONNX's ReverseSequence, whose kernel zeroes what lies beyond each length.
+    steps, last = arange(g, x.dim(seq_dim)), g.unsqueeze(g.cast(lengths, "int64"), [1]) - 1
+    sources = g.unsqueeze(where(steps <= last, last - steps, steps), [2])
+    return g.emit("GatherND", x.transposed(order), sources, batch_dims=1, order=order)
+
+
+def _diagonal(g: Builder, rows: int | Value, columns: int | Value) -> Value:
+    return g.unsqueeze(arange(g, rows), [1]).equals(arange(g, columns))
+
+
+@translates("MATRIX_DIAG", kind="copies")
+def matrix_diag(g: Builder, diagonal: Value) -> Value:
+    return where(_diagonal(g, diagonal.dim(-1), diagonal.dim(-1)), g.unsqueeze(diagonal, [-1]), 0)
+
+
+@translates("MATRIX_SET_DIAG", kind="copies")
+def matrix_set_diag(g: Builder, x: Value, diagonal: Value) -> Value:
+    by_row = padded(g, diagonal, {-1: (0, x.dim(-2) - diagonal.dim(-1))})
+    return where(_diagonal(g, x.dim(-2), x.dim(-1)), g.unsqueeze(by_row, [-1]), x)

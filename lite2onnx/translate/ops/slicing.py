@@ -1,0 +1,162 @@
+"""Cutting, joining and padding."""
+
+import numpy as np
+
+from lite2onnx.translate import arrays
+from lite2onnx.translate.arrays import END, Span, arange, concat, larger, padded, sliced, smaller, take, where
+from lite2onnx.translate.builder import Builder, known
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.value import Dim, Value
+
+
+@translates("CONCATENATION")
+def concatenation(g: Builder, *parts: Value, axis: int) -> Value:
+    return concat(g, parts, axis)
+
+
+@translates("PACK", kind="copies")
+def pack(g: Builder, *parts: Value, axis: int, values_count: int) -> Value:
+    if values_count != len(parts):
+        raise ValueError(f"values_count is {values_count}, and it has {len(parts)} operands")
+    return arrays.stack(g, parts, axis)
+
+
+@translates("UNPACK", kind="copies")
+def unpack(g: Builder, x: Value, *, axis: int, num: int) -> list[Value]:
+    _check_count(g, num)
+    return [g.squeeze(part, [axis]) for part in arrays.split(g, x, [1] * num, axis)]
+
+
+@translates("SPLIT", kind="copies")
+def split(g: Builder, axis: Value, x: Value, *, num_splits: int) -> list[Value]:
+    _check_count(g, num_splits)
+    (along,) = axis.ints()
+    return arrays.split(g, x, [x.dim(along) // num_splits] * num_splits, along)
+
+
+@translates("SPLIT_V", kind="copies")
+def split_v(g: Builder, x: Value, sizes: Value, axis: Value, *, num_splits: int) -> list[Value]:
+    _check_count(g, num_splits)
+    (along,) = axis.ints()
+    given = g.elements(sizes)
+    rest = x.dim(along) - sum(given) - 1
+    return arrays.split(g, x, [_unless_minus_one(size, size, rest) for size in given], along)
+
+
+def _check_count(g: Builder, count: int) -> None:
+    if count != len(g.site.outputs):
+        raise ValueError(f"it makes {count} parts, and the file lists {len(g.site.outputs)}")
+
+
+def _unless_minus_one(size: Dim, usually: Dim, otherwise: Dim) -> Dim:
+    if isinstance(size, Value):
+        return where(size.equals(-1), size.g.scalar(otherwise), size.g.scalar(usually))
+    return otherwise if size == -1 else usually
+
+
+@translates("SLICE", kind="copies")
+def slice_(g: Builder, x: Value, begin: Value, size: Value) -> Value:
+    bounds = enumerate(zip(g.elements(begin), g.elements(size), strict=True))
+    return sliced(g, x, {axis: Span(start, _unless_minus_one(n, start + n, END)) for axis, (start, n) in bounds})
+
+
+@translates("STRIDED_SLICE", kind="copies")
+def strided_slice(
+    g: Builder, x: Value, begin: Value, end: Value, strides: Value, *,
+    begin_mask: int, end_mask: int, ellipsis_mask: int, new_axis_mask: int, shrink_axis_mask: int, offset: bool,
+) -> Value:  # fmt: skip
+    entries = list(zip(g.elements(begin), g.elements(end), g.elements(strides), strict=True))
+    new_axis_mask &= ~ellipsis_mask
+    rank = x.rank + sum(new_axis_mask >> i & 1 for i in range(len(entries)))
+    # What follows an ellipsis counts from the end.
+    axes = [i + (rank - len(entries) if ellipsis_mask % (1 << i) else 0) for i in range(len(entries))]
+    x = g.unsqueeze(x, [axis for i, axis in enumerate(axes) if new_axis_mask >> i & 1])
+    spans, shrunk = {}, []
+    for i, (axis, (start, stop, step)) in enumerate(zip(axes, entries, strict=True)):
+        if (ellipsis_mask | new_axis_mask) >> i & 1:
+            continue
+        first = None if begin_mask >> i & 1 else start
+        if shrink_axis_mask >> i & 1:
+            index = 0 if first is None else _from_the_front(first, x, axis)
+            spans[axis] = Span(index, index + 1)
+            shrunk.append(axis)
+        else:
+            stop = _from_the_front(start, x, axis) + stop if offset else stop
+            spans[axis] = _span(g, x.shape[axis], first, None if end_mask >> i & 1 else stop, step)
+    return g.squeeze(sliced(g, x, spans), shrunk)
+
+
+def _from_the_front(index: Dim, x: Value, axis: int) -> Dim:
+    if isinstance(index, Value):
+        return where(index < 0, index + x.dim(axis), index)
+    return index + x.dim(axis) if index < 0 else index
+
+
+def _span(g: Builder, size: int | None, start: Dim | None, stop: Dim | None, step: Dim) -> Span:
+    """Python's slice, with the ends that it leaves out written in."""
+    if isinstance(step, Value):
+        front, back = where(step > 0, g.scalar(0), -1), where(step > 0, g.scalar(END), -END)
+        return Span(front if start is None else start, back if stop is None else stop, step)
+    if step == 0:
+        raise ValueError("a stride is zero")
+    if step < 0 and size is not None and isinstance(start, int) and start < -size:
+        return Span(0, 0)  # ONNX would start at the first element
+    return Span(
+        (0 if step > 0 else -1) if start is None else start, (END if step > 0 else -END) if stop is None else stop, step
+    )
+
+
+@translates("REVERSE_V2", kind="copies")
+def reverse_v2(g: Builder, x: Value, axes: Value) -> Value:
+    return sliced(g, x, dict.fromkeys(axes.ints(), Span(-1, -END, -1)))
+
+
+def _margins(g: Builder, x: Value, paddings: Value) -> dict[int, tuple[Dim, Dim]]:
+    flat = g.elements(paddings)
+    if len(flat) != 2 * x.rank or any(size is not None and size < 0 for size in known(flat)):
+        raise ValueError("its paddings are not two sizes for each axis")
+    return dict(enumerate(zip(flat[::2], flat[1::2], strict=True)))
+
+
+@translates("PAD", "PADV2", kind="copies")
+def pad(g: Builder, x: Value, paddings: Value, value: Value | None = None) -> Value:
+    return padded(g, x, _margins(g, x, paddings), 0 if value is None else g.reshape(value, []))
+
+
+@translates("MIRROR_PAD", kind="copies")
+def mirror_pad(g: Builder, x: Value, paddings: Value, *, mode: str) -> Value:
+    margins = _margins(g, x, paddings)
+    if mode == "REFLECT":
+        return padded(g, x, margins, mode="reflect")
+    for axis, (before, after) in margins.items():
+        if known([before, after]) != (0, 0):
+            size = x.dim(axis)
+            position = (arange(g, before + size + after) - before) % (2 * size)
+            x = take(g, x, g.map("Min", position, 2 * size - 1 - position), axis)
+    return x
+
+
+@translates("DILATE", kind="copies")
+def dilate(g: Builder, x: Value, dilations: Value, value: Value) -> Value:
+    for axis, factor in zip(range(x.rank), g.elements(dilations), strict=True):
+        if known([factor]) != (1,):
+            dims = x.dims()
+            spread = padded(g, g.unsqueeze(x, [axis + 1]), {axis + 1: (0, factor - 1)}, g.reshape(value, []))
+            spread = g.reshape(spread, [*dims[:axis], dims[axis] * factor, *dims[axis + 1 :]])
+            x = sliced(g, spread, {axis: Span(0, (dims[axis] - 1) * factor + 1)})
+    return x
+
+
+@translates("DYNAMIC_UPDATE_SLICE", kind="copies")
+def dynamic_update_slice(g: Builder, x: Value, update: Value, start: Value) -> Value:
+    window = {}
+    for axis, wanted in zip(range(x.rank), g.elements(g.cast(start, np.int64)), strict=True):
+        if x.shape[axis] is None or x.shape[axis] != update.shape[axis]:
+            first = larger(smaller(wanted, x.dim(axis) - update.dim(axis)), 0)
+            window[axis] = Span(first, first + update.dim(axis))
+    # Grow the update to the operand's size, one axis at a time.
+    while window:
+        axis, span = window.popitem()
+        before, after = (sliced(g, x, window | {axis: part}) for part in (Span(0, span.start), Span(span.stop)))
+        update = concat(g, [before, update, after], axis)
+    return g.reshape(update, x.dims())

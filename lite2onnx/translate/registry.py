@@ -1,0 +1,87 @@
+"""Which function translates which operator, and what of a model none does."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from lite2onnx.errors import InputError
+from lite2onnx.model import Op
+from lite2onnx.translate.refusals import reason_left_out
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+Kind: TypeAlias = Literal["computes", "copies", "bits", "calls"]
+"""computes: works on real numbers. copies: picks or averages elements, so that its data operands share the result's
+quantization. bits: works on the stored integers. calls: takes the `Driver`, to run subgraphs or reach variables."""
+
+# These choose among LiteRT's integer kernels, which all approximate the real function that is emitted.
+_KERNEL_CHOICES = frozenset({"asymmetric_quantize_inputs", "pot_scale_int16", "quantized_bias_type"})
+ACTIVATION = "fused_activation_function"
+
+
+@dataclass(frozen=True)
+class Translator:
+    function: Callable[..., Any]
+    kind: Kind
+    is_custom: bool
+    version: int | None
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
+    def named_options(self) -> frozenset[str]:
+        return frozenset(p.name for p in self.signature.parameters.values() if p.kind is p.KEYWORD_ONLY)
+
+    def options(self, op: Op) -> dict[str, Any]:
+        """Those that the function takes."""
+        takes_all = any(p.kind is p.VAR_KEYWORD for p in self.signature.parameters.values())
+        return {name: value for name, value in op.options.items() if takes_all or name in self.named_options}
+
+    def ignored(self, op: Op) -> list[str]:
+        """Options that are set and that nothing would honour. A leading underscore marks a converter's note."""
+        unnamed = op.explicit - self.options(op).keys() - _KERNEL_CHOICES - {ACTIVATION}
+        return sorted(name for name in unnamed if not name.startswith("_"))
+
+
+_TRANSLATORS: dict[str, Translator] = {}
+
+
+def translates(
+    *names: str, kind: Kind = "computes", custom: bool = False, version: int | None = None
+) -> Callable[[Function], Function]:
+    """Register `function(g, *tensors, **options)`. With `version`, other versions of the operator are refused."""
+
+    def register(function: Function) -> Function:
+        for name in names:
+            if name in _TRANSLATORS:
+                raise InputError(f"the operator {name!r} is already registered")
+            _TRANSLATORS[name] = Translator(function, kind, custom, version)
+        return function
+
+    return register
+
+
+def translators() -> dict[str, Translator]:
+    return dict(_TRANSLATORS)
+
+
+def supported_operators() -> frozenset[str]:
+    return frozenset(_TRANSLATORS)
+
+
+def translator_for(op: Op) -> Translator:
+    return _TRANSLATORS[op.name]
+
+
+def problems_of(op: Op) -> Iterator[str]:
+    translator = _TRANSLATORS.get(op.name)
+    if translator is None or translator.is_custom != op.is_custom:
+        yield f"{op.name} ({reason_left_out(op.name, op.is_custom)})"
+    elif translator.version not in (None, op.version):
+        yield f"{op.name} in version {op.version} (only version {translator.version} is known)"
+    else:
+        yield from (f"{op.name} with the option {name}={op.options[name]!r:.40}" for name in translator.ignored(op))

@@ -1,0 +1,104 @@
+"""TFLite tensors to values and back: where quantization and fused activations are added, once for all operators."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lite2onnx.errors import UnsupportedError
+from lite2onnx.model import Array, Tensor
+from lite2onnx.translate import qdq
+from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.value import Complex, Value
+
+CLAMPS = {"RELU": (0.0, math.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0)}
+
+
+def encoding_of(tensor: Tensor) -> Encoding | None:
+    return Encoding.of(tensor.dtype, tensor.quantization) if tensor.quantization else None
+
+
+def constant(g: Builder, tensor: Tensor, data: Array) -> Value | Complex:
+    if data.dtype.kind == "c":
+        return Complex(g.const(data.real), g.const(data.imag))
+    if tensor.quantization and (block := tensor.quantization.block_size):
+        scale, zero_point = tensor.quantization.scale[..., None], tensor.quantization.zero_point[..., None]
+        blocks = data.reshape(*scale.shape[:-1], block).astype(np.float32)
+        return g.const(((blocks - zero_point.astype(np.float32)) * scale).reshape(data.shape))
+    return from_file_form(g, g.const(data), tensor)
+
+
+def from_file_form(g: Builder, x: Value, tensor: Tensor) -> Value:
+    """From the dtype and numbers that LiteRT would hold."""
+    encoding = encoding_of(tensor)
+    if encoding is None:
+        return x
+    x = qdq.encoded(x, encoding)
+    return qdq.with_dtype(g, x, np.uint8) if g.rounding else qdq.to_float(g, x)
+
+
+def to_file_form(g: Builder, x: Value, tensor: Tensor) -> Value:
+    encoding = encoding_of(tensor)
+    return qdq.integers(qdq.quantize(g, x, encoding)) if encoding else x
+
+
+def relabelled(x: Value, source: Tensor, destination: Tensor) -> Value:
+    """Operators that copy elements copy the integers, even between tensors that give them different meanings."""
+    old, new = encoding_of(source), encoding_of(destination)
+    if old == new or source.dtype != destination.dtype or not all(e.per_tensor for e in (old, new) if e):
+        return x
+    if old is None:
+        return x  # indices or sizes
+    return from_file_form(x.g, to_file_form(x.g, x, source), destination)
+
+
+def activate(g: Builder, x: Value, activation: str) -> Value:
+    match activation:
+        case "NONE":
+            return x
+        case "RELU" if x.dtype.kind == "f":
+            return g.map("Relu", x)
+        case "RELU":
+            return g.map("Max", x, 0)
+        case "RELU6" | "RELU_N1_TO_1":
+            low, high = CLAMPS[activation]
+            return g.map("Clip", x, max(low, 0) if x.dtype.kind == "u" else low, high)
+        case "TANH":
+            return g.map("Tanh", x)
+        case "SIGMOID":
+            return g.map("Sigmoid", x)
+        case "SIGN_BIT":
+            return g.cast((x < 0) | (1 / x < 0), x.dtype)
+    raise UnsupportedError(f"the activation {activation}")
+
+
+def finished(g: Builder, x: Value, tensor: Tensor, activation: str) -> Value:
+    """An operator's result after its fused activation, in the form that `tensor` declares."""
+    encoding = encoding_of(tensor)
+    if encoding is None:
+        x = activate(g, qdq.to_float(g, x) if x.is_constant else qdq.dequantize(g, x), activation)
+        if x.dtype != tensor.dtype and not x.dtype.kind == tensor.dtype.kind == "f":
+            raise ValueError(f"its result is {x.dtype}, and the file declares {tensor.dtype}")
+        return g.cast(x, tensor.dtype)
+    if x.dtype.kind != "f":
+        return from_file_form(g, g.cast(activate(g, x, activation), tensor.dtype), tensor)
+    x = g.cast(x, np.float32)
+    if not g.rounding:
+        low, high = encoding.real_bounds(x.rank)
+        implied = activation in CLAMPS and CLAMPS[activation][0] <= low.min() and high.max() <= CLAMPS[activation][1]
+        return qdq.clamp(g, x if implied else activate(g, x, activation), encoding)
+    encoding = encoding.unsigned()
+    if activation not in CLAMPS or not encoding.per_tensor:
+        return qdq.quantize(g, activate(g, x, activation), encoding)
+    # A Clip before the QuantizeLinear would keep the group from fusing. The range usually implies it anyway.
+    x = qdq.quantize(g, x, encoding)
+    bounds = tuple(encoding.encode(np.array(CLAMPS[activation])).tolist())
+    return x if bounds == encoding.bounds else qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), encoding)
+
+
+def with_declared_dims(x: Value, tensor: Tensor) -> Value:
+    """Fill in sizes that the converter knew and that ONNX cannot infer."""
+    if len(tensor.shape) != x.rank:
+        return x
+    return replace(x, shape=tuple(b if a is None else a for a, b in zip(x.shape, tensor.shape, strict=True)))
