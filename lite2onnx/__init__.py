@@ -24,11 +24,23 @@ from lite2onnx.version import __version__
 
 if TYPE_CHECKING:
     from lite2onnx.conversion import convert
+    from lite2onnx.custom import register_operator
+    from lite2onnx.interface import TensorInfo
     from lite2onnx.runtime.reference import Reference
+    from lite2onnx.runtime.runner import Runner, Task
+    from lite2onnx.runtime.selection import Attempt
+    from lite2onnx.runtime.stepwise import Divergence
+    from lite2onnx.runtime.verification import Report, verify
+    from lite2onnx.saving import save
+    from lite2onnx.translate.builder import Builder
+    from lite2onnx.translate.value import Value
 
 __all__ = [
+    "Attempt",
+    "Builder",
     "CancelledError",
     "DeviceError",
+    "Divergence",
     "InputError",
     "InvalidModelError",
     "LimitError",
@@ -36,17 +48,36 @@ __all__ = [
     "Lite2OnnxError",
     "OutputError",
     "Reference",
+    "Report",
+    "Runner",
+    "Task",
+    "TensorInfo",
     "UnsupportedError",
+    "Value",
     "VerificationError",
     "VerificationWarning",
     "__version__",
     "convert",
+    "register_operator",
+    "save",
+    "verify",
 ]
 
 # Loaded on first use: importing onnx alone takes half a second.
 _HOMES = {
-    "convert": "conversion",
+    "Attempt": "runtime.selection",
+    "Builder": "translate.builder",
+    "Divergence": "runtime.stepwise",
     "Reference": "runtime.reference",
+    "Report": "runtime.verification",
+    "Runner": "runtime.runner",
+    "Task": "runtime.runner",
+    "TensorInfo": "interface",
+    "Value": "translate.value",
+    "convert": "conversion",
+    "register_operator": "custom",
+    "save": "saving",
+    "verify": "runtime.verification",
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

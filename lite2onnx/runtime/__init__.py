@@ -1,0 +1,1 @@
+"""Running and verifying models. The only importer of onnxruntime."""

@@ -1,0 +1,43 @@
+"""`Reference`: a model in pure NumPy."""
+
+import threading
+from typing import Unpack
+
+from numpy.typing import ArrayLike
+
+from lite2onnx.interface import TensorInfo, select
+from lite2onnx.limits import DEFAULT_LIMITS, Limits
+from lite2onnx.model import Array
+from lite2onnx.options import InterfaceOptions, Options
+from lite2onnx.reader import Source, read_model
+from lite2onnx.runtime.arguments import bind
+from lite2onnx.runtime.oracle import Oracle
+
+
+class Reference:
+    """Runs a TFLite model in NumPy, with neither the translator nor ONNX Runtime. Slow, and easy to trust."""
+
+    def __init__(self, source: Source, *, limits: Limits = DEFAULT_LIMITS, **options: Unpack[InterfaceOptions]) -> None:
+        checked = Options.checked(options)
+        self._oracle = Oracle(select(read_model(source, limits), checked), checked, limits)
+        self._lock = threading.Lock()
+
+    @property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        return self._oracle.inputs
+
+    @property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        return self._oracle.outputs
+
+    def run(self, /, *args: ArrayLike, cancel: threading.Event | None = None, **kwargs: ArrayLike) -> dict[str, Array]:
+        """Inputs go by position or by name. The outputs come by name, in the model's order."""
+        arrays = bind(self.inputs, args, kwargs)
+        with self._lock:
+            outputs = self._oracle.run(arrays, cancel=cancel, bounded=False)
+        return {info.name: output for info, output in zip(self.outputs, outputs, strict=True)}
+
+    def reset(self) -> None:
+        """Clear recurrent state."""
+        with self._lock:
+            self._oracle.reset()

@@ -1,0 +1,165 @@
+"""An open ONNX model: arrays in, arrays out, with its state carried from run to run."""
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
+
+import numpy as np
+import onnx
+import onnxruntime as ort
+
+from lite2onnx.errors import CancelledError, DeviceError
+from lite2onnx.model import Array, Shape
+from lite2onnx.runtime.devices import Setup
+from lite2onnx.runtime.opening import brief, open_session
+
+_CANCEL_POLL_SECONDS = 0.005
+
+
+class Runs(Protocol):
+    def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]: ...
+    def reset(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class Session:
+    """The graph's last `state_count` inputs are state, and so are as many outputs after the first `output_count`."""
+
+    def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, output_count: int, state_count: int) -> None:
+        self._input_names = feed_names(graph)
+        self._output_names = [output.name for output in graph.graph.output]
+        initialised = [value.name for value in graph.graph.input if value.name not in self._input_names]
+        self._state_names = initialised[:state_count]
+        self._state_outputs = slice(output_count, output_count + state_count)
+        self.result_names = self._output_names[:output_count] + self._output_names[output_count + state_count :]
+        """The outputs that `run` returns: all but the state."""
+        self._state: dict[str, Array] = {}
+        self._lock: Any = threading.RLock() if state_count else contextlib.nullcontext()
+        self._shared_lock = setup.lock
+        self._session: Any = None
+        self._session, self.placement = open_session(graph, setup, threads)
+
+    def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
+        with self._lock, self._shared_lock:
+            try:
+                if cancel is None:
+                    outputs = self._invoke(arrays, None)
+                else:
+                    with _terminated_by(cancel) as options:
+                        outputs = self._invoke(arrays, options)
+            except Exception as error:  # ONNX Runtime's errors share no narrower base
+                if cancel is not None and cancel.is_set():
+                    raise CancelledError("the run was cancelled") from None
+                raise DeviceError(f"the run failed: {brief(error)}") from error
+            if self._state_names:
+                self._state = dict(zip(self._state_names, outputs[self._state_outputs], strict=True))
+                del outputs[self._state_outputs]
+            return outputs
+
+    def _invoke(self, arrays: Sequence[Array], options: Any) -> list[Array]:
+        feeds = dict(zip(self._input_names, arrays, strict=True), **self._state)
+        outputs: list[Array] = self._session.run(self._output_names, feeds, options)
+        return outputs
+
+    def reset(self) -> None:
+        with self._lock:
+            self._state = {}
+
+    def close(self) -> None:
+        with self._lock, self._shared_lock:
+            self._session = None
+
+    def __del__(self) -> None:
+        if hasattr(self, "_session"):
+            self.close()
+
+
+class CapturedSession(Session):
+    """Replays recorded GPU commands. They hold addresses, so inputs and outputs are bound once."""
+
+    def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, device: tuple[str, int]) -> None:
+        self._buffers: list[Any] = []
+        self._binding: Any = None
+        # CUDA keeps a captured graph for each thread, and capturing disturbs the others.
+        self._owner = ThreadPoolExecutor(1, "lite2onnx") if setup.needs_own_thread else None
+        super().__init__(graph, setup, threads, len(graph.graph.output), 0)
+        self._lock = threading.RLock()
+        try:
+            with self._shared_lock:
+                self._bind(graph.graph, device)
+        except Exception as error:
+            raise DeviceError(f"its inputs and outputs cannot be bound: {brief(error)}") from error
+
+    def _bind(self, graph: onnx.GraphProto, device: tuple[str, int]) -> None:
+        self._binding = self._session.io_binding()
+        for values, bind in ((graph.input, "bind_ortvalue_input"), (graph.output, "bind_ortvalue_output")):
+            for value in values:
+                dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type).type
+                self._buffers.append(self._allocate(list(shape_of(value)), dtype, device))
+                getattr(self._binding, bind)(value.name, self._buffers[-1])
+
+    def _allocate(self, shape: list[int | None], dtype: type, device: tuple[str, int]) -> Any:
+        if device[0] == "cuda":
+            return ort.OrtValue.ortvalue_from_shape_and_type(shape, dtype, *device)
+        return self._session.create_ortvalue_from_shape_and_type(shape, dtype, device[0])
+
+    def _invoke(self, arrays: Sequence[Array], options: Any) -> list[Array]:
+        return self._owner.submit(self._replay, arrays).result() if self._owner else self._replay(arrays)
+
+    def _replay(self, arrays: Sequence[Array]) -> list[Array]:
+        for buffer, array in zip(self._buffers, arrays, strict=False):
+            buffer.update_inplace(np.require(array, requirements="CA"))
+        self._session.run_with_iobinding(self._binding)
+        outputs: list[Array] = self._binding.copy_outputs_to_cpu()
+        return outputs
+
+    def close(self) -> None:
+        with self._lock, self._shared_lock:
+            self._binding, self._buffers = None, []
+            super().close()
+        if self._owner:
+            self._owner.shutdown(wait=False)
+
+
+def start(graph: onnx.ModelProto, setup: Setup, threads: int, output_count: int, state_count: int) -> Session:
+    if setup.captures_on:
+        return CapturedSession(graph, setup, threads, setup.captures_on)
+    return Session(graph, setup, threads, output_count, state_count)
+
+
+def can_capture(graph: onnx.ModelProto) -> bool:
+    """Only a fixed list of commands on fixed buffers can be replayed."""
+    fixed = all(None not in shape_of(value) for value in (*graph.graph.input, *graph.graph.output))
+    branches = any(node.op_type in ("If", "Loop", "Scan") for node in graph.graph.node)
+    return fixed and not branches and len(feed_names(graph)) == len(graph.graph.input)
+
+
+def feed_names(graph: onnx.ModelProto) -> list[str]:
+    """The inputs that have no default."""
+    defaults = {tensor.name for tensor in graph.graph.initializer}
+    return [value.name for value in graph.graph.input if value.name not in defaults]
+
+
+def shape_of(value: onnx.ValueInfoProto) -> Shape:
+    return tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in value.type.tensor_type.shape.dim)
+
+
+@contextlib.contextmanager
+def _terminated_by(cancel: threading.Event) -> Iterator[Any]:
+    """Run options that stop the run at the next node once `cancel` is set."""
+    if cancel.is_set():
+        raise CancelledError
+    options, done = ort.RunOptions(), threading.Event()
+    options.log_severity_level = 4
+
+    def watch() -> None:
+        while not done.wait(_CANCEL_POLL_SECONDS):
+            options.terminate = cancel.is_set()
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield options
+    finally:
+        done.set()

@@ -1,0 +1,109 @@
+"""Comparing operator by operator: the reference runs each one on the session's own inputs to it.
+
+So no error is carried forward. That holds a quantized network to one step however deep it is, lets a near tie fall
+the same way on both sides, and names the first operator that is wrong.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lite2onnx.interface import describe
+from lite2onnx.model import Array, Op
+from lite2onnx.provenance import Tap
+from lite2onnx.runtime.agreement import FLOOR, Difference, compare, peak
+from lite2onnx.runtime.oracle import Oracle
+from lite2onnx.runtime.taps import from_graph
+
+_WEIGHTED = frozenset({"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"})
+_SHARE_OFF_IF_WEIGHTED = 0.05
+"""A long sum rarely lands on a tie, so more than this is a bias, such as a wrong zero point."""
+_SHARE_OFF = 0.4
+"""Means and sums of two often do land on ties, which LiteRT and ONNX round differently."""
+_STEPS_IF_REPEATED = 4
+"""Recurrent cells and subgraphs round many times before anything can be compared."""
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The first TFLite operator whose result in ONNX differs from the reference's, given the same inputs."""
+
+    index: int
+    """Its position in the file's list of operators."""
+    operator: str
+    options: Mapping[str, Any]
+    input_shapes: tuple[tuple[int, ...], ...]
+    output: str
+    """The result's name, type and shape."""
+    error: float
+    fault: str
+
+    def __str__(self) -> str:
+        options = ", ".join(f"{name}={value}" for name, value in self.options.items())
+        shapes = ", ".join(str(list(shape)) for shape in self.input_shapes)
+        head = f"operator {self.index}, {self.operator}({options}), on {shapes}"
+        return f"{head}: its result {self.output} {self.fault}"
+
+
+class Diverged(Exception):
+    def __init__(self, divergence: Divergence) -> None:
+        self.divergence = divergence
+
+
+class Follower:
+    """An observer for one run of the reference, which raises `Diverged` or substitutes the session's value."""
+
+    def __init__(
+        self,
+        oracle: Oracle,
+        inputs: Sequence[Array],
+        taps: Mapping[int, Tap],
+        values: Mapping[str, Array],
+        tolerance: float,
+    ) -> None:
+        self._graph, self._taps, self._values, self._tolerance = oracle.entry.graph, taps, values, tolerance
+        self._samples = len(inputs[0]) if oracle.options.batch else 1
+        self._shapes = {index: x.shape for index, x in zip(self._graph.inputs, inputs, strict=True)}
+        self._peaks = {index: peak(x) for index, x in zip(self._graph.inputs, inputs, strict=True)}
+
+    def __call__(self, sample: int, op: Op, index: int, expected: Array) -> Array:
+        self._shapes[index] = expected.shape
+        if expected.dtype.kind == "f":
+            self._peaks[index] = peak(expected)
+        if index not in self._taps:
+            return expected
+        tap = self._taps[index]
+        actual = from_graph(self._values[tap.name], tap, self._graph.tensors[index])
+        if self._samples > 1 and actual.size == self._samples * expected.size:
+            actual = actual.reshape(self._samples, *expected.shape)[sample]
+        elif not expected.ndim and actual.shape == (1,):
+            actual = actual.reshape(())
+        difference = self._compare(op, index, actual, expected)
+        if difference.fault:
+            raise Diverged(self._divergence(op, index, expected, difference))
+        return actual
+
+    def _compare(self, op: Op, index: int, actual: Array, expected: Array) -> Difference:
+        tensor = self._graph.tensors[index]
+        if tensor.quantization is None or expected.dtype.kind == "f":
+            # Rounding noise follows the size of the inputs, so a model of tiny numbers gets a tiny floor.
+            scale = max((self._peaks.get(operand, 0) for operand in op.operands), default=0) or 1
+            return compare(actual, expected, self._tolerance, floor=FLOOR * min(scale, 1))
+        if op.callees or "LSTM" in op.name:
+            return compare(actual, expected, 0, steps=_STEPS_IF_REPEATED * (256 if tensor.dtype == np.int16 else 1))
+        is_long_sum = op.name in _WEIGHTED and tensor.dtype.itemsize == 1
+        return compare(actual, expected, 0, steps=1, share=_SHARE_OFF_IF_WEIGHTED if is_long_sum else _SHARE_OFF)
+
+    def _divergence(self, op: Op, index: int, expected: Array, difference: Difference) -> Divergence:
+        tensors = self._graph.tensors
+        return Divergence(
+            op.position,
+            op.name,
+            dict(op.options),
+            tuple(self._shapes.get(operand, tensors[operand].default_shape) for operand in op.operands),
+            f"{tensors[index].name!r} {describe(expected.dtype, expected.shape)}",
+            difference.error,
+            difference.fault,
+        )
