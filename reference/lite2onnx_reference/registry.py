@@ -26,6 +26,8 @@ class Kernel:
     """Whether it computes on real numbers, moves stored ones, or hands its operands on as they come."""
     broadcasts: bool = False
     """Its operands have one type and broadcast against each other."""
+    takes_complex: bool = False
+    """It computes on complex numbers too. Any kernel that only moves values takes them."""
     ignores: tuple[str, ...] = ()
     """Options that have no bearing on the exact result."""
     refuses: Callable[[Op, Operands], str | None] | None = None
@@ -80,7 +82,7 @@ def register_kernel(name: str, kernel: Callable[..., Any]) -> None:
         raise InputError(f"the kernel of {name} must be a function, not {type(kernel).__name__}")
     if name in supported_operators():
         raise InputError(f"the operator {name} already has a reference kernel")
-    _CUSTOM[name] = Kernel(kernel, from_user=True)
+    _CUSTOM[name] = Kernel(kernel, takes_complex=True, from_user=True)
 
 
 def supported_operators() -> frozenset[str]:

@@ -27,6 +27,9 @@ def problems(op: Op, graph: Subgraph) -> Iterator[str]:
             continue
         if option != _ACTIVATION or op.options[option] not in ("NONE", *_CLAMPS):
             yield f"{op.name} with {option}={op.options[option]!r:.60}"
+    computes_reals = kernel.values == "real" and not kernel.takes_complex
+    if computes_reals and any(graph.tensors[index].dtype.kind == "c" for index in op.operands):
+        yield f"{op.name} on complex numbers"
     if kernel.refuses and (form := kernel.refuses(op, _operands(op, graph))):
         yield f"{op.name} {form}"
 

@@ -123,13 +123,13 @@ class _Cell:
         forget, candidate = (self._gate(gate, drives[gate], state, cell) for gate in (_FORGET, _CELL))
         admit = 1 - forget if drives[_INPUT] is None else self._gate(_INPUT, drives[_INPUT], state, cell)
         cell = snap(forget * cell, grids.cell) + snap(admit * candidate, grids.cell)
-        cell = snap(_clip(cell, self.cell_clip), grids.cell)
+        cell = snap(_clip(cell, self.cell_clip, grids.cell), grids.cell)
         emit = self._gate(_OUTPUT, drives[_OUTPUT], state, cell)
         hidden = snap(emit * snap(self._squash(cell), grids.gate), grids.hidden)
         if self.weights.projection is None:
             return _relabel(hidden, grids.hidden, grids.state), cell
         projected = add_bias(project(hidden, self.weights.projection, self.call), self.weights.projection_bias)
-        return snap(_clip(projected, self.proj_clip), grids.state), cell
+        return snap(_clip(projected, self.proj_clip, grids.state), grids.state), cell
 
 
 def _fill(operands: Sequence[Array | None], count: int) -> list[Array | None]:
@@ -137,8 +137,14 @@ def _fill(operands: Sequence[Array | None], count: int) -> list[Array | None]:
     return [*operands, *[None] * (count - len(operands))]
 
 
-def _clip(x: Array, bound: float) -> Array:
-    return np.clip(x, -bound, bound) if bound > 0 else x
+def _clip(x: Array, bound: float, grid: Grid | None) -> Array:
+    """The integer kernel bounds the stored values, by a whole number of steps and with no regard to the zero point."""
+    if grid is None:
+        return np.clip(x, -bound, bound) if bound > 0 else x
+    steps = np.trunc(bound / grid.scale)
+    return (
+        np.clip(x, (-steps - grid.zero_point) * grid.scale, (steps - grid.zero_point) * grid.scale) if steps > 0 else x
+    )
 
 
 def _relabel(real: Array, old: Grid | None, new: Grid | None) -> Array:

@@ -27,12 +27,11 @@ CASES = [
     *grid("ELU", FLOATS + EXTREMES + requantizing(QI8)),
     *grid("HARD_SWISH", FLOATS + EXTREMES + requantizing(QI8, QU8)),
     *grid("GELU", FLOATS + EXTREMES + requantizing(QI8, QU8), approximate=[False, True]),
-    *grid("LOGISTIC", FLOATS + EXTREMES + onto(UNIT, QI8, QU8)),
+    *grid("LOGISTIC", FLOATS + EXTREMES + onto(UNIT, *QUANTIZED)),
     *grid("TANH", FLOATS + EXTREMES + onto(SIGNED_UNIT, QI8, QU8)),
-    # On 16 bits LiteRT interpolates in tables of a few hundred entries.
-    *grid("LOGISTIC", onto(UNIT, QI16), steps=4),
-    *grid("TANH", onto(SIGNED_UNIT, QI16), steps=8),
-    *grid("SOFTMAX", onto(UNIT, QI16), beta=1.0, steps=8),
+    # On 16 bits LiteRT interpolates in tables of a few hundred entries, which costs it a step.
+    *grid("TANH", onto(SIGNED_UNIT, QI16), steps=2),
+    *grid("SOFTMAX", onto(UNIT, QI16), beta=1.0, steps=2),
     *grid("SOFTMAX", [*FLOATS[:2], (feed(B, 6),), (feed(2, 3, 4),), *EXTREMES], beta=[1.0, 0.4]),
     *grid(
         "SOFTMAX", [*onto(UNIT, QI8, QU8), (feed(3, 5, of=QI8), to(Quantized(I16, 2**-16, -32768)))], beta=[1.0, 2.0]

@@ -3,7 +3,6 @@ import numpy as np
 from tests.operators.grid import (
     ACTIVATIONS,
     BOOL,
-    C64,
     F16,
     F32,
     F64,
@@ -90,7 +89,6 @@ CASES = [
     *grid("SQRT", [(POSITIVE_QI8, to(Quantized(I8, 0.012, -128)))]),
     *grid("RSQRT", [(POSITIVE_QI8, to(Quantized(I8, 0.008, -128)))]),
     *grid("LOGICAL_NOT", [(feed(*IMAGE, of=BOOL),)]),
-    *(c for name in ("REAL", "IMAG", "COMPLEX_ABS") for c in grid(name, [(feed(B, 5, of=C64), to(F32))])),
     *(
         case
         for name, integers, factor in [
@@ -109,7 +107,6 @@ CASES = [
         )
     ),
     *grid("ADD", [(feed(9, of=Quantized(I16, 2**-12)), feed(9, of=Quantized(I16, 2**-13)))], pot_scale_int16=True),
-    *grid("MUL", [(feed(B, 3, of=C64), feed(3, of=C64))]),
     *grid("DIV", broadcasting(within=POSITIVE) + typed([I32], among=NONZERO) + MORE_SHAPES[:1]),
     *grid(
         "DIV",

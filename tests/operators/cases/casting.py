@@ -1,6 +1,5 @@
 from tests.operators.grid import (
     BOOL,
-    C64,
     F16,
     F32,
     F64,
@@ -38,9 +37,9 @@ CASES = [
     *grid("CAST", [(feed(20, of=I32, within=(-70000, 70000)), to(t)) for t in (I8, U8, I16, I64, U32, BOOL)]),
     *grid(
         "CAST",
-        [(feed(9, of=a), to(b)) for a, b in [(I64, I32), (BOOL, I32), (C64, F32), (F32, C64), (QU8, F32), (QI8, I32)]],
+        [(feed(9, of=a), to(b)) for a, b in [(I64, I32), (BOOL, I32), (QU8, F32), (QI8, I32)]],
     ),
-    *grid("CAST", [(feed(9), to(I32))], in_data_type="FLOAT32", out_data_type="INT32"),
+    *grid("CAST", [(feed(9, of=I64), to(I32))], in_data_type="INT64", out_data_type="INT32"),
     *grid(
         "BITCAST",
         [
@@ -66,4 +65,6 @@ CASES = [
     *grid("FAKE_QUANT", [(feed(B, H, W, 3),)], min=[-1.03, 0.2], max=2.1, num_bits=[8, 4]),
     *grid("FAKE_QUANT", [(given([-9, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 999]),)], min=-4.0, max=251.0, num_bits=8),
     *grid("FAKE_QUANT", [(feed(30),)], min=-2.0, max=[-0.5, 2.0], num_bits=16),
+    # LiteRT leaves a narrow range to the converter.
+    *grid("FAKE_QUANT", [(feed(30),)], min=-1.03, max=2.1, num_bits=4, narrow_range=True, judge="ours"),
 ]

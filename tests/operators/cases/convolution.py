@@ -182,6 +182,12 @@ CASES = [
         **STRIDED,
     ),
     *grid(
+        "TRANSPOSE_CONV",
+        [(fixed([1, 6, 4, 5]), w, x, b, y) for x, w, b, y in quantized((1, 3, 4, 2), (5, 3, 3, 2), 0, SCHEMES[3:4])],
+        **STRIDED,
+        quantized_bias_type="INT64",
+    ),
+    *grid(
         "CONV_3D",
         [(feed(B, 5, H, W, 2), const(2, 3, 2, 2, 4), const(4))],
         padding=PADDINGS,

@@ -4,7 +4,6 @@ import numpy as np
 
 from tests.operators.grid import (
     ACTIVATIONS,
-    C64,
     F32,
     I8,
     QI8,
@@ -17,7 +16,6 @@ from tests.operators.grid import (
     const,
     exactly_quantizable,
     feed,
-    fixed,
     grid,
     rescaled,
     to,
@@ -116,14 +114,5 @@ CASES = [
         "BATCH_MATMUL",
         [(exactly_quantizable(2, 3, 8), const(8, 5, of=Quantized(I8, 0.01)))],
         asymmetric_quantize_inputs=[False, True],
-    ),
-    *grid(
-        "RFFT2D",
-        [
-            (feed(B, 4, 8), fixed([4, 8]), to(C64)),
-            (feed(3, 5), fixed([4, 8]), to(C64)),
-            (feed(2, 3, 6, 9), fixed([2, 4]), to(C64)),
-            (feed(3, 1, 16), fixed([1, 16]), to(C64)),
-        ],
     ),
 ]

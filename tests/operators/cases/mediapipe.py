@@ -1,4 +1,4 @@
-"""LiteRT lacks these operators. tests/reference/test_mediapipe.py holds the reference to values worked out by hand."""
+"""LiteRT lacks these operators. tests/reference/test_worked_examples.py holds the reference to their definitions."""
 
 import functools
 

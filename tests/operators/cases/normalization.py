@@ -10,6 +10,8 @@ CASES = [
         "L2_NORMALIZATION",
         [(feed(2, 3, 4, 5, of=QI8), to(Quantized(I8, 1 / 128))), (feed(3, 5, of=QU8), to(Quantized(U8, 1 / 128, 128)))],
     ),
+    # LiteRT refuses the activation that the schema allows here.
+    *grid("L2_NORMALIZATION", [(feed(3, 5),)], fused_activation_function="RELU", judge="ours"),
     # LiteRT's reference kernel leaves the last channel out of the window. Its optimized one follows TensorFlow.
     *grid(
         "LOCAL_RESPONSE_NORMALIZATION",

@@ -240,8 +240,7 @@ CASES = [
         **TANH,
     ),
     *grid("LSTM", [basic_lstm()], kernel_type="BASIC", **TANH),
-    # Two of its results have 16 bits, where LiteRT's fixed-point logistic and tanh are a step or two off.
-    *grid("LSTM", [INTEGER_BASIC_LSTM], kernel_type="BASIC", **TANH, steps=2),
+    *grid("LSTM", [INTEGER_BASIC_LSTM], kernel_type="BASIC", **TANH),
     *(
         case
         for rank in (1, 2)

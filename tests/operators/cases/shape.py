@@ -106,6 +106,8 @@ CASES = [
         ],
         axis=3,
     ),
+    # LiteRT refuses the activation that the schema allows here.
+    *exact("CONCATENATION", [(FIXED_IMAGE, FIXED_IMAGE)], axis=3, fused_activation_function="RELU", judge="ours"),
     *exact("PACK", [(IMAGE, IMAGE), (feed(2, 4, 5), const(2, 4, 5))], values_count=2, axis=[0, 2, -1]),
     *exact(
         "PACK",
