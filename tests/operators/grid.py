@@ -11,17 +11,14 @@ Each tuple of operands is tried with each combination of the options that are li
 
 import functools
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
+from tests.operators.dtypes import F32, I8, U8
 from tests.operators.harness import Case, Example
-from tests.support.tflite_writer import Graph, Quantized, storage, type_name
+from tests.support.tflite_writer import Graph, Quantized, storage
 
-F16, F32, F64, C64, BOOL = "float16", "float32", "float64", "complex64", "bool"
-I8, I16, I32, I64, U8, U16, U32 = "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"
-QI8, QU8, QI16 = Quantized(I8, 0.031, -9), Quantized(U8, 0.027, 117), Quantized(I16, 0.00012)
-QUANTIZED = (QI8, QU8, QI16)
 ACTIVATIONS = ["NONE", "RELU", "RELU6", "RELU_N1_TO_1"]
 _CALLS_WITH_STATE = 3
 
@@ -108,13 +105,6 @@ def intermediate(of=F32):
 def to(*dtypes):
     """The types of the results. Without it there is one, of the type of the first input."""
     return Operand("results", (), dtypes)
-
-
-def rescaled(dtype, factor, shift=0):
-    """A quantized type of a wider or narrower range. Plain types stay as they are, and int16 stays symmetric."""
-    if not isinstance(dtype, Quantized):
-        return dtype
-    return replace(dtype, scale=dtype.scale * factor, zero_point=dtype.zero_point + shift * (dtype.dtype != I16))
 
 
 def grid(operator, operand_sets, *, judge="reference", tolerance=1e-5, steps=1, open_results=False, **options):
@@ -215,15 +205,6 @@ def _build(operator, operands, options, variant, open_results, rng):
         for resized in ((False, True) if "open" in variant else (False,))
     ]
     return Example((graph,), sequences, open_results or "runtime" in variant)
-
-
-def weighted(x, weights, channels, axis=0, spread=1.0):
-    """The types of weights and bias for an input of type `x`. `weights` is a dtype, per channel if `axis` is given."""
-    scale = spread / (7 if weights == "int4" else 127) * (1 if axis is None else np.linspace(0.3, 1, channels))
-    kind = Quantized(weights, np.float32(scale), 131 if weights == U8 else 0, axis or 0)
-    if not isinstance(x, Quantized):
-        return kind, F32
-    return kind, Quantized(I64 if type_name(x) == "INT16" else I32, np.float32(x.scale) * kind.scale)
 
 
 def exactly_quantizable(*shape):

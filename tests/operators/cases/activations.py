@@ -1,4 +1,5 @@
-from tests.operators.grid import I8, I16, QI8, QI16, QU8, QUANTIZED, U8, B, H, W, const, feed, given, grid, rescaled, to
+from tests.operators.dtypes import I8, I16, QI8, QI16, QU8, QUANTIZED, U8, rescaled
+from tests.operators.grid import B, H, W, const, feed, given, grid, to
 from tests.support.tflite_writer import Quantized
 
 IMAGE = (B, H, W, 3)

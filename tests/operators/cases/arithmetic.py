@@ -1,7 +1,6 @@
 import numpy as np
 
-from tests.operators.grid import (
-    ACTIVATIONS,
+from tests.operators.dtypes import (
     BOOL,
     F16,
     F32,
@@ -17,17 +16,9 @@ from tests.operators.grid import (
     U8,
     U16,
     U32,
-    B,
-    H,
-    W,
-    const,
-    feed,
-    fixed,
-    given,
-    grid,
     rescaled,
-    to,
 )
+from tests.operators.grid import ACTIVATIONS, B, H, W, const, feed, fixed, given, grid, to
 from tests.support.tflite_writer import Quantized
 
 IMAGE = (B, H, W, 3)

@@ -1,4 +1,4 @@
-from tests.operators.grid import (
+from tests.operators.dtypes import (
     BOOL,
     F16,
     F32,
@@ -14,16 +14,9 @@ from tests.operators.grid import (
     U8,
     U16,
     U32,
-    B,
-    H,
-    W,
-    const,
-    feed,
-    given,
-    grid,
     rescaled,
-    to,
 )
+from tests.operators.grid import B, H, W, const, feed, given, grid, to
 from tests.support.tflite_writer import Quantized
 
 PLAIN = (F32, F16, F64, I8, U8, I16, U16, I32, U32, I64, BOOL)

@@ -3,7 +3,7 @@
 import numpy as np
 from flatbuffers import flexbuffers
 
-from tests.operators.grid import BOOL, F32, I32
+from tests.operators.dtypes import BOOL, F32, I32
 from tests.operators.harness import Case, Example
 from tests.support.tflite_writer import Graph
 

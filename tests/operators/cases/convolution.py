@@ -1,27 +1,7 @@
 from dataclasses import replace
 
-from tests.operators.grid import (
-    ACTIVATIONS,
-    F32,
-    I8,
-    I32,
-    QI8,
-    QI16,
-    QU8,
-    U8,
-    B,
-    H,
-    W,
-    const,
-    exactly_quantizable,
-    feed,
-    fixed,
-    grid,
-    param,
-    rescaled,
-    to,
-    weighted,
-)
+from tests.operators.dtypes import F32, I8, I32, QI8, QI16, QU8, U8, rescaled, weighted
+from tests.operators.grid import ACTIVATIONS, B, H, W, const, exactly_quantizable, feed, fixed, grid, param, to
 
 IMAGE = (B, H, W, 3)
 PADDINGS = ["SAME", "VALID"]
@@ -65,6 +45,8 @@ def transposed(padding, taps, strides):
 VOLUME = {"stride_d": 1, **UNIT}
 
 CASES = [
+    # LiteRT insists on this bias, which the schema makes optional.
+    *grid("CONV_2D", [(feed(*IMAGE), const(5, 3, 2, 3), None)], **STRIDED, judge="ours"),
     *grid("CONV_2D", [(feed(*IMAGE), const(5, 3, 2, 3), const(5))], padding=PADDINGS, stride_h=[1, 2], stride_w=[1, 3]),
     *grid(
         "CONV_2D",

@@ -1,29 +1,7 @@
 import numpy as np
 
-from tests.operators.grid import (
-    BOOL,
-    F16,
-    F32,
-    I8,
-    I16,
-    I32,
-    I64,
-    QI8,
-    QI16,
-    QU8,
-    U8,
-    B,
-    H,
-    Open,
-    W,
-    const,
-    feed,
-    fixed,
-    given,
-    grid,
-    param,
-    to,
-)
+from tests.operators.dtypes import BOOL, F16, F32, I8, I16, I32, I64, QI8, QI16, QU8, U8
+from tests.operators.grid import B, H, Open, W, const, feed, fixed, given, grid, param, to
 
 
 def span(start, limit, delta, of):

@@ -2,25 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tests.operators.grid import (
-    ACTIVATIONS,
-    F32,
-    I8,
-    QI8,
-    QI16,
-    QU8,
-    U8,
-    B,
-    H,
-    W,
-    const,
-    exactly_quantizable,
-    feed,
-    grid,
-    rescaled,
-    to,
-    weighted,
-)
+from tests.operators.dtypes import F32, I8, QI8, QI16, QU8, U8, rescaled, weighted
+from tests.operators.grid import ACTIVATIONS, B, H, W, const, exactly_quantizable, feed, grid, to
 from tests.support.tflite_writer import Quantized
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 
-from tests.operators.grid import F32, I32, QU8, U8, Open, const, feed, fixed, given, grid, param, to
+from tests.operators.dtypes import F32, I32, QU8, U8
+from tests.operators.grid import Open, const, feed, fixed, given, grid, param, to
 from tests.support.tflite_writer import Quantized
 
 # The second box overlaps the first by 1/2 exactly, and the last has its corners the other way round.

@@ -4,7 +4,8 @@ import functools
 
 import numpy as np
 
-from tests.operators.grid import C64, F32, B, feed
+from tests.operators.dtypes import C64, F32
+from tests.operators.grid import B, feed
 from tests.operators.harness import Case, Example
 from tests.support.tflite_writer import Graph
 

@@ -2,27 +2,8 @@ import functools
 
 import numpy as np
 
-from tests.operators.grid import (
-    BOOL,
-    F32,
-    I8,
-    I16,
-    I32,
-    I64,
-    QUANTIZED,
-    U8,
-    B,
-    H,
-    Open,
-    W,
-    const,
-    feed,
-    fixed,
-    given,
-    grid,
-    param,
-    to,
-)
+from tests.operators.dtypes import BOOL, F32, I8, I16, I32, I64, QUANTIZED, U8
+from tests.operators.grid import B, H, Open, W, const, feed, fixed, given, grid, param, to
 from tests.support.tflite_writer import Quantized
 
 IMAGE = feed(B, H, W, 3)

@@ -4,7 +4,8 @@ import functools
 
 import numpy as np
 
-from tests.operators.grid import F32, B, H, W, const, feed, given, grid, to
+from tests.operators.dtypes import F32
+from tests.operators.grid import B, H, W, const, feed, given, grid, to
 
 ours = functools.partial(grid, judge="ours")
 WINDOW = {"filter_height": 2, "filter_width": 3, "stride_h": 2, "stride_w": 3}

@@ -1,4 +1,5 @@
-from tests.operators.grid import I8, QI8, QU8, U8, B, H, W, feed, given, grid, to
+from tests.operators.dtypes import I8, QI8, QU8, U8
+from tests.operators.grid import B, H, W, feed, given, grid, to
 from tests.support.tflite_writer import Quantized
 
 CASES = [

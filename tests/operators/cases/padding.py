@@ -1,6 +1,7 @@
 import functools
 
-from tests.operators.grid import F32, I8, I32, I64, QUANTIZED, B, H, Open, W, const, feed, fixed, grid, param
+from tests.operators.dtypes import F32, I8, I32, I64, QUANTIZED
+from tests.operators.grid import B, H, Open, W, const, feed, fixed, grid, param
 
 IMAGE = feed(B, H, W, 3)
 SPATIAL, CHANNELS, EVERY = (

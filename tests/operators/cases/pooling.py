@@ -1,4 +1,5 @@
-from tests.operators.grid import ACTIVATIONS, BOOL, F32, I32, I64, QUANTIZED, B, H, W, feed, fixed, grid
+from tests.operators.dtypes import BOOL, F32, I32, I64, QUANTIZED
+from tests.operators.grid import ACTIVATIONS, B, H, W, feed, fixed, grid
 
 IMAGE = feed(B, H, W, 3)
 PADDINGS = ["SAME", "VALID"]

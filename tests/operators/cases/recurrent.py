@@ -3,7 +3,8 @@
 import itertools
 from dataclasses import replace
 
-from tests.operators.grid import F32, I8, I16, I32, QI8, U8, Open, const, feed, grid, intermediate, to, variable
+from tests.operators.dtypes import F32, I8, I16, I32, QI8, U8
+from tests.operators.grid import Open, const, feed, grid, intermediate, to, variable
 from tests.support.tflite_writer import Quantized
 
 BATCH, TIME, FEATURES, CELLS, PROJECTED, AUX = 2, Open(4, 6), 3, 8, 5, 6

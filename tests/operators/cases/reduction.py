@@ -1,26 +1,5 @@
-from tests.operators.grid import (
-    BOOL,
-    F32,
-    F64,
-    I8,
-    I16,
-    I32,
-    I64,
-    QI8,
-    QU8,
-    QUANTIZED,
-    U8,
-    B,
-    H,
-    Open,
-    W,
-    feed,
-    fixed,
-    grid,
-    param,
-    rescaled,
-    to,
-)
+from tests.operators.dtypes import BOOL, F32, F64, I8, I16, I32, I64, QI8, QU8, QUANTIZED, U8, rescaled
+from tests.operators.grid import B, H, Open, W, feed, fixed, grid, param, to
 
 IMAGE = (B, H, W, 3)
 AXES = [[1, 2], [-1], [0, 2], [3, 1, -1], [0, 1, 2, 3]]

@@ -1,4 +1,5 @@
-from tests.operators.grid import QUANTIZED, B, H, W, feed, fixed, grid, param
+from tests.operators.dtypes import QUANTIZED
+from tests.operators.grid import B, H, W, feed, fixed, grid, param
 
 MODES = [{}, {"align_corners": True}, {"half_pixel_centers": True}]
 # Up, down, both at once, to one pixel, and from one. 4 to 7 and 8 to 4 put samples exactly between two pixels.

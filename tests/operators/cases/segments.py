@@ -1,4 +1,5 @@
-from tests.operators.grid import F32, I32, B, const, feed, fixed, given, grid, param, to
+from tests.operators.dtypes import F32, I32
+from tests.operators.grid import B, const, feed, fixed, given, grid, param, to
 
 
 def sparse_lookup(places, dense_shape, table):

@@ -1,28 +1,7 @@
 import functools
 
-from tests.operators.grid import (
-    BOOL,
-    F32,
-    I16,
-    I32,
-    I64,
-    QI8,
-    QU8,
-    QUANTIZED,
-    U8,
-    B,
-    H,
-    Open,
-    W,
-    const,
-    feed,
-    fixed,
-    given,
-    grid,
-    param,
-    rescaled,
-    to,
-)
+from tests.operators.dtypes import BOOL, F32, I16, I32, I64, QI8, QU8, QUANTIZED, U8, rescaled
+from tests.operators.grid import B, H, Open, W, const, feed, fixed, given, grid, param, to
 
 IMAGE = feed(B, H, W, 3)
 FIXED_IMAGE = feed(2, 4, 6, 3)

@@ -1,6 +1,7 @@
 import functools
 
-from tests.operators.grid import BOOL, F32, I32, I64, QI8, QUANTIZED, B, H, Open, W, feed, fixed, given, grid, param, to
+from tests.operators.dtypes import BOOL, F32, I32, I64, QI8, QUANTIZED
+from tests.operators.grid import B, H, Open, W, feed, fixed, given, grid, param, to
 
 IMAGE = feed(B, H, W, 3)
 TYPES = (I32, I64, BOOL, *QUANTIZED)
