@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tests.operators.dtypes import F32, I8, U8
+from tests.operators.dtypes import F32, I8, I32, U8
 from tests.operators.harness import Case, Example
 from tests.support.tflite_writer import Graph, Quantized, storage
 
