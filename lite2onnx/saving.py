@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,26 +39,40 @@ class Stage:
         self._cleanup = cleanup
         self._moves: list[tuple[Path, Path]] = []
 
+    def make_folder(self, path: Path) -> None:
+        """It goes again if nothing is committed to it."""
+        with _writing(path):
+            for folder in (*reversed(path.parents), path):
+                if not folder.is_dir():
+                    _check_is_absent(folder)
+                    folder.mkdir(exist_ok=True)
+                    self._cleanup.callback(_remove_if_empty, folder)
+
     def add(self, model: onnx.ModelProto, path: Path) -> None:
         with _writing(path):
-            if path.is_dir():
-                raise OutputError(f"cannot write {path}: it is a folder")
+            _check_is_replaceable(path)
             hidden = tempfile.TemporaryDirectory(prefix=".lite2onnx-", dir=path.parent, ignore_cleanup_errors=True)
             folder = Path(self._cleanup.enter_context(hidden))
             if is_too_large(model):
                 weights = path.with_name(f"{path.name}.data")
-                model = _with_external_weights(model, folder / weights.name)
-                self._moves.append((folder / weights.name, weights))
-            with (folder / path.name).open("wb") as file:
+                _check_is_replaceable(weights)
+                model = _with_external_weights(model, folder / "weights", weights.name)
+                self._moves.append((folder / "weights", weights))
+            with (folder / "model").open("wb") as file:
                 file.write(model.SerializeToString(deterministic=True))
                 file.flush()
                 os.fsync(file.fileno())
-            self._moves.append((folder / path.name, path))
+            self._moves.append((folder / "model", path))
 
     def commit(self) -> None:
-        for written, destination in self._moves:
-            with _writing(destination):
-                written.replace(destination)
+        """If one move fails or is interrupted, the earlier files come back."""
+        with contextlib.ExitStack() as undo:
+            for written, destination in self._moves:
+                with _writing(destination):
+                    if len(self._moves) > 1:
+                        undo.callback(_restore, _set_aside(destination, written.with_suffix(".earlier")), destination)
+                    written.replace(destination)
+            undo.pop_all()
 
 
 @contextlib.contextmanager
@@ -72,19 +87,57 @@ def staged() -> Iterator[Stage]:
 def _writing(path: Path) -> Iterator[None]:
     try:
         yield
-    except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+    except (OSError, UnicodeError) as error:
+        raise OutputError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _with_external_weights(model: onnx.ModelProto, path: Path) -> onnx.ModelProto:
-    """A copy that points into `path`. onnx's own `save` would strip the caller's model of its weights."""
+def _check_is_absent(folder: Path) -> None:
+    if folder.exists():
+        raise OutputError(f"cannot write into {folder}: it is a file, not a folder")
+
+
+def _check_is_replaceable(path: Path) -> None:
+    """A rename would replace a device or a read-only file without complaint."""
+    if not path.parent.is_dir():
+        raise OutputError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.exists() and not path.is_file():
+        raise OutputError(f"cannot write {path}: it is {'a folder' if path.is_dir() else 'not a regular file'}")
+    if path.exists() and not os.access(path, os.W_OK):
+        raise OutputError(f"cannot write {path}: it is read-only")
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+
+
+def _set_aside(path: Path, backup: Path) -> Path | None:
+    if not path.exists():
+        return None
+    try:
+        backup.hardlink_to(path)
+    except OSError:  # FAT, and some network shares
+        shutil.copy2(path, backup)
+    return backup
+
+
+def _restore(backup: Path | None, path: Path) -> None:
+    with contextlib.suppress(OSError):
+        if backup:
+            backup.replace(path)
+        else:
+            path.unlink()
+
+
+def _with_external_weights(model: onnx.ModelProto, path: Path, final_name: str) -> onnx.ModelProto:
+    """A copy whose weights are in `path`. onnx's own `save` would strip the caller's model of its weights."""
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
     with path.open("wb") as file:
         for tensor in copy.graph.initializer:
             if tensor.HasField("raw_data") and _byte_count(tensor) >= _SMALLEST_EXTERNAL:
                 file.write(bytes(-file.tell() % _ALIGNMENT))
-                onnx.external_data_helper.set_external_data(tensor, path.name, file.tell(), _byte_count(tensor))
+                onnx.external_data_helper.set_external_data(tensor, final_name, file.tell(), _byte_count(tensor))
                 file.write(tensor.raw_data)
                 tensor.ClearField("raw_data")
         file.flush()

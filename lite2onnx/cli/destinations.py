@@ -1,0 +1,84 @@
+"""Where converted models go: inside the output folder, and never onto an input or onto each other."""
+
+import os
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Hashable, Sequence
+from pathlib import Path
+
+from lite2onnx.errors import InputError, OutputError
+
+_FORBIDDEN = re.compile(r'[<>:"/\\|?*]|^[-. ]')
+_WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[\d¹²³]) *(\.|$)", re.IGNORECASE)
+_EXTENSION = re.compile(r"(?<=.)\.[A-Za-z][A-Za-z0-9]*$")
+_LONGEST_STEM = 230
+"""In bytes. File systems allow 255, and a number and ".onnx.data" may follow."""
+
+
+class Destinations:
+    def __init__(self, sources: Sequence[Path], output: str | None) -> None:
+        self._output, self._several = output, len(sources) > 1
+        self._inputs = {key for source in sources for key in _identities(source)}
+        self._claimed: set[Hashable] = set()
+        if self._several:
+            self.folder(sources[0], [""])  # a mistake in -o is reported once, not for each file
+
+    def folder(self, source: Path, names: Collection[str]) -> Path | None:
+        """The folder for the models `names` of `source`, or None if -o names the file itself."""
+        if self._output is None:
+            return source.parent
+        output = Path(self._output)
+        if os.path.isdir(output) or self._output.endswith(("/", os.sep)):  # noqa: PTH112 - Path.is_dir may raise
+            return output
+        if not self._several and list(names) == [""]:
+            return None
+        if output.suffix.lower() != ".onnx":
+            return output
+        if self._several or len(names) > 1:
+            raise InputError(f"there are several models to write, so -o must be a folder, not {output}")
+        return None
+
+    def claim(self, source: Path, names: Collection[str]) -> dict[str, Path]:
+        """A path for each model. A name that is taken gets a number."""
+        if (folder := self.folder(source, names)) is None:
+            path = Path(self._output or "")
+            if _identities(path) & self._inputs:
+                raise OutputError(f"cannot write {path}: it is the input")
+            return dict.fromkeys(names, path)
+        leaves = Counter(map(_leaf, names))
+        stems = {name: _portable(_leaf(name) if leaves[_leaf(name)] == 1 else name) for name in names}
+        return {name: self._free(folder, stems[name] if name else _EXTENSION.sub("", source.name)) for name in names}
+
+    def _free(self, folder: Path, stem: str) -> Path:
+        while len(os.fsencode(stem)) > _LONGEST_STEM:
+            stem = stem[: min(len(stem) - 1, _LONGEST_STEM)]
+        path, number = folder / f"{stem}.onnx", 1
+        while any(_identities(path) & taken for taken in (self._inputs, self._claimed)):
+            number += 1
+            path = folder / f"{stem}_{number}.onnx"
+        self._claimed.add(_spelling(path))
+        return path
+
+
+def _leaf(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _portable(name: str) -> str:
+    """An entry's name as one visible file name that every system takes."""
+    name = _FORBIDDEN.sub("_", "".join(c if c.isprintable() else "_" for c in name))
+    return f"_{name}" if _WINDOWS_DEVICE.match(name) else name or "model"
+
+
+def _spelling(path: Path) -> str:
+    """As the least discerning file system sees it, since outputs get copied to others."""
+    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
+
+
+def _identities(path: Path) -> set[Hashable]:
+    try:
+        status = path.stat()
+    except OSError:
+        return {_spelling(path)}
+    return {_spelling(path), (status.st_dev, status.st_ino)} if status.st_ino else {_spelling(path)}

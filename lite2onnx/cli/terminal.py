@@ -1,0 +1,131 @@
+"""All that the commands print goes through here, so that names from a file stay text: no markup, no escape codes."""
+
+import contextlib
+import io
+import json
+import logging
+import math
+import sys
+import warnings
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+T = TypeVar("T")
+
+Part: TypeAlias = str | tuple[str, str]
+"""Text, or text and its Rich style."""
+
+_LONGEST_ERROR = 2000
+_WIDEST_COLUMN = 64
+"""A longer cell pushes its own row along, not the whole table."""
+
+out = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
+err = Console(soft_wrap=True, markup=False, highlight=False, emoji=False, stderr=True)
+
+
+def safe(text: str) -> str:
+    """Control codes, line breaks and direction marks are spelled out, as in a Python string."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(*parts: Part) -> None:
+    """One line on standard output."""
+    out.print(_text(parts))
+
+
+def warn(message: str) -> None:
+    err.print(_text([("warning: ", "bold yellow"), message]))
+
+
+def fail(message: str) -> None:
+    brief = message if len(message) <= _LONGEST_ERROR else f"{message[:_LONGEST_ERROR]} ..."
+    err.print(_text([("error: ", "bold red"), brief]))
+
+
+def table(rows: Iterable[Sequence[Part]], *, header: Sequence[str] = (), right: Collection[int] = ()) -> None:
+    """Indented columns, those numbered in `right` flush right. Nothing is cut or wrapped, so it can be piped."""
+    titles = [[(title, "dim") for title in header]] if header else []
+    cells = [[_text([cell]) for cell in row] for row in (*titles, *rows)]
+    widths: dict[int, int] = {}
+    for row in cells:
+        for column, cell in enumerate(row):
+            widths[column] = max(widths.get(column, 0), min(cell_len(cell.plain), _WIDEST_COLUMN))
+    for row in cells:
+        for column, cell in enumerate(row):
+            (cell.pad_left if column in right else cell.pad_right)(max(widths[column] - cell_len(cell.plain), 0))
+        line = Text("  ").join([Text(), *(cell for column, cell in enumerate(row) if widths[column])])
+        line.rstrip()
+        out.print(line)
+
+
+def print_json(document: Any) -> None:
+    """Strict JSON in ASCII: a number that is not finite becomes null."""
+    sys.stdout.write(json.dumps(_finite(document), indent=2) + "\n")
+
+
+def progress(items: Sequence[T], description: str) -> Iterator[T]:
+    """`items`, with a bar if there are several and someone is watching."""
+    if len(items) < 2 or not err.is_terminal:
+        yield from items
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    columns = description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=err, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        yield from bar.track(items)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(byte_count: int) -> str:
+    for unit, factor in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if byte_count >= factor:
+            return f"{byte_count / factor:.1f} {unit}"
+    return count(byte_count, "byte")
+
+
+@contextlib.contextmanager
+def attached() -> Iterator[None]:
+    """Warnings become single lines, and a character that the console's code page lacks is spelled out."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    logger, handler = logging.getLogger("lite2onnx"), _Warnings(logging.WARNING)
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+class _Warnings(logging.Handler):
+    """Says each thing once: a command may read the same file several times."""
+
+    def __init__(self, level: int) -> None:
+        super().__init__(level)
+        self._last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) != self._last:
+            self._last = message
+            warn(message)
+
+
+def _text(parts: Iterable[Part]) -> Text:
+    return Text.assemble(*(safe(part) if isinstance(part, str) else (safe(part[0]), part[1]) for part in parts))
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
