@@ -25,6 +25,8 @@ from lite2onnx.version import __version__
 if TYPE_CHECKING:
     from lite2onnx.conversion import convert
     from lite2onnx.custom import register_operator
+    from lite2onnx.hands.result import Hands
+    from lite2onnx.hands.tracker import HandTracker
     from lite2onnx.interface import TensorInfo
     from lite2onnx.runtime.reference import Reference
     from lite2onnx.runtime.runner import Runner, Task
@@ -41,6 +43,8 @@ __all__ = [
     "CancelledError",
     "DeviceError",
     "Divergence",
+    "HandTracker",
+    "Hands",
     "InputError",
     "InvalidModelError",
     "LimitError",
@@ -68,6 +72,8 @@ _HOMES = {
     "Attempt": "runtime.selection",
     "Builder": "translate.builder",
     "Divergence": "runtime.stepwise",
+    "HandTracker": "hands.tracker",
+    "Hands": "hands.result",
     "Reference": "runtime.reference",
     "Report": "runtime.verification",
     "Runner": "runtime.runner",

@@ -1,0 +1,1 @@
+"""MediaPipe's hand pipeline, on two `Runner`s."""

@@ -1,0 +1,110 @@
+"""Opening the networks of a pipeline, and running one on several crops."""
+
+import logging
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError
+from lite2onnx.limits import Limits
+from lite2onnx.model import Array
+from lite2onnx.runtime.devices import Adapter
+from lite2onnx.runtime.runner import Runner, RunnerOptions
+from lite2onnx.runtime.selection import Attempt
+
+log = logging.getLogger(__name__)
+
+_TIMED_RUNS = 3
+
+
+class NetworkOptions(TypedDict, total=False):
+    """Those of `Runner`'s keywords that are left to choose once a pipeline has settled inputs and outputs."""
+
+    device: str
+    threads: int | None
+    adapter: Adapter
+    tolerance: float
+    report: Callable[[Attempt], object] | None
+    limits: Limits
+    dequantize: bool
+
+
+def open_network(model: bytes, options: NetworkOptions, batch: int | None = None) -> Runner:
+    """Channel-first, which is how crops come and how convolutions want them."""
+    if others := sorted(options.keys() - NetworkOptions.__annotations__.keys()):
+        is_known = others[0] in RunnerOptions.__annotations__
+        raise InputError(f"the tracker sets {others[0]}= itself" if is_known else f"unknown option: {others[0]}")
+    return Runner(model, layout="nchw", batch=batch, **options)
+
+
+def input_size(runner: Runner) -> int:
+    match [(info.dtype.name, *info.shape) for info in runner.inputs]:
+        case [("float32", 1, 3, int(height), width)] if height == width:
+            return height
+    raise InvalidModelError(f"it should take one square float32 image, but takes {', '.join(map(str, runner.inputs))}")
+
+
+def check_outputs(runner: Runner, shapes: Sequence[tuple[int, ...]]) -> None:
+    if [(info.dtype, *info.shape) for info in runner.outputs] != [(np.float32, 1, *shape) for shape in shapes]:
+        wanted = ", ".join(f"float32{[1, *shape]}" for shape in shapes)
+        raise InvalidModelError(f"it should give {wanted}, but gives {', '.join(map(str, runner.outputs))}")
+
+
+class CropNetwork:
+    """Runs any number of crops: one by one, or two at a time where that proves faster."""
+
+    def __init__(self, model: bytes, options: NetworkOptions, most_crops: int) -> None:
+        self._model, self._options, self._most_crops = model, options, most_crops
+        self.single = open_network(model, options)
+        self.size = input_size(self.single)
+        self.paired = self._open_pair() if most_crops > 1 and gains_from_batches(self.single.device) else None
+
+    def run(self, crops: NDArray[np.float32]) -> list[list[Array]]:
+        """The outputs for each crop."""
+        results: list[list[Array]] = []
+        while rest := len(crops) - len(results):
+            runner, count = (self.paired, 2) if self.paired and rest > 1 else (self.single, 1)
+            outputs = runner.run(crops[len(results) :][:count]).values()
+            results += map(list, zip(*outputs, strict=True))
+        return results
+
+    def close(self) -> None:
+        self.single.close()
+        if self.paired:
+            self.paired.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The receiving process may have another device, on which pairs pay differently."""
+        return type(self), (self._model, {**self._options, "report": None}, self._most_crops)
+
+    def _open_pair(self) -> Runner | None:
+        try:
+            paired = open_network(self._model, {**self._options, "device": self.single.device, "report": None}, batch=2)
+        except Lite2OnnxError as error:
+            log.info("crops go one by one, since a batch of two cannot be had: %s", error)
+            return None
+        together, apart = _seconds_per_run(paired), 2 * _seconds_per_run(self.single)
+        log.info("two crops take %.2f ms as a batch, and %.2f ms one by one", 1e3 * together, 1e3 * apart)
+        if together < apart:
+            return paired
+        paired.close()
+        return None
+
+
+def gains_from_batches(device: str) -> bool:
+    """One crop already keeps a processor's cores busy, so there a second session would only lengthen the start."""
+    return device not in ("cpu", "reference")
+
+
+def _seconds_per_run(runner: Runner) -> float:
+    blank = np.zeros([size or 1 for size in runner.inputs[0].shape], np.float32)
+    times = []
+    for _ in range(_TIMED_RUNS):
+        start = time.perf_counter()
+        runner.run(blank)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)

@@ -1,0 +1,92 @@
+"""Rotated rectangles and upright boxes, with x to the right and y down."""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lite2onnx.errors import InputError
+
+Floats: TypeAlias = NDArray[np.floating]
+
+_FARTHEST = 1_000_000
+
+
+class Region(NamedTuple):
+    """A rectangle by its centre, turned clockwise by `angle` radians."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+    angle: float = 0.0
+
+    def to_frame(self, points: Floats) -> Floats:
+        """Where points lie that are given as fractions of the region's sides."""
+        return np.add(rotated((points - 0.5) * (self.width, self.height), self.angle), (self.x, self.y))
+
+    def squared(self, scale: float, *, lift: float = 0.0) -> "Region":
+        """A square of `scale` times the longer side, moved towards the region's own top by `lift` heights."""
+        side, shift = scale * max(self.width, self.height), lift * self.height
+        x, y = self.x + shift * math.sin(self.angle), self.y - shift * math.cos(self.angle)
+        return Region(x, y, side, side, self.angle)
+
+    def mirrored(self, frame_width: int) -> "Region":
+        return self._replace(x=frame_width - self.x, angle=-self.angle)
+
+    def overlap(self, other: "Region") -> float:
+        """Intersection over union as MediaPipe takes it, without regard to the angles."""
+        return float(iou(self._unturned(), other._unturned()))
+
+    def _unturned(self) -> Floats:
+        return np.array([self.x, self.y]) + np.outer([-0.5, 0.5], [self.width, self.height])
+
+
+def as_regions(rows: ArrayLike) -> list[Region]:
+    """A caller's regions, checked."""
+    layout = "rows of (centre x, centre y, width, height) or (centre x, centre y, width, height, angle)"
+    try:
+        table = np.atleast_2d(np.asarray(rows, np.float64))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"rois must be {layout}: {error}") from error
+    if not table.size:
+        return []
+    if table.ndim != 2 or table.shape[1] not in (4, 5):
+        raise InputError(f"rois must be {layout}, not an array of shape {table.shape}")
+    if not (abs(table) < _FARTHEST).all():
+        raise InputError(f"rois must be finite numbers below {_FARTHEST:,}")
+    if (table[:, 2:4] <= 1).any():
+        raise InputError("rois are in pixels, so each width and height must be more than 1")
+    return [Region(*row) for row in table.tolist()]
+
+
+def enclosing(points: Floats, angle: float) -> Region:
+    """The smallest region at this angle that holds the points."""
+    low, high = bounds(rotated(points, -angle))
+    x, y = rotated((low + high) / 2, angle).tolist()
+    width, height = (high - low).tolist()
+    return Region(x, y, width, height, angle)
+
+
+def turn_to(direction: Floats, target: float) -> float:
+    """The angle of a region inside which `direction` points `target` radians anticlockwise from the x axis."""
+    return (target - math.atan2(-direction[1], direction[0]) + math.pi) % math.tau - math.pi
+
+
+def rotated(points: Floats, angle: float) -> Floats:
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.asarray(points @ [[cos, sin], [-sin, cos]])
+
+
+def bounds(points: Floats) -> Floats:
+    """The upright box around points, as its top left and bottom right corners."""
+    return np.array([points.min(axis=0), points.max(axis=0)])
+
+
+def iou(box: Floats, boxes: Floats) -> Floats:
+    """Intersection over union of one box with each of [..., 2, 2] others; 0 where there is no area."""
+    low, high = boxes[..., 0, :], boxes[..., 1, :]
+    shared = np.maximum(np.minimum(box[1], high) - np.maximum(box[0], low), 0).prod(axis=-1)
+    union = (box[1] - box[0]).prod() + (high - low).prod(axis=-1) - shared
+    return np.asarray(shared / np.where(union > 0, union, 1))
