@@ -1,5 +1,6 @@
 """`convert`: read, rewrite, translate."""
 
+from dataclasses import replace
 from typing import Unpack
 
 import onnx
@@ -8,9 +9,11 @@ from lite2onnx.errors import InputError, LimitError, UnsupportedError
 from lite2onnx.interface import Entry, select
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options, Target
-from lite2onnx.passes import rewrite
+from lite2onnx.passes import prepared, tuned
+from lite2onnx.passes.batch import rebatch, single_sample
 from lite2onnx.reader import Source, read_model
 from lite2onnx.translate.export import export
+from lite2onnx.translate.inference import resolved
 from lite2onnx.translate.support import unsupported
 
 
@@ -27,10 +30,18 @@ def convert(
     return translate(select(read_model(source, limits), checked), checked, target, limits)
 
 
-def translate(entry: Entry, options: Options, target: Target, limits: Limits) -> onnx.ModelProto:
+def translate(
+    entry: Entry, options: Options, target: Target, limits: Limits, *, signed_weights: bool = False
+) -> onnx.ModelProto:
     if problems := unsupported(entry):
         raise UnsupportedError.listing(problems)
     try:
-        return export(rewrite(entry, options, target), options, limits, signed_weights=target == "cpu")
+        entry = prepared(entry)
+        if options.batch:
+            entry = resolved(single_sample(entry), limits)
+            entry = replace(entry.with_graph(rebatch(entry.graph, options.batch)), resized=True)
+        if target == "cpu":
+            entry = tuned(resolved(entry, limits))
+        return export(entry, options, limits, signed_weights=signed_weights)
     except MemoryError as error:
         raise LimitError("there is not enough memory to convert this model") from error

@@ -14,10 +14,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 import onnxruntime as ort
+from onnx import TensorProto, helper, numpy_helper
 
 from lite2onnx.errors import DeviceError, InputError
 from lite2onnx.options import Target
+from lite2onnx.translate.graph import IR_VERSION, OPSET
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +37,7 @@ class Setup:
     note: str = ""
     """What sets it apart, for `Attempt.detail`."""
     target: Target = "plain"
+    signed_weights: bool = False
     provider_options: Mapping[str, str] = field(default_factory=dict)
     session_entries: Mapping[str, str] = field(default_factory=dict)
     optimize: bool = True
@@ -166,14 +170,32 @@ def _webgpu(adapter: Adapter) -> list[Setup]:
     return setups if hardware else [s.but(", ".join(filter(None, [s.note, "software adapter"]))) for s in setups]
 
 
+@functools.cache
+def _int8_products_saturate() -> bool:
+    """Without VNNI, x64 adds pairs of uint8 x int8 products in 16 bits. Such a CPU gets uint8 weights instead."""
+    x, weights = np.full((4, 64), 255, np.uint8), np.full((64, 16), 127, np.int8)
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["x", "weights"], ["y"])],
+        "saturation",
+        [helper.make_tensor_value_info("x", TensorProto.UINT8, x.shape)],
+        [helper.make_tensor_value_info("y", TensorProto.INT32, None)],
+        [numpy_helper.from_array(weights, "weights")],
+    )
+    model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    (y,) = ort.InferenceSession(model.SerializeToString(), options, [CPU_PROVIDER]).run(None, {"x": x})
+    return not np.array_equal(y, x.astype(np.int32) @ weights)
+
+
 def _cpu(adapter: Adapter) -> list[Setup]:
     entries = {
-        "session.x64quantprecision": "1",  # no saturation without VNNI
         "session.qdq_matmulnbits_accuracy_level": "1",
         "session.disable_double_qdq_remover": "1",  # it merges two roundings into another one
     }
     plain = Setup(CPU_PROVIDER, "plain graph", session_entries=entries)
-    return [plain.but("tuned graph", target="cpu"), plain, plain.but("not optimized", optimize=False)]
+    tuned = plain.but("tuned graph", target="cpu", signed_weights=not _int8_products_saturate())
+    return [tuned, plain, plain.but("not optimized", optimize=False)]
 
 
 _NVIDIA = "it needs the onnxruntime-gpu build, and lite2onnx's `cuda` extra"

@@ -83,7 +83,7 @@ class Trials:
         self, oracle: Oracle, samples: Sequence[Sample], tolerance: float, threads: int, adapter: Adapter
     ) -> None:
         self._oracle, self._threads, self._adapter = oracle, threads, adapter
-        self._graph = cache(partial(translate, oracle.entry, oracle.options, limits=oracle.limits))
+        self._translate = cache(partial(translate, oracle.entry, oracle.options, limits=oracle.limits))
         self._verifier = cache(partial(Verifier, oracle, samples, tolerance))
 
     def attempt(self, device: Device) -> Outcome:
@@ -93,7 +93,7 @@ class Trials:
             return Outcome(Attempt(device.name, False, str(error)))
         failures = []
         for setup in setups:
-            if setup.captures_on and not can_capture(self._graph(setup.target)):
+            if setup.captures_on and not can_capture(self._graph(setup)):
                 continue
             outcome = self._attempt(device, setup)
             if outcome.session:
@@ -103,8 +103,11 @@ class Trials:
         # One that ran and disagreed says more than one that did not open.
         return next((outcome for outcome in failures if outcome.attempt.max_diff is not None), failures[-1])
 
+    def _graph(self, setup: Setup) -> onnx.ModelProto:
+        return self._translate(setup.target, signed_weights=setup.signed_weights)
+
     def _attempt(self, device: Device, setup: Setup) -> Outcome:
-        graph, verifier = self._graph(setup.target), self._verifier()
+        graph, verifier = self._graph(setup), self._verifier()
         open_graph = opener(graph, setup, self._threads, len(self._oracle.outputs), has_state=True)
         try:
             session = open_graph(graph)

@@ -22,6 +22,8 @@ _SHARE_OFF_IF_WEIGHTED = 0.05
 """A long sum rarely lands on a tie, so more than this is a bias, such as a wrong zero point."""
 _SHARE_OFF = 0.4
 """Means and sums of two often do land on ties, which LiteRT and ONNX round differently."""
+_FLOAT_NOISE = 2.0**-22
+"""Calibration can give a sum that cancels, such as the mean of centred values, steps finer than float32 resolves."""
 _STEPS_IF_REPEATED = 4
 """Recurrent cells and subgraphs round many times before anything can be compared."""
 
@@ -66,12 +68,13 @@ class Follower:
         self._graph, self._taps, self._values, self._tolerance = oracle.entry.graph, taps, values, tolerance
         self._samples = len(inputs[0]) if oracle.options.batch else 1
         self._shapes = {index: x.shape for index, x in zip(self._graph.inputs, inputs, strict=True)}
-        self._peaks = {index: peak(x) for index, x in zip(self._graph.inputs, inputs, strict=True)}
+        self._peaks: dict[int, float] = {}
+        for index, x in zip(self._graph.inputs, inputs, strict=True):
+            self._note_peak(index, x)
 
     def __call__(self, sample: int, op: Op, index: int, expected: Array) -> Array:
         self._shapes[index] = expected.shape
-        if expected.dtype.kind == "f":
-            self._peaks[index] = peak(expected)
+        self._note_peak(index, expected)
         if index not in self._taps:
             return expected
         tap = self._taps[index]
@@ -85,14 +88,23 @@ class Follower:
             raise Diverged(self._divergence(op, index, expected, difference))
         return actual
 
+    def _note_peak(self, index: int, value: Array) -> None:
+        steps = self._graph.tensors[index].quantization
+        if value.dtype.kind == "f":
+            self._peaks[index] = peak(value)
+        elif steps:
+            self._peaks[index] = float(steps.scale.max()) * np.iinfo(value.dtype).max
+
     def _compare(self, op: Op, index: int, actual: Array, expected: Array) -> Difference:
         tensor = self._graph.tensors[index]
+        # Float noise follows the size of the inputs, so a model of tiny numbers gets a tiny floor.
+        scale = max((self._peaks.get(operand, 0) for operand in op.operands), default=0) or 1
         if tensor.quantization is None or expected.dtype.kind == "f":
-            # Rounding noise follows the size of the inputs, so a model of tiny numbers gets a tiny floor.
-            scale = max((self._peaks.get(operand, 0) for operand in op.operands), default=0) or 1
             return compare(actual, expected, self._tolerance, floor=FLOOR * min(scale, 1))
         if op.callees or "LSTM" in op.name:
             return compare(actual, expected, 0, steps=_STEPS_IF_REPEATED * (256 if tensor.dtype == np.int16 else 1))
+        if (noise := _FLOAT_NOISE * scale / (float(tensor.quantization.scale.min()) or 1)) > 0.1:
+            return compare(actual, expected, 0, steps=1 + int(noise))
         is_long_sum = op.name in _WEIGHTED and tensor.dtype.itemsize == 1
         return compare(actual, expected, 0, steps=1, share=_SHARE_OFF_IF_WEIGHTED if is_long_sum else _SHARE_OFF)
 

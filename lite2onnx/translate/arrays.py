@@ -100,6 +100,9 @@ def stack(g: Builder, parts: Sequence[Value], axis: int) -> Value:
 
 
 def split(g: Builder, x: Value, sizes: Sequence[Dim], axis: int) -> list[Value]:
+    fixed = [size for size in known(sizes) if size is not None]
+    if any(size < 0 for size in fixed) or (len(fixed) == len(sizes) and x.shape[axis] not in (None, sum(fixed))):
+        raise ValueError(f"parts of {fixed} do not make up an axis of {x.shape[axis]}")
     if x.is_constant or len(sizes) == 1:
         stops = [sum(sizes[: position + 1]) for position in range(len(sizes))]
         return [sliced(g, x, {axis: Span(stop - size, stop)}) for size, stop in zip(sizes, stops, strict=True)]

@@ -136,8 +136,8 @@ class Frame:
         tensor = self.graph.tensors[index]
         if tensor.is_variable:
             key = self._index, index
-            dtype = np.dtype(np.float32) if tensor.quantization else tensor.dtype
-            self._variables.declare_zeros(key, dtype, tensor.default_shape)
+            if key not in self._variables.inputs:
+                self._variables.declare(key, tensors.reset_state(tensor))
             return replace(self._variables[key])  # a copy, so that `Stateful.updates` tells operands apart
         data = np.zeros(tensor.default_shape, tensor.dtype) if tensor.data is None else tensor.data
         self.values[index] = tensors.constant(self._g, tensor, data)

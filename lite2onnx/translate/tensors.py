@@ -29,6 +29,14 @@ def constant(g: Builder, tensor: Tensor, data: Array) -> Value | Complex:
     return from_file_form(g, g.const(data), tensor)
 
 
+def reset_state(tensor: Tensor) -> Array:
+    """A variable's first real values. LiteRT stores the zero point in int8 ones, and 0 in all others."""
+    encoding, stored = encoding_of(tensor), np.zeros(tensor.default_shape, tensor.dtype)
+    if encoding is None:
+        return stored
+    return stored.astype(np.float32) if tensor.dtype == np.int8 else encoding.decode(stored)
+
+
 def from_file_form(g: Builder, x: Value, tensor: Tensor) -> Value:
     """From the dtype and numbers that LiteRT would hold."""
     encoding = encoding_of(tensor)

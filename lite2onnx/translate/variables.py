@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.model import Array, DType, Shape
+from lite2onnx.model import Array
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.value import Value
 
@@ -32,15 +32,12 @@ class Variables:
         self._g.graph.initializers[name] = initial
         self.inputs[key] = self._g.placeholder(name, initial.dtype, initial.shape)
 
-    def declare_zeros(self, key: Hashable, dtype: DType, shape: Shape) -> None:
-        if key not in self.inputs:
-            self.declare(key, np.zeros([size or 0 for size in shape], dtype))
-
     def __getitem__(self, key: Hashable) -> Value:
         return self.written.get(key, self.inputs[key])
 
     def __setitem__(self, key: Hashable, value: Value) -> None:
-        self.declare_zeros(key, value.dtype, value.shape)
+        if key not in self.inputs:
+            self.declare(key, np.zeros([size or 0 for size in value.shape], value.dtype))
         self.written[key] = value
 
     def updates(self) -> list[tuple[Value, Value]]:

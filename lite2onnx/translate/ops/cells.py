@@ -22,7 +22,8 @@ Step: TypeAlias = Callable[[Value, list[Value]], list[Value]]
 Gates: TypeAlias = Sequence[Value | None]
 """Input, forget, cell and output. Without the first, the input gate is one minus the forget gate."""
 
-_GATE = Encoding(np.dtype(np.int16), (2.0**-12,), (0,))
+EXCITATION = Encoding(np.dtype(np.int16), (2.0**-12,), (0,))
+_SQUASHED = Encoding(np.dtype(np.int16), (2.0**-15,), (0,))
 
 
 def project(g: Builder, x: Value, weights: Value) -> Value:
@@ -35,7 +36,9 @@ def on_grid(g: Builder, x: Value, encoding: Encoding | None) -> Value:
     if encoding is None:
         return x
     if g.rounding:
-        x = g.map("Round", x / encoding.scale[0]) * encoding.scale[0]
+        # Halves round away from zero, and scales that are powers of two make many.
+        steps = x / encoding.scale[0]
+        x = g.map("Sign", steps) * g.map("Floor", g.map("Abs", steps) + 0.5) * encoding.scale[0]
     return qdq.clamp(g, x, encoding)
 
 
@@ -68,13 +71,14 @@ class Grids:
     hidden: Encoding | None = None
     output: Encoding | None = None
     cell: Encoding | None = None
+    squashed: Encoding | None = None
 
     @classmethod
     def of(cls, output: Tensor, cell: Tensor, intermediates: Sequence[Tensor], layer_norm: bool) -> "Grids":
         if cell.quantization is None:
             return cls()
-        gates = [encoding_of(tensor) for tensor in intermediates[:4]] if layer_norm else [_GATE] * 4
-        return cls(gates, _GATE, encoding_of(intermediates[4]), encoding_of(output), encoding_of(cell))
+        gates = [encoding_of(tensor) for tensor in intermediates[:4]] if layer_norm else [EXCITATION] * 4
+        return cls(gates, EXCITATION, encoding_of(intermediates[4]), encoding_of(output), encoding_of(cell), _SQUASHED)
 
 
 @dataclass(frozen=True)
@@ -116,21 +120,23 @@ class LstmCell:
         from_input = dict(zip(present, split(g, projected, sizes, 1), strict=True))
         from_output = dict(zip(present, self._recur(output, sizes), strict=True))
 
+        def squash(x: Value, activation: str) -> Value:
+            return on_grid(g, activate(g, x, activation), self.grids.squashed)
+
         def gate(index: int, activation: str, cell: Value) -> Value:
-            return activate(g, self._excitation(index, from_input[index], from_output[index], cell), activation)
+            return squash(self._excitation(index, from_input[index], from_output[index], cell), activation)
 
         forget = gate(1, "SIGMOID", cell)
         admit = gate(0, "SIGMOID", cell) if 0 in present else 1 - forget
         candidate = gate(2, self.activation, cell)
         cell = on_grid(g, forget * cell, self.grids.cell) + on_grid(g, admit * candidate, self.grids.cell)
-        cell = on_grid(g, _clipped(g, cell, self.cell_clip), self.grids.cell)
-        hidden = on_grid(g, gate(3, "SIGMOID", cell) * activate(g, cell, self.activation), self.grids.hidden)
-        if self.projection:
-            hidden = project(g, hidden, self.projection)
-            hidden = _clipped(
-                g, hidden + self.projection_bias if self.projection_bias else hidden, self.projection_clip
-            )
-        return [on_grid(g, hidden, self.grids.output), cell]
+        cell = on_grid(g, _clipped(g, cell, self.cell_clip, self.grids.cell), self.grids.cell)
+        hidden = on_grid(g, gate(3, "SIGMOID", cell) * squash(cell, self.activation), self.grids.hidden)
+        if self.projection is None:
+            return [regridded(hidden, self.grids.hidden, self.grids.output), cell]
+        output = project(g, hidden, self.projection)
+        output = output + self.projection_bias if self.projection_bias else output
+        return [on_grid(g, _clipped(g, output, self.projection_clip, self.grids.output), self.grids.output), cell]
 
     def _recur(self, output: Value, sizes: Sequence[int | Value]) -> list[Value]:
         weights = [gate for gate in self.recurrent if gate]
@@ -151,5 +157,16 @@ class LstmCell:
         return on_grid(g, total + bias if bias else total, self.grids.normalised)
 
 
-def _clipped(g: Builder, x: Value, limit: float) -> Value:
-    return g.map("Clip", x, -limit, limit) if limit > 0 else x
+def _clipped(g: Builder, x: Value, limit: float, grid: Encoding | None) -> Value:
+    """The integer kernel clips the stored numbers, to whole steps and heedless of the zero point."""
+    centre = 0.0
+    if grid:
+        limit, centre = int(limit / grid.scale[0]) * grid.scale[0], -grid.zero_point[0] * grid.scale[0]
+    return g.map("Clip", x, centre - limit, centre + limit) if limit > 0 else x
+
+
+def regridded(x: Value, old: Encoding | None, new: Encoding | None) -> Value:
+    """What the integers of `x` mean once they are copied to a tensor of another grid."""
+    if old is None or new is None or old == new:
+        return x
+    return (x / old.scale[0] + (old.zero_point[0] - new.zero_point[0])) * new.scale[0]

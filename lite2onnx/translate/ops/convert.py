@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from lite2onnx.model import DType
+from lite2onnx.translate.arrays import where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.value import Complex, Value
@@ -17,10 +19,17 @@ def cast(g: Builder, x: Value | Complex, *, in_data_type: str, out_data_type: st
     del in_data_type, out_data_type  # they repeat the tensors' types, or are left at FLOAT32
     dtype = g.site.outputs[0].dtype
     if dtype.kind != "c":
-        return g.cast(x.real if isinstance(x, Complex) else x, dtype)
+        x = x.real if isinstance(x, Complex) else x
+        return _saturated(g, x, dtype) if x.dtype.kind == "f" and dtype.kind in "iu" else g.cast(x, dtype)
     if isinstance(x, Complex):
         return x
     return Complex(g.cast(x, np.float32), g.emit("Expand", 0.0, x.dims(), shape=x.shape))
+
+
+def _saturated(g: Builder, x: Value, dtype: DType) -> Value:
+    """ONNX leaves a float out of range undefined. LiteRT clamps it, and takes NaN for the largest."""
+    limits, x = np.iinfo(dtype), x if x.dtype == np.float64 else g.cast(x, np.float32)
+    return where(x < float(limits.max), g.cast(g.map("Max", x, float(limits.min)), dtype), limits.max)
 
 
 @translates("FAKE_QUANT")

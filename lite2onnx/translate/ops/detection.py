@@ -91,7 +91,8 @@ def _soft_suppress(
 def detection_post_process(
     g: Builder, encodings: Value, scores: Value, anchors: Value, *,
     max_detections: int, max_classes_per_detection: int, num_classes: int,
-    nms_score_threshold: float, nms_iou_threshold: float, y_scale: float, x_scale: float, h_scale: float, w_scale: float,
+    nms_score_threshold: float, nms_iou_threshold: float,
+    y_scale: float, x_scale: float, h_scale: float, w_scale: float,
     detections_per_class: int = 100, use_regular_nms: bool = False,
 ) -> list[Value]:  # fmt: skip
     if not 0 <= scores.fixed(2) - num_classes <= 1 or min(max_detections, max_classes_per_detection, num_classes) < 1:

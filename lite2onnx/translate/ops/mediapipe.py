@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.translate.arrays import Span, as_float, concat, padded, pick, reduce, sliced, stack, take
+from lite2onnx.translate.arrays import END, Span, as_float, concat, padded, pick, product, reduce, sliced, stack, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import NCHW
 from lite2onnx.translate.ops.arithmetic import atan2
@@ -73,7 +73,7 @@ def max_unpooling_2d(
         raise UnsupportedError("a stride that differs from the window")
     check_positive([stride_h, stride_w])
     batch, height, width, channels = x.dims()
-    place = g.map("Floor", indices)
+    place = g.cast(indices, np.int32)
     planes = [x * g.cast(place.equals(k), np.float32) for k in range(len(_places(filter_height, filter_width)))]
     if filter_height == filter_width:
         return g.emit("DepthToSpace", concat(g, planes, 3).transposed(NCHW), order=NCHW, blocksize=filter_width)
@@ -88,8 +88,8 @@ def landmarks_to_transform_matrix(
     scale_x: float = 1, scale_y: float = 1,
 ) -> Value:  # fmt: skip
     """The matrix from a crop's pixels to the image, for the crop that frames a subset of the landmarks."""
-    points = sliced(g, g.reshape(landmarks, [landmarks.dim(0), -1, 3]), {2: Span(0, 2)})
-    if not all(0 <= i < points.fixed(1) for i in (*subset_idxs, left_rotation_idx, right_rotation_idx)):
+    points = sliced(g, g.reshape(landmarks, [landmarks.dim(0), product(landmarks.dims()[1:]) // 3, 3]), {2: Span(0, 2)})
+    if not all(0 <= i < (points.shape[1] or END) for i in (*subset_idxs, left_rotation_idx, right_rotation_idx)):
         raise ValueError("it names a landmark that does not exist")
     direction = pick(g, points, right_rotation_idx, 1) - pick(g, points, left_rotation_idx, 1)
     angle = atan2(g, pick(g, direction, 1, 1), pick(g, direction, 0, 1)) - target_rotation_radians

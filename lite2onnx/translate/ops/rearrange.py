@@ -1,5 +1,6 @@
 """Operators that move elements between axes."""
 
+from lite2onnx.translate.any_axes import any_axes
 from lite2onnx.translate.arrays import Span, arange, padded, product, sliced, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import NCHW, inverse, positive_axis
@@ -9,6 +10,7 @@ from lite2onnx.translate.value import Value
 
 
 @translates("TRANSPOSE", kind="copies")
+@any_axes(1)
 def transpose(g: Builder, x: Value, perm: Value) -> Value:
     return x.transposed([positive_axis(axis, x.rank) for axis in perm.ints()])
 

@@ -7,7 +7,17 @@ from lite2onnx.translate import qdq
 from lite2onnx.translate.arrays import Span, concat, moved_axis, reduce, sliced, split
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Stateful
-from lite2onnx.translate.ops.cells import Grids, LstmCell, Step, joined, on_grid, over_time, project
+from lite2onnx.translate.ops.cells import (
+    EXCITATION,
+    Grids,
+    LstmCell,
+    Step,
+    joined,
+    on_grid,
+    over_time,
+    project,
+    regridded,
+)
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.tensors import activate, encoding_of
 from lite2onnx.translate.value import Value
@@ -63,7 +73,8 @@ def sequence_lstm(
     grids = Grids.of(output, cell, g.site.intermediates, layer_norm=operands[20] is not None)
     # The integer kernel has tanh built in.
     lstm = replace(lstm, norms=operands[19:23], grids=grids, activation="TANH" if grids.cell else lstm.activation)
-    return _run(g, lstm.step, project(g, x, joined(g, operands[:4])), operands[17:19], time_major)
+    (outputs,), updates = _run(g, lstm.step, project(g, x, joined(g, operands[:4])), operands[17:19], time_major)
+    return Stateful([regridded(outputs, grids.output, encoding_of(g.site.outputs[0]))], updates)
 
 
 @translates("LSTM")
@@ -78,7 +89,7 @@ def lstm(
         )  # fmt: skip
     old_output, weights, bias, old_cell = rest
     both = concat(g, [x, old_output], -1)
-    excitation = on_grid(g, project(g, both, weights) + bias, encoding_of(g.site.outputs[3]))
+    excitation = on_grid(g, project(g, both, weights) + bias, EXCITATION if g.site.outputs[0].quantization else None)
     admit, candidate, forget, reveal = split(g, excitation, [old_cell.dim(-1)] * 4, -1)
     cell = g.map("Sigmoid", admit) * g.map("Tanh", candidate) + g.map("Sigmoid", forget) * old_cell
     cell = on_grid(g, cell, encoding_of(g.site.outputs[1]))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lite2onnx.translate import qdq
+from lite2onnx.translate.any_axes import any_axes
 from lite2onnx.translate.arrays import product, reduce, top_k
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import NCHW, without
@@ -16,6 +17,7 @@ def _axes(x: Value, axes: Value) -> list[int]:
 
 def _reduction(name: str, op_type: str, kind: Kind = "computes") -> None:
     @translates(name, kind=kind)
+    @any_axes(1)
     def reduction(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
         return reduce(g, op_type, x, _axes(x, axes), keep_dims)
 
@@ -27,16 +29,19 @@ _reduction("REDUCE_MIN", "ReduceMin", "copies")
 
 
 @translates("REDUCE_ANY")
+@any_axes(1)
 def reduce_any(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
     return reduce(g, "ReduceSum", g.cast(x, np.int32), _axes(x, axes), keep_dims) > 0
 
 
 @translates("REDUCE_ALL")
+@any_axes(1)
 def reduce_all(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
     return ~reduce_any(g, ~x, axes, keep_dims=keep_dims)
 
 
 @translates("MEAN")
+@any_axes(1)
 def mean(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
     over = _axes(x, axes)
     if x.dtype.kind != "f":
@@ -51,6 +56,7 @@ def mean(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
 
 def _arg_reduction(name: str, op_type: str) -> None:
     @translates(name)
+    @any_axes(1)
     def arg_reduction(g: Builder, x: Value, axis: Value, *, output_type: str) -> Value:
         del output_type  # it repeats the result's type, or is left at FLOAT32
         (over,) = _axes(x, axis)

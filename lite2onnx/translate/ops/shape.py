@@ -3,6 +3,7 @@
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
+from lite2onnx.translate.any_axes import any_axes
 from lite2onnx.translate.arrays import concat, filled, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import unit_axes
@@ -27,6 +28,7 @@ def squeeze(g: Builder, x: Value, *, squeeze_dims: tuple[int, ...]) -> Value:
 
 
 @translates("EXPAND_DIMS", kind="copies")
+@any_axes(1, new_axes=1)
 def expand_dims(g: Builder, x: Value, axis: Value) -> Value:
     (new,) = axis.ints()
     return g.unsqueeze(x, [new])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lite2onnx.translate import arrays
+from lite2onnx.translate.any_axes import any_axes
 from lite2onnx.translate.arrays import END, Span, arange, concat, larger, padded, sliced, smaller, take, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.registry import translates
@@ -28,6 +29,7 @@ def unpack(g: Builder, x: Value, *, axis: int, num: int) -> list[Value]:
 
 
 @translates("SPLIT", kind="copies")
+@any_axes(0)
 def split(g: Builder, axis: Value, x: Value, *, num_splits: int) -> list[Value]:
     _check_count(g, num_splits)
     (along,) = axis.ints()
@@ -35,6 +37,7 @@ def split(g: Builder, axis: Value, x: Value, *, num_splits: int) -> list[Value]:
 
 
 @translates("SPLIT_V", kind="copies")
+@any_axes(2)
 def split_v(g: Builder, x: Value, sizes: Value, axis: Value, *, num_splits: int) -> list[Value]:
     _check_count(g, num_splits)
     (along,) = axis.ints()
@@ -107,6 +110,7 @@ def _span(g: Builder, size: int | None, start: Dim | None, stop: Dim | None, ste
 
 
 @translates("REVERSE_V2", kind="copies")
+@any_axes(1)
 def reverse_v2(g: Builder, x: Value, axes: Value) -> Value:
     return sliced(g, x, dict.fromkeys(axes.ints(), Span(-1, -END, -1)))
 

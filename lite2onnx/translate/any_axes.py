@@ -1,0 +1,69 @@
+"""Axes that are known only at run time. ONNX wants them fixed, so each possibility gets a branch."""
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from lite2onnx.errors import UnsupportedError
+from lite2onnx.translate import scopes
+from lite2onnx.translate.arrays import pick
+from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.value import Dim, Value
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MOST_CASES = 256
+
+
+def any_axes(position: int, new_axes: int = 0) -> Callable[[Function], Function]:
+    """Lets the operand at `position`, which lists axes of the first other operand, be computed."""
+
+    def decorate(translate: Function) -> Function:
+        @functools.wraps(translate)
+        def translate_any(g: Builder, *operands: Value, **options: Any) -> Any:
+            axes = operands[position]
+            if axes.is_constant:
+                return translate(g, *operands, **options)
+
+            def case(fixed: Sequence[int]) -> list[Value]:
+                constant = g.const(fixed, np.int32)
+                results = translate(g, *operands[:position], constant, *operands[position + 1 :], **options)
+                return [results] if isinstance(results, Value) else list(results)
+
+            return _switch(g, g.elements(axes), operands[position == 0].rank + new_axes, case)
+
+        return cast(Function, translate_any)
+
+    return decorate
+
+
+def _switch(g: Builder, axes: list[Dim], rank: int, case: Callable[[Sequence[int]], list[Value]]) -> list[Value]:
+    if not 0 < rank ** len(axes) <= _MOST_CASES:
+        raise UnsupportedError(f"{len(axes)} axes of {rank} that are known only at run time")
+    ranks = {}
+    for fixed in itertools.product(range(rank), repeat=len(axes)):
+        with g.graph.scope(), contextlib.suppress(ValueError):
+            ranks[fixed] = case(fixed)[0].rank
+    # A repeated axis is reduced once, and all branches must agree on the result's rank.
+    declared = g.site.outputs[0]
+    wanted = len(declared.shape) if declared.has_rank else min(ranks.values(), default=0)
+    if not (possible := [fixed for fixed in ranks if ranks[fixed] == wanted]):
+        raise ValueError("it fits no axis of its input")
+    # Any other axes get a number that is out of range, so that the run fails.
+    numbers = np.full((rank,) * len(axes), len(possible))
+    for number, fixed in enumerate(possible):
+        numbers[fixed] = number
+    chosen = functools.reduce(lambda table, axis: pick(g, table, axis), axes, g.const(numbers, np.int64))
+    chosen = pick(g, g.const(range(len(possible)), np.int64), chosen)
+
+    def among(first: int, stop: int) -> list[Value]:
+        if stop - first == 1:
+            return case(possible[first])
+        middle = (first + stop) // 2
+        return scopes.branch(g, chosen < middle, lambda: among(first, middle), lambda: among(middle, stop))
+
+    return among(0, len(possible))
