@@ -1,17 +1,23 @@
-"""The ONNX graph under construction: nodes, names, initializers and nested scopes."""
+"""The ONNX graph under construction: nodes, names, initializers and nested scopes.
+
+onnx is imported where it is used, so that `summarize` can ask the registry what is supported without loading it.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import functools
 import itertools
 from collections import ChainMap
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
-from onnx import helper
 
 from lite2onnx.model import Array, DType, Shape
+
+if TYPE_CHECKING:
+    import onnx
 
 OPSET = 17
 IR_VERSION = 8
@@ -44,6 +50,11 @@ class Graph:
         return self._constants[key]
 
     def add(self, op_type: str, inputs: Sequence[str], count: int, attributes: dict[str, Any]) -> list[str]:
+        from onnx import helper
+
+        inputs = list(inputs)
+        while inputs and not inputs[-1]:
+            inputs.pop()  # ONNX Runtime's optimizers take an empty name for a bias that is not constant
         outputs = [self.fresh(op_type) for _ in range(count)]
         self.nodes.append(helper.make_node(op_type, inputs, outputs, outputs[0], **attributes))
         return outputs
@@ -60,10 +71,14 @@ class Graph:
 
 
 def element_type(dtype: DType) -> int:
+    from onnx import helper
+
     return int(helper.np_dtype_to_tensor_dtype(dtype))
 
 
 def value_info(name: str, dtype: DType, shape: Sequence[int | str | None]) -> onnx.ValueInfoProto:
+    from onnx import helper
+
     return helper.make_tensor_value_info(name, element_type(dtype), shape)
 
 
@@ -71,9 +86,11 @@ def infer(
     op_type: str, inputs: Sequence[tuple[DType, Shape, Array | None] | None], count: int, attributes: dict[str, Any]
 ) -> list[tuple[DType, Shape | None]]:
     """The dtype and shape of each result, by ONNX's own rules, which also reject a malformed node."""
+    import onnx
+
     known = {f"x{i}": described for i, described in enumerate(inputs) if described}
     names = [f"x{i}" if described else "" for i, described in enumerate(inputs)]
-    node = helper.make_node(op_type, names, [f"y{i}" for i in range(count)], **attributes)
+    node = onnx.helper.make_node(op_type, names, [f"y{i}" for i in range(count)], **attributes)
     types = {name: _type_proto(dtype, shape) for name, (dtype, shape, _) in known.items()}
     data = {
         name: onnx.numpy_helper.from_array(array)
@@ -106,14 +123,20 @@ def _reads(node: onnx.NodeProto) -> Iterator[str]:
 
 @functools.cache
 def _schema(op_type: str) -> onnx.defs.OpSchema:
+    import onnx
+
     return onnx.defs.get_schema(op_type, OPSET)
 
 
 @functools.lru_cache(maxsize=4096)
 def _type_proto(dtype: DType, shape: Shape) -> onnx.TypeProto:
+    from onnx import helper
+
     return helper.make_tensor_type_proto(element_type(dtype), shape)
 
 
 def _dtype_and_shape(tensor: onnx.TypeProto.Tensor) -> tuple[DType, Shape | None]:
+    from onnx import helper
+
     shape = tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in tensor.shape.dim)
     return np.dtype(helper.tensor_dtype_to_np_dtype(tensor.elem_type)), shape if tensor.HasField("shape") else None

@@ -1,11 +1,12 @@
 """ONNX's If and Loop, from Python functions that emit their bodies."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-import onnx
-from onnx import helper
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.model import Shape
@@ -14,6 +15,9 @@ from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.graph import live_nodes, value_info
 from lite2onnx.translate.layout import natural
 from lite2onnx.translate.value import Dim, Value
+
+if TYPE_CHECKING:
+    import onnx
 
 Body = Callable[[Value, list[Value]], tuple[Value | None, Sequence[Value], Sequence[Value]]]
 """(trip number, carried values) -> (whether to go on, or None for always; carried values; values to stack)."""
@@ -75,6 +79,8 @@ def _common_shape(a: Value, b: Value) -> Shape:
 def _subgraph(
     g: Builder, nodes: list[onnx.NodeProto], inputs: Sequence[Value], outputs: Sequence[Value]
 ) -> onnx.GraphProto:
+    from onnx import helper
+
     # A subgraph's outputs must be its own, and distinct.
     copies = [g.graph.add("Identity", [_name(g, qdq.integers(x))], 1, {})[0] for x in outputs]
     return helper.make_graph(
