@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from lite2onnx.runtime.stepwise import Divergence
     from lite2onnx.runtime.verification import Report, verify
     from lite2onnx.saving import save
+    from lite2onnx.summary import Summary, register_counting_rule, summarize
     from lite2onnx.translate.builder import Builder
     from lite2onnx.translate.value import Value
 
@@ -54,6 +55,7 @@ __all__ = [
     "Reference",
     "Report",
     "Runner",
+    "Summary",
     "Task",
     "TensorInfo",
     "UnsupportedError",
@@ -62,8 +64,10 @@ __all__ = [
     "VerificationWarning",
     "__version__",
     "convert",
+    "register_counting_rule",
     "register_operator",
     "save",
+    "summarize",
     "verify",
 ]
 
@@ -77,12 +81,15 @@ _HOMES = {
     "Reference": "runtime.reference",
     "Report": "runtime.verification",
     "Runner": "runtime.runner",
+    "Summary": "summary",
     "Task": "runtime.runner",
     "TensorInfo": "interface",
     "Value": "translate.value",
     "convert": "conversion",
+    "register_counting_rule": "summary",
     "register_operator": "custom",
     "save": "saving",
+    "summarize": "summary",
     "verify": "runtime.verification",
 }
 

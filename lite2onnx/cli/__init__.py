@@ -9,8 +9,12 @@ from typing import Annotated
 import typer
 
 from lite2onnx.cli import terminal
+from lite2onnx.cli.bench import bench
 from lite2onnx.cli.convert import convert
+from lite2onnx.cli.doctor import doctor
 from lite2onnx.cli.failures import EXPECTED, cause
+from lite2onnx.cli.inspect import inspect
+from lite2onnx.cli.verify import verify
 from lite2onnx.version import __version__
 
 app = typer.Typer(
@@ -20,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (convert,):
+for command in (convert, verify, inspect, bench, doctor):
     app.command()(command)
 
 

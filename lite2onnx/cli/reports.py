@@ -33,16 +33,14 @@ def distance(error: float, info: TensorInfo) -> str:
     return f"{error:.2g}" if info.scale is None else f"{error:g} step{'' if error == 1 else 's'}"
 
 
+def differences(info: TensorInfo, report: "Report") -> str:
+    kinds = ("|diff| {}", report.errors), ("{} from quantized", report.quantization_errors)
+    return ", ".join(text.format(distance(errors[info.name], info)) for text, errors in kinds if info.name in errors)
+
+
 def show_interface(inputs: Iterable[TensorInfo], outputs: Iterable[TensorInfo], report: "Report") -> None:
     rows = [tensor_row("input", info) for info in inputs]
-    for info in outputs:
-        facts = [
-            template.format(distance(errors[info.name], info))
-            for template, errors in (("|diff| {}", report.errors), ("{} from quantized", report.quantization_errors))
-            if info.name in errors
-        ]
-        rows.append([*tensor_row("output", info), ", ".join(facts)])
-    terminal.table(rows)
+    terminal.table(rows + [[*tensor_row("output", info), differences(info, report)] for info in outputs])
 
 
 def show_agreement(outputs: Iterable[TensorInfo], report: "Report") -> None:

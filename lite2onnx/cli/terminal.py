@@ -64,7 +64,7 @@ def table(rows: Iterable[Sequence[Part]], *, header: Sequence[str] = (), right: 
 
 def print_json(document: Any) -> None:
     """Strict JSON in ASCII: a number that is not finite becomes null."""
-    sys.stdout.write(json.dumps(_finite(document), indent=2) + "\n")
+    sys.stdout.write(json.dumps(_finite(document), indent=2, default=repr) + "\n")
 
 
 def progress(items: Sequence[T], description: str) -> Iterator[T]:
@@ -81,13 +81,6 @@ def progress(items: Sequence[T], description: str) -> Iterator[T]:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def size(byte_count: int) -> str:
-    for unit, factor in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if byte_count >= factor:
-            return f"{byte_count / factor:.1f} {unit}"
-    return count(byte_count, "byte")
 
 
 @contextlib.contextmanager

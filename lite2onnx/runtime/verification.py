@@ -71,7 +71,7 @@ def verify(
     A model that lite2onnx made remembers its options. For another tool's, give those that describe it.
     """
     devices.check_choice(device, adapter)
-    graph = None if onnx_model is None else _load(onnx_model)
+    graph = None if onnx_model is None else load_onnx(onnx_model)
     origin = graph and provenance_of(graph)
     checked = Options.checked(InterfaceOptions(**(vars(origin.options) if origin else {})) | options)
     entry = select(read_model(source, limits), checked)
@@ -111,7 +111,7 @@ def _judge(verifier: Verifier, graph: onnx.ModelProto, open_graph: Opener) -> Ve
     return verdict
 
 
-def _load(source: onnx.ModelProto | Source) -> onnx.ModelProto:
+def load_onnx(source: onnx.ModelProto | Source) -> onnx.ModelProto:
     if isinstance(source, onnx.ModelProto):
         return source
     data = read_bytes(source)

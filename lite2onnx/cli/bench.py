@@ -1,0 +1,133 @@
+"""`lite2onnx bench`."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+import typer
+
+from lite2onnx.cli import options, terminal
+from lite2onnx.cli.failures import about
+from lite2onnx.cli.files import models_in, read_samples
+from lite2onnx.errors import DeviceError
+from lite2onnx.interface import select
+from lite2onnx.model import Array
+from lite2onnx.options import Options
+from lite2onnx.reader import read_model
+
+if TYPE_CHECKING:
+    from lite2onnx.runtime.runner import Runner, RunnerOptions
+
+_FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 1000, 1.0
+
+
+@dataclass(frozen=True)
+class _Row:
+    model: str
+    device: str
+    median_ms: float | None = None
+    p95_ms: float | None = None
+    max_diff: float | None = None
+    runs: int = 0
+    detail: str = ""
+    skipped: str = ""
+    """Why the device was not timed."""
+
+
+def bench(
+    file: options.ModelFile,
+    devices: Annotated[
+        list[str] | None,
+        typer.Option("--device", metavar="NAME", help="Only this device. Repeatable. By default, all installed."),
+    ] = None,
+    threads: options.Threads = None,
+    adapter: options.Adapter = None,
+    runs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Timed runs. By default, as many as fit in a second.")
+    ] = None,
+    as_json: options.Json = False,
+    models: options.Models = None,
+    signature: options.Signature = None,
+    shapes: options.Shapes = None,
+    outputs: options.Outputs = None,
+    batch: options.Batch = None,
+    layout: options.Layout = None,
+    dequantize: options.Dequantize = False,
+    tolerance: options.Tolerance = None,
+    samples: options.Samples = None,
+    limit: options.Limit = None,
+) -> None:
+    """Time each model on each device, and on the NumPy reference."""
+    given, limits = options.interface(signature, shapes, outputs, batch, layout, dequantize), options.limits(limit)
+    chosen_adapter, own_samples = options.adapter(adapter), read_samples(samples, limits)
+    with about(file):
+        found = models_in(file, models, limits)
+
+    from lite2onnx.runtime.devices import check_choice, default_threads, installed
+    from lite2onnx.runtime.oracle import Oracle
+    from lite2onnx.runtime.probes import find_probes
+
+    threads = threads or default_threads()
+    settings: RunnerOptions = {"threads": threads, "adapter": chosen_adapter, "samples": own_samples, "limits": limits}
+    settings.update(given)  # type: ignore[typeddict-item]
+    if tolerance is not None:
+        settings["tolerance"] = tolerance
+    names = list(dict.fromkeys(devices or [*(device.name for device in installed()), "reference"]))
+    for device in names:
+        check_choice(device, chosen_adapter, also=("auto", "fastest", "reference"))
+    checked, rows, shapes_timed = Options.checked(given), [], {}
+    for name, data in found.items():
+        with about(file), about(name):
+            oracle = Oracle(select(read_model(data, limits), checked), checked, limits)
+            inputs, model = find_probes(oracle, own_samples)[0].inputs, name or file.stem
+            shapes_timed[model] = {info.name: x.shape for info, x in zip(oracle.inputs, inputs, strict=True)}
+            for device in terminal.progress(names, "timing"):
+                rows.append(_measure(model, data, {**settings, "device": device}, inputs, runs, bool(devices)))
+    if as_json:
+        terminal.print_json({"threads": threads, "inputs": shapes_timed, "results": list(map(asdict, rows))})
+        return
+    for model, timed in shapes_timed.items():
+        sizes = ", ".join(str(list(shape)) for shape in timed.values()) or "no input"
+        terminal.say((model, "bold"), f" on {sizes}, with {terminal.count(threads, 'thread')}")
+        _show([row for row in rows if row.model == model])
+
+
+def _measure(
+    model: str, data: bytes, settings: "RunnerOptions", inputs: Sequence[Array], runs: int | None, was_asked_for: bool
+) -> _Row:
+    from lite2onnx.runtime.runner import Runner
+
+    try:
+        runner = Runner(data, **settings)
+    except DeviceError as error:
+        if was_asked_for:
+            raise
+        device = settings["device"]
+        return _Row(model, device, skipped=str(error).removeprefix(f"cannot use {device}: "))
+    with runner:
+        milliseconds = _timings(runner, inputs, runs)
+    adopted = next(attempt for attempt in runner.attempts if attempt.adopted)
+    median, p95 = np.percentile(milliseconds, [50, 95]).tolist()
+    return _Row(model, runner.device, median, p95, adopted.max_diff, len(milliseconds), adopted.detail)
+
+
+def _timings(runner: "Runner", inputs: Sequence[Array], runs: int | None) -> list[float]:
+    runner.run(*inputs)
+    milliseconds: list[float] = []
+    deadline = time.perf_counter() + _SECONDS
+    while len(milliseconds) < (runs or (_MOST_RUNS if time.perf_counter() < deadline else _FEWEST_RUNS)):
+        begun = time.perf_counter()
+        runner.run(*inputs)
+        milliseconds.append(1000 * (time.perf_counter() - begun))
+    return milliseconds
+
+
+def _show(rows: Sequence[_Row]) -> None:
+    def cells(row: _Row) -> list[terminal.Part]:
+        if row.skipped:
+            return [(row.device, "dim"), "-", "-", "-", (row.skipped, "dim")]
+        return [row.device, (f"{row.median_ms:.3f}", "bold"), f"{row.p95_ms:.3f}", f"{row.max_diff:.2g}", row.detail]
+
+    terminal.table(map(cells, rows), header=["device", "median ms", "p95 ms", "max |diff|"], right={1, 2, 3})

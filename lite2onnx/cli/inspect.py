@@ -1,0 +1,137 @@
+"""`lite2onnx inspect`."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lite2onnx.cli import options, reports, terminal
+from lite2onnx.cli.failures import about
+from lite2onnx.cli.files import models_in, title
+from lite2onnx.cli.terminal import Part, count
+from lite2onnx.model import Shape
+
+if TYPE_CHECKING:
+    from lite2onnx.summary import Summary
+
+_LABELS_SHOWN = 8
+
+
+def inspect(
+    file: options.ModelFile,
+    params: Annotated[bool, typer.Option("--params", help="List the weights too.")] = False,
+    max_lines: Annotated[
+        int | None, typer.Option("--max-lines", metavar="N", min=0, help="List at most N operators, and N weights.")
+    ] = None,
+    as_json: options.Json = False,
+    models: options.Models = None,
+    signature: options.Signature = None,
+    shapes: options.Shapes = None,
+    limit: options.Limit = None,
+) -> None:
+    """Show a model's interface, operators, weights and cost."""
+    from lite2onnx.summary import Summary, summarize
+
+    given, limits, summaries = options.interface(shapes=shapes), options.limits(limit), {}
+    with about(file):
+        for name, data in models_in(file, models, limits).items():
+            with about(name):
+                summaries[name] = summarize(data, signature=signature, shapes=given.get("shapes"), limits=limits)
+    if as_json:
+        terminal.print_json(summaries.get("", Summary(models=summaries)).to_dict())
+        return
+    for position, (name, summary) in enumerate(summaries.items()):
+        if position:
+            terminal.say()
+        terminal.say((title(file, name), "bold"))
+        _show_interface(summary)
+        _show_operators(summary, max_lines)
+        _show_totals(summary)
+        if params:
+            _show_weights(summary, max_lines)
+        _show_verdict(summary)
+
+
+def _show_interface(summary: "Summary") -> None:
+    sides = ("input", summary.inputs), ("output", summary.outputs)
+    terminal.table(reports.tensor_row(kind, info) for kind, infos in sides for info in infos)
+    facts = list(summary.metadata.items())
+    for key, signature in summary.signatures.items():
+        takes, gives = (", ".join(map(str, infos)) for infos in (signature.inputs, signature.outputs))
+        facts.append(("signature", f"{key}({takes}) -> {gives}"))
+    for name, scaling in summary.normalization.items():
+        mean, std = (", ".join(f"{number:g}" for number in numbers) for numbers in (scaling.mean, scaling.std))
+        facts.append(("normalization", f"{name} takes (pixel - mean) / std, with mean {mean} and std {std}"))
+    for name, labels in summary.labels.items():
+        rest = f", ... ({len(labels):,} in all)" if len(labels) > _LABELS_SHOWN else ""
+        facts.append(("labels", f"{name}: {', '.join(labels[:_LABELS_SHOWN])}{rest}"))
+    if facts:
+        terminal.say()
+        terminal.table([(key, "dim"), value] for key, value in facts)
+
+
+def _show_operators(summary: "Summary", max_lines: int | None) -> None:
+    several_graphs = len({op.subgraph for op in summary.operators}) > 1
+    rows: list[list[Part]] = [
+        [
+            (f"{op.subgraph}:{op.index}" if several_graphs else str(op.index), "dim"),
+            op.name,
+            (" ".join(map(_shape, op.output_shapes)), "cyan"),
+            _number(op.parameters),
+            ("?", "yellow") if op.not_counted else _number(op.macs),
+            (op.not_counted, "yellow"),
+        ]
+        for op in summary.operators
+        if not op.unpacks_weights
+    ]
+    _list(rows, ["#", "operator", "output", "parameters", "MACs"], {0, 3, 4}, max_lines)
+
+
+def _show_totals(summary: "Summary") -> None:
+    from lite2onnx.summary.results import Total
+
+    rows: list[list[Part]] = [[name, *map(_number, astuple(total))] for name, total in summary.by_type.items()]
+    rows.append([("total", "bold"), *((f"{number:,}", "bold") for number in astuple(Total.of(summary.operators)))])
+    terminal.say()
+    terminal.table(rows, header=["type", "count", "parameters", "MACs", "bias adds", "elementwise"], right=range(1, 6))
+
+
+def _show_weights(summary: "Summary", max_lines: int | None) -> None:
+    rows: list[list[Part]] = [
+        [(_shape(w.shape), "cyan"), w.dtype, f"{w.size:,}", f"{w.mean:.3g}", f"{w.std:.3g}", w.name]
+        for w in summary.weights
+    ]
+    _list(rows, ["shape", "dtype", "size", "mean", "std", "name"], {2, 3, 4}, max_lines)
+    stored = count(sum(weight.bytes for weight in summary.weights), "byte")
+    terminal.say((f"  {count(summary.parameters, 'parameter')} in {count(len(rows), 'tensor')}, {stored}", "bold"))
+
+
+def _show_verdict(summary: "Summary") -> None:
+    terminal.say()
+    for note in summary.notes:
+        reports.note(note)
+    for problem in summary.unsupported:
+        terminal.say(("  cannot be converted: ", "bold red"), problem)
+    if not summary.unsupported:
+        terminal.say(("  every operator is supported", "green"))
+
+
+def _list(rows: Sequence[list[Part]], header: list[str], right: set[int], max_lines: int | None) -> None:
+    """With `max_lines`, the middle is left out: both ends of a network say more."""
+    if not rows or max_lines == 0:
+        return
+    if max_lines is not None and len(rows) > max_lines:
+        head, hidden = (max_lines + 1) // 2, len(rows) - max_lines
+        gap: list[Part] = [*([""] if 0 in right else []), (f"... {hidden:,} more", "dim")]
+        rows = [*rows[:head], gap, *rows[head + hidden :]]
+    terminal.say()
+    terminal.table(rows, header=header, right=right)
+
+
+def _shape(shape: Shape | None) -> str:
+    return "?" if shape is None else f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
+
+
+def _number(number: int) -> str:
+    return f"{number:,}" if number else ""

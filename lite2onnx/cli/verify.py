@@ -1,0 +1,114 @@
+"""`lite2onnx verify`."""
+
+import hashlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lite2onnx.cli import options, reports, terminal
+from lite2onnx.cli.failures import about
+from lite2onnx.cli.files import models_in, read_samples, title
+from lite2onnx.errors import InputError
+from lite2onnx.interface import Entry, select
+from lite2onnx.options import Options
+from lite2onnx.reader import read_model
+
+if TYPE_CHECKING:
+    from lite2onnx.provenance import Provenance
+    from lite2onnx.runtime.verification import Report
+
+
+def verify(
+    file: options.ModelFile,
+    converted: Annotated[
+        Path | None,
+        typer.Argument(metavar="ONNX", readable=False, help="Any tool's conversion of it. By default, a fresh one."),
+    ] = None,
+    device: Annotated[
+        str, typer.Option(metavar="NAME", help="cpu, cuda, directml, coreml, webgpu or tensorrt.")
+    ] = "cpu",
+    adapter: options.Adapter = None,
+    tolerance: options.Tolerance = None,
+    samples: options.Samples = None,
+    as_json: options.Json = False,
+    models: options.Models = None,
+    signature: options.Signature = None,
+    shapes: options.Shapes = None,
+    outputs: options.Outputs = None,
+    batch: options.Batch = None,
+    layout: options.Layout = None,
+    dequantize: options.Dequantize = False,
+    limit: options.Limit = None,
+) -> None:
+    """Check a conversion, and find the first operator that is wrong."""
+    given, limits = options.interface(signature, shapes, outputs, batch, layout, dequantize), options.limits(limit)
+    chosen_adapter, own_samples = options.adapter(adapter), read_samples(samples, limits)
+    with about(file):
+        found = models_in(file, models, limits)
+
+    from lite2onnx.runtime import verification
+    from lite2onnx.runtime.agreement import TOLERANCE
+    from lite2onnx.runtime.taps import provenance_of
+
+    with about(converted):
+        graph = None if converted is None else verification.load_onnx(converted)
+        origin = graph and provenance_of(graph)
+    checked = Options.checked({**(vars(origin.options) if origin else {}), **given})  # type: ignore[typeddict-item]
+    results = {}
+    for name, data in (found if graph is None else _source_among(found, origin)).items():
+        with about(file), about(name):
+            results[name] = report = verification.verify(
+                data,
+                graph,
+                device=device,
+                adapter=chosen_adapter,
+                tolerance=TOLERANCE if tolerance is None else tolerance,
+                samples=own_samples,
+                limits=limits,
+                **given,
+            )
+        if not as_json:
+            terminal.say((title(file, name), "bold"), " as ", (str(converted or "converted now"), "bold"))
+            _show(select(read_model(data, limits), checked), report)
+    if as_json:
+        documents = {name: _document(report) for name, report in results.items()}
+        terminal.print_json(documents.get("") or {"ok": all(results.values()), "models": documents})
+    if not all(results.values()):
+        raise typer.Exit(1)
+
+
+def _source_among(models: dict[str, bytes], origin: "Provenance | None") -> dict[str, bytes]:
+    """The model of a bundle that an ONNX file was made from."""
+    if len(models) == 1:
+        return models
+    for name, data in models.items():
+        if origin and origin.source_sha256 == hashlib.sha256(data).hexdigest():
+            return {name: data}
+    raise InputError(f"say with --model which model the ONNX file was made from: {', '.join(models)}")
+
+
+def _show(entry: Entry, report: "Report") -> None:
+    terminal.table(
+        [("output", "dim"), info.name, reports.differences(info, report)]
+        for info in entry.outputs
+        if info.name in report.errors
+    )
+    if report.ok:
+        reports.show_agreement(entry.outputs, report)
+    elif (first := report.divergence) is None:
+        terminal.say(("  differs", "bold red"), f" on {report.device}: {report.reason}")
+    else:
+        culprit = f"operator {first.index}, {first.operator}"
+        terminal.say(("  differs", "bold red"), f" on {report.device}, first at ", (culprit, "bold"))
+        facts = {
+            "options": ", ".join(f"{name}={value}" for name, value in first.options.items()),
+            "inputs": ", ".join(str(list(shape)) for shape in first.input_shapes),
+            "result": f"{first.output} {first.fault}",
+        }
+        terminal.table([(f"  {key}", "dim"), value] for key, value in facts.items() if value)
+
+
+def _document(report: "Report") -> dict[str, Any]:
+    return {"max_diff": report.max_diff} | asdict(report)

@@ -1,0 +1,115 @@
+"""What `summarize` returns."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from lite2onnx.interface import TensorInfo
+from lite2onnx.model import Normalization, Shape
+from lite2onnx.summary.weights import Weight
+
+
+@dataclass(frozen=True)
+class OperatorSummary:
+    subgraph: int
+    index: int
+    name: str
+    output_shapes: tuple[Shape | None, ...]
+    """None is a shape that is not known."""
+    parameters: int = 0
+    macs: int = 0
+    bias_adds: int = 0
+    elementwise: int = 0
+    unpacks_weights: bool = False
+    """A DEQUANTIZE or DENSIFY of a constant. Its parameters are given to the operator that uses them."""
+    not_counted: str = ""
+    """Why its work is missing from the totals, if it is."""
+
+
+@dataclass(frozen=True)
+class Total:
+    count: int
+    parameters: int
+    macs: int
+    bias_adds: int
+    elementwise: int
+
+    @classmethod
+    def of(cls, operators: Iterable[OperatorSummary]) -> "Total":
+        rows = [(1, op.parameters, op.macs, op.bias_adds, op.elementwise) for op in operators]
+        return cls(*(sum(row[column] for row in rows) for column in range(5)))
+
+
+@dataclass(frozen=True)
+class SignatureSummary:
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of a model. That of a bundle has one for each in `models`, and their `macs` and `parameters` together."""
+
+    inputs: tuple[TensorInfo, ...] = ()
+    outputs: tuple[TensorInfo, ...] = ()
+    signatures: Mapping[str, SignatureSummary] = field(default_factory=dict)
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    normalization: Mapping[str, Normalization] = field(default_factory=dict)
+    """By the name of the input."""
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    operators: tuple[OperatorSummary, ...] = field(default=(), repr=False)
+    weights: tuple[Weight, ...] = field(default=(), repr=False)
+    unsupported: tuple[str, ...] = ()
+    """What cannot be converted, and why."""
+    notes: tuple[str, ...] = ()
+    """Whatever makes the counts less than exact."""
+    sha256: str = ""
+    models: Mapping[str, "Summary"] = field(default_factory=dict)
+
+    @property
+    def macs(self) -> int:
+        return sum(op.macs for op in self.operators) + sum(model.macs for model in self.models.values())
+
+    @property
+    def parameters(self) -> int:
+        return sum(weight.size for weight in self.weights) + sum(model.parameters for model in self.models.values())
+
+    @property
+    def by_type(self) -> dict[str, Total]:
+        """The costliest first."""
+        groups: dict[str, list[OperatorSummary]] = {}
+        for op in self.operators:
+            groups.setdefault(op.name, []).append(op)
+        totals = [(name, Total.of(group)) for name, group in groups.items()]
+        return dict(sorted(totals, key=lambda item: (-item[1].macs, -item[1].elementwise, item[0])))
+
+    def to_dict(self) -> dict[str, Any]:
+        """All of it, in types that `json` takes."""
+        totals = {"macs": self.macs, "parameters": self.parameters}
+        if self.models:
+            return totals | {"models": {name: model.to_dict() for name, model in self.models.items()}}
+        total = Total.of(self.operators)
+        return totals | {
+            "bias_adds": total.bias_adds,
+            "elementwise": total.elementwise,
+            "weight_bytes": sum(weight.bytes for weight in self.weights),
+            "sha256": self.sha256,
+            **_interface(self),
+            "signatures": {key: _interface(signature) for key, signature in self.signatures.items()},
+            "metadata": dict(self.metadata),
+            "normalization": {name: asdict(scaling) for name, scaling in self.normalization.items()},
+            "labels": dict(self.labels),
+            "unsupported": self.unsupported,
+            "notes": self.notes,
+            "by_type": {name: asdict(each) for name, each in self.by_type.items()},
+            "operators": list(map(asdict, self.operators)),
+            "weights": [{key: getattr(weight, key) for key in _WEIGHT_KEYS} for weight in self.weights],
+        }
+
+
+_WEIGHT_KEYS = ("name", "shape", "dtype", "size", "bytes", "mean", "std")
+
+
+def _interface(owner: Summary | SignatureSummary) -> dict[str, Any]:
+    sides = {"inputs": owner.inputs, "outputs": owner.outputs}
+    return {side: [vars(info) | {"dtype": info.dtype.name} for info in infos] for side, infos in sides.items()}

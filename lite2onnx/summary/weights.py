@@ -1,0 +1,94 @@
+"""Which constants are weights, and their statistics."""
+
+import math
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from lite2onnx.model import Array, Op, Subgraph, Tensor
+from lite2onnx.summary.counting import WEIGHTED
+
+_UNPACKERS = frozenset({"DENSIFY", "DEQUANTIZE"})
+_CHUNK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Weight:
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    """As stored, such as "float16" or "int4"."""
+    size: int
+    bytes: int
+    """In the file, which for sparse weights is less than their size suggests."""
+    _tensor: Tensor = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> "Weight":
+        shape = tensor.default_shape
+        return cls(tensor.name, shape, tensor.type_name.lower(), math.prod(shape), tensor.stored_bytes, tensor)
+
+    @cached_property
+    def mean(self) -> float:
+        """Of the real numbers that quantized weights stand for, and of the magnitudes of complex ones."""
+        with np.errstate(all="ignore"):
+            return sum(float(chunk.sum()) for chunk in _reals(self._tensor)) / self.size
+
+    @cached_property
+    def std(self) -> float:
+        with np.errstate(all="ignore"):
+            squares = sum(float(np.square(chunk - self.mean).sum()) for chunk in _reals(self._tensor))
+        return math.sqrt(squares / self.size)
+
+
+class Ledger:
+    """Gives each weight to the first operator that uses it, however many tensors and subgraphs share its bytes."""
+
+    def __init__(self) -> None:
+        self._weights: dict[Hashable, Weight] = {}
+
+    @property
+    def weights(self) -> tuple[Weight, ...]:
+        return tuple(self._weights.values())
+
+    def parameters(self, graph: Subgraph) -> Iterator[int | None]:
+        """The count for each operator. None for one that only unpacks a constant, which is done once, on loading."""
+        stored = {index: tensor for index, tensor in enumerate(graph.tensors) if tensor.data is not None}
+        for op in graph.ops:
+            if op.name in _UNPACKERS and len(op.operands) == len(op.outputs) == 1 and op.operands[0] in stored:
+                stored[op.outputs[0]] = stored[op.operands[0]]
+                yield None
+                continue
+            constants = ((position, stored[index]) for position, index in enumerate(op.inputs) if index in stored)
+            yield sum(self._enter(tensor) for position, tensor in constants if _is_weight(tensor, op, position))
+
+    def _enter(self, tensor: Tensor) -> int:
+        assert tensor.data is not None
+        key = tensor.data.__array_interface__["data"][0], tensor.data.nbytes
+        if key in self._weights or not tensor.data.size:
+            return 0
+        self._weights[key] = Weight.of(tensor)
+        return tensor.data.size
+
+
+def _is_weight(tensor: Tensor, op: Op, position: int) -> bool:
+    """Plain integers are shapes, axes and indices, unless a convolution, a product or a cell computes with them."""
+    return tensor.dtype.kind in "fc" or tensor.quantization is not None or (op.name in WEIGHTED and position > 0)
+
+
+def _reals(tensor: Tensor) -> Iterator[Array]:
+    """In small pieces, since a whole embedding table in float64 may not fit."""
+    assert tensor.data is not None
+    data = np.abs(tensor.data) if tensor.dtype.kind == "c" else tensor.data
+    scale, zero_point = np.ones(1), np.zeros(1)
+    if q := tensor.quantization:
+        shape = [-1 if axis == q.axis else 1 for axis in range(data.ndim)]
+        if q.block_size:
+            data, shape = data.reshape(-1, q.block_size), [-1, 1]
+        scale, zero_point = q.scale.reshape(shape), q.zero_point.reshape(shape)
+    pieces = np.nditer(
+        [data, zero_point, scale], ["external_loop", "buffered"], op_dtypes=["f8"] * 3, buffersize=_CHUNK
+    )
+    return ((stored - zero) * step for stored, zero, step in pieces)
