@@ -14,6 +14,7 @@ from lite2onnx.cli.convert import convert
 from lite2onnx.cli.doctor import doctor
 from lite2onnx.cli.failures import EXPECTED, cause
 from lite2onnx.cli.inspect import inspect
+from lite2onnx.cli.track import track
 from lite2onnx.cli.verify import verify
 from lite2onnx.version import __version__
 
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (convert, verify, inspect, bench, doctor):
+for command in (convert, verify, inspect, bench, doctor, track):
     app.command()(command)
 
 

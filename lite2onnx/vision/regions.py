@@ -24,7 +24,9 @@ class Region(NamedTuple):
 
     def to_frame(self, points: Floats) -> Floats:
         """Where points lie that are given as fractions of the region's sides."""
-        return np.add(rotated((points - 0.5) * (self.width, self.height), self.angle), (self.x, self.y))
+        placed = rotated((points - 0.5) * (self.width, self.height), self.angle)
+        placed += (self.x, self.y)
+        return placed
 
     def squared(self, scale: float, *, lift: float = 0.0) -> "Region":
         """A square of `scale` times the longer side, moved towards the region's own top by `lift` heights."""
