@@ -12,6 +12,7 @@ from lite2onnx.errors import InputError, Lite2OnnxError
 from lite2onnx.limits import Limits
 from lite2onnx.model import Array
 from lite2onnx.reader import full_name, is_bundle, read_bundle, read_bytes
+from lite2onnx.reader.archives import read_entry
 
 Sample: TypeAlias = list[Array] | dict[str, Array]
 
@@ -58,7 +59,7 @@ def _npz(data: bytes, path: Path, limits: Limits) -> dict[str, Array]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         entries = archive.infolist()
         limits.check("unpacked_bytes", sum(e.file_size for e in entries), f"the unpacked size of {path} in bytes")
-        return {e.filename.removesuffix(".npy"): _npy(archive.open(e).read(e.file_size)) for e in entries}
+        return {e.filename.removesuffix(".npy"): _npy(read_entry(archive, e)) for e in entries}
 
 
 def _npy(data: bytes) -> Array:

@@ -1,39 +1,59 @@
 """MediaPipe's `.task` bundles: zips of models and of other bundles."""
 
+import contextlib
 import io
 import zipfile
-import zlib
+from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
-from lite2onnx.errors import InputError, InvalidModelError
+from lite2onnx.errors import InputError, InvalidModelError, LimitError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
-from lite2onnx.reader.source import BundleSource, is_tflite, not_a_model, read_bytes
+from lite2onnx.reader import integrity
+from lite2onnx.reader.archives import ZIP_ENTRY, ZIP_ERRORS, read_entry
+from lite2onnx.reader.source import BundleSource, is_tflite, not_a_model, read_bytes, starts_like_zip
 
-ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError, RuntimeError, ValueError)
+_HEAD = 64
+_ENTRY_COST = 4096
+"""So that a bomb of empty entries reaches the limit too."""
+_FOREIGN_ZIPS = {
+    "model.weights.h5": "this is a Keras file; export it to TFLite first",
+    "saved_model.pb": "this is a zipped TensorFlow SavedModel; export it to TFLite first",
+    "data.pkl": "this is a PyTorch file, not a TFLite model",
+}
 
 
 def is_bundle(data: bytes) -> bool:
     # By content: a bundle starts with padding, and a model with metadata is a valid zip too.
-    return not is_tflite(data) and zipfile.is_zipfile(io.BytesIO(data))
+    try:
+        return not is_tflite(data) and zipfile.is_zipfile(io.BytesIO(data))
+    except zipfile.BadZipFile:  # for a damaged ZIP64 record
+        return False
 
 
 def read_bundle(source: BundleSource, limits: Limits = DEFAULT_LIMITS) -> dict[str, bytes]:
     """The models of a bundle by name: "hand_detector", or "hand_landmarker/hand_detector" in a nested one."""
+    data = b""
     try:
-        archive = source if isinstance(source, zipfile.ZipFile) else _open(read_bytes(source))
+        archive = source if isinstance(source, zipfile.ZipFile) else _open(data := read_bytes(source))
         entries = list(_Unpacker(limits).models(archive, ()))
+    except NotImplementedError as error:
+        raise InvalidModelError(f"the bundle cannot be unpacked: {error}") from error
     except ZIP_ERRORS as error:
-        raise InvalidModelError(f"the bundle is damaged: {error}") from error
+        raise integrity.explain(data, error, "bundle") from error
+    except MemoryError as error:
+        raise LimitError("there is not enough memory to unpack the bundle") from error
     if not entries:
-        raise InvalidModelError("the zip holds no TFLite model")
+        causes = (_FOREIGN_ZIPS.get(name.rpartition("/")[2]) for name in archive.namelist())
+        raise InvalidModelError(next(filter(None, causes), "the zip holds no TFLite model"))
     models: dict[str, bytes] = {}
-    for path, data in entries:
-        name, copies = "/".join(path), 1
+    copies: Counter[str] = Counter()
+    for path, model in entries:
+        name = wanted = "/".join(path)
         while name in models:
-            copies += 1
-            name = f"{'/'.join(path)}_{copies}"
-        models[name] = data
+            copies[wanted] += 1
+            name = f"{wanted}_{copies[wanted] + 1}"
+        models[name] = model
     return models
 
 
@@ -56,7 +76,12 @@ def _open(data: bytes) -> zipfile.ZipFile:
         raise InvalidModelError("this is a single model, not a .task bundle")
     if not is_bundle(data):
         raise not_a_model(data)
-    return zipfile.ZipFile(io.BytesIO(data))
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    # Cut short, a bundle may end in a zip that it holds, and pass for that one.
+    first = min((entry.header_offset for entry in archive.infolist()), default=None)
+    if starts_like_zip(data) and first != data.index(ZIP_ENTRY):
+        raise zipfile.BadZipFile("its table of contents does not match its entries")
+    return archive
 
 
 class _Unpacker:
@@ -66,14 +91,27 @@ class _Unpacker:
 
     def models(self, archive: zipfile.ZipFile, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], bytes]]:
         self._limits.check("nesting", len(path) + 1, "the nesting of bundles")
-        self._unpacked += sum(entry.file_size for entry in archive.infolist())
+        self._unpacked += sum(_ENTRY_COST + entry.file_size for entry in archive.infolist())
         self._limits.check("unpacked_bytes", self._unpacked, "the bundle's unpacked size in bytes")
         for entry in archive.infolist():
             name = PurePosixPath(entry.filename.replace("\\", "/"))
-            if entry.is_dir() or "__MACOSX" in name.parts:
+            if entry.filename.endswith(("/", "\\")) or "__MACOSX" in name.parts or name.name.startswith("._"):
                 continue
-            data = archive.read(entry)
-            if is_tflite(data):
-                yield (*path, name.stem), data
-            elif is_bundle(data):
-                yield from self.models(zipfile.ZipFile(io.BytesIO(data)), (*path, name.stem))
+            head, inner = read_entry(archive, entry, _HEAD), (*path, name.stem or "model")
+            if is_tflite(head):
+                yield inner, read_entry(archive, entry)
+            elif starts_like_zip(head):
+                with _naming(entry):
+                    nested = _open(read_entry(archive, entry))
+                yield from self.models(nested, inner)
+            elif name.suffix.lower() in (".tflite", ".task"):
+                with _naming(entry):
+                    raise not_a_model(read_entry(archive, entry, 1024))
+
+
+@contextlib.contextmanager
+def _naming(entry: zipfile.ZipInfo) -> Iterator[None]:
+    try:
+        yield
+    except InvalidModelError as error:
+        raise InvalidModelError(f"the entry {entry.filename}: {error}") from error

@@ -1,7 +1,6 @@
 """The options of custom operators: a flexbuffer map, or a C struct."""
 
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 from flatbuffers import flexbuffers
@@ -30,7 +29,7 @@ def custom_options(name: str, raw: bytes) -> dict[str, Any]:
     try:
         root = flexbuffers.GetRoot(raw)
         if root.IsMap:
-            return dict(_decode(root, iter(range(4 * len(raw)))))
+            return dict(_Decoder(4 * len(raw)).decode(root))
     except Exception:  # flexbuffers have no signature: any failure means that this is not one
         pass
     return {"raw_options": raw}
@@ -48,15 +47,26 @@ def _struct(name: str, raw: bytes) -> dict[str, Any]:
     return options
 
 
-def _decode(node: Any, budget: Iterator[int]) -> Any:
-    """Like `node.Value`, but a map that refers to itself runs out of budget instead of time."""
-    if next(budget, None) is None:
-        raise ValueError("more values than bytes")
-    if node.IsMap:
-        keys, values = node.AsMap.Keys, node.AsMap.Values
-        return {keys[i].AsKey: _decode(values[i], budget) for i in range(len(keys))}
-    for kind in ("Vector", "TypedVector", "FixedTypedVector"):
-        if getattr(node, f"Is{kind}") and not node.IsString:
-            elements = getattr(node, f"As{kind}")
-            return tuple(_decode(elements[i], budget) for i in range(len(elements)))
-    return node.Value
+class _Decoder:
+    """Like `node.Value`, but values that refer to each other run out of budget instead of time or memory."""
+
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+
+    def decode(self, node: Any) -> Any:
+        self._spend(1)
+        if node.IsMap:
+            keys, values = node.AsMap.Keys, node.AsMap.Values
+            return {self.decode(keys[i]): self.decode(values[i]) for i in range(len(keys))}
+        for kind in ("Vector", "TypedVector", "FixedTypedVector"):
+            if getattr(node, f"Is{kind}") and not node.IsString:
+                elements = getattr(node, f"As{kind}")
+                return tuple(self.decode(elements[i]) for i in range(len(elements)))
+        if isinstance(value := node.Value, str | bytes):
+            self._spend(len(value) // 8)
+        return value
+
+    def _spend(self, amount: int) -> None:
+        self._budget -= amount
+        if self._budget < 0:
+            raise ValueError("more values than bytes")

@@ -2,30 +2,33 @@
 
 import hashlib
 import logging
-import struct
 from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
-import numpy as np
 import tflite
 
-from lite2onnx.errors import InvalidModelError
+from lite2onnx.errors import InvalidModelError, Lite2OnnxError, UnsupportedError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array, Metadata, Model, Op, Signature, Subgraph
-from lite2onnx.reader.bundle import ZIP_ERRORS, is_bundle, read_bundle
+from lite2onnx.reader import integrity
+from lite2onnx.reader.archives import ZIP_ERRORS
+from lite2onnx.reader.bundle import is_bundle, read_bundle
 from lite2onnx.reader.custom_options import custom_options
 from lite2onnx.reader.metadata import read_metadata
 from lite2onnx.reader.options import builtin_options, operator_name
 from lite2onnx.reader.source import Source, is_tflite, not_a_model, read_bytes
-from lite2onnx.reader.tables import integers, items, text, vector
+from lite2onnx.reader.tables import Damage, Fields, File, children, integers, text, vector
 from lite2onnx.reader.tensors import TensorReader
 from lite2onnx.reader.validate import validate
 
 log = logging.getLogger(__name__)
 
-# What the flatbuffers runtime raises on an offset that leads nowhere.
-_BAD_OFFSET = (struct.error, AttributeError, LookupError, OverflowError, TypeError, ValueError)
+_SCHEMA_VERSION = 3
+# The slots of the vectors of tables.
+_CODES, _SUBGRAPHS, _BUFFERS, _METADATA, _SIGNATURES = 1, 2, 4, 6, 7
+_TENSORS, _OPERATORS = 0, 3
+_INPUTS, _OUTPUTS = 0, 1
 
 
 def read_model(source: Source, limits: Limits = DEFAULT_LIMITS) -> Model:
@@ -36,44 +39,75 @@ def read_model(source: Source, limits: Limits = DEFAULT_LIMITS) -> Model:
     if not is_tflite(data):
         raise not_a_model(data)
     try:
-        model = _Parser(data, limits).model()
-    except _BAD_OFFSET as error:
-        raise InvalidModelError("the model is truncated or damaged: an offset leads outside the file") from error
+        parser = _Parser(data, limits)
+        model = parser.model()
+        parser.check_ending()
+    except Damage as error:
+        raise integrity.explain(data, error) from error
+    except Lite2OnnxError as error:
+        if integrity.was_converted_to_text(data):
+            raise integrity.line_ending_error() from error
+        raise
+    if integrity.has_only_windows_line_ends(data, parser.extent) and _parses(data.replace(b"\r\n", b"\n"), limits):
+        raise integrity.line_ending_error()  # too few to be sure by their count
     validate(model, limits)
-    return model
+    return replace(model, metadata=parser.metadata())
+
+
+def _parses(data: bytes, limits: Limits) -> bool:
+    try:
+        parser = _Parser(data, limits)
+        parser.model()
+        parser.check_ending()
+    except (Damage, Lite2OnnxError):
+        return False
+    return True
 
 
 class _Parser:
     def __init__(self, data: bytes, limits: Limits) -> None:
-        self._data = data
-        self._limits = limits
-        self._root = root = tflite.Model.GetRootAs(data)
-        self._buffers = [self._buffer(table) for table in items(root.Buffers, root.BuffersLength())]
-        self._codes = [_blank_op(table) for table in items(root.OperatorCodes, root.OperatorCodesLength())]
-        self._tensors = TensorReader(self._buffers, limits)
+        self._file = File(data, limits)
+        self._root = root = self._file.root().seen_as(tflite.Model)
+        self._detached = False
+        self._buffers = [self._buffer(table) for table in children(root, _BUFFERS, tflite.Buffer)]
+        self._codes = [_blank_op(table) for table in children(root, _CODES, tflite.OperatorCode)]
+        self._named_buffers = {table.Name(): table.Buffer() for table in children(root, _METADATA, tflite.Metadata)}
+        self._tensors = TensorReader(self._buffers, self._file)
+        if root.Version() > _SCHEMA_VERSION:
+            raise UnsupportedError(f"the model is in version {root.Version()} of the format, not {_SCHEMA_VERSION}")
+
+    @property
+    def extent(self) -> int:
+        return self._file.extent
 
     def model(self) -> Model:
         root = self._root
         return Model(
-            subgraphs=tuple(map(self._subgraph, items(root.Subgraphs, root.SubgraphsLength()))),
-            signatures=tuple(map(_signature, items(root.SignatureDefs, root.SignatureDefsLength()))),
-            metadata=self._metadata(),
+            subgraphs=tuple(map(self._subgraph, children(root, _SUBGRAPHS, tflite.SubGraph))),
+            signatures=tuple(map(_signature, children(root, _SIGNATURES, tflite.SignatureDef))),
             description=text(root.Description()),
-            sha256=hashlib.sha256(self._data).hexdigest(),
+            sha256=hashlib.sha256(self._file.data).hexdigest(),
         )
 
+    def check_ending(self) -> None:
+        origin = _address(self._file.view(0, 1))
+        starts = [(_address(buffer) - origin, buffer.size) for buffer in self._buffers if buffer.size]
+        spans = [range(start, start + size) for start, size in starts]
+        integrity.check_ending(self._file.data, self.extent, spans, self._detached)
+
     def _buffer(self, table: Any) -> Array:
-        return self._after_flatbuffer(table.Offset(), table.Size(), vector(table.DataAsNumpy()))
+        return self._after_flatbuffer(table.Offset(), table.Size(), Fields.of(table).blob(0))
 
     def _after_flatbuffer(self, offset: int, size: int, inline: Array) -> Array:
         """Large models keep data beyond the flatbuffer. Offsets 0 and 1 mean that it is inline."""
-        return np.frombuffer(self._data, np.uint8, size, offset) if offset > 1 else inline
+        self._detached |= offset > 1
+        return self._file.view(offset, size) if offset > 1 else inline
 
     def _subgraph(self, table: Any) -> Subgraph:
         return Subgraph(
             name=text(table.Name()),
-            tensors=self._tensors.read_all(items(table.Tensors, table.TensorsLength())),
-            ops=tuple(self._op(op, i) for i, op in enumerate(items(table.Operators, table.OperatorsLength()))),
+            tensors=self._tensors.read_all(children(table, _TENSORS, tflite.Tensor)),
+            ops=tuple(self._op(op, i) for i, op in enumerate(children(table, _OPERATORS, tflite.Operator))),
             inputs=integers(table.InputsAsNumpy()),
             outputs=integers(table.OutputsAsNumpy()),
         )
@@ -81,11 +115,12 @@ class _Parser:
     def _op(self, table: Any, position: int) -> Op:
         if table.OpcodeIndex() >= len(self._codes):
             raise InvalidModelError(f"operator code index {table.OpcodeIndex()} is out of range")
-        blank = self._codes[table.OpcodeIndex()]
+        blank: Op = self._codes[table.OpcodeIndex()]
         if blank.is_custom:
             raw = self._after_flatbuffer(
                 table.LargeCustomOptionsOffset(), table.LargeCustomOptionsSize(), vector(table.CustomOptionsAsNumpy())
             )
+            self._file.count_read(raw.size)
             options = custom_options(blank.name, raw.tobytes())
             explicit = frozenset(options)
         else:
@@ -100,14 +135,17 @@ class _Parser:
             position=position,
         )
 
-    def _metadata(self) -> Metadata:
-        for entry in items(self._root.Metadata, self._root.MetadataLength()):
-            if entry.Name() == b"TFLITE_METADATA":
-                try:
-                    return read_metadata(self._buffers[entry.Buffer()].tobytes(), self._data, self._limits)
-                except (*_BAD_OFFSET, *ZIP_ERRORS) as error:
-                    log.warning("the model's metadata is damaged, and is left out: %s", error)
+    def metadata(self) -> Metadata:
+        if (index := self._named_buffers.get(b"TFLITE_METADATA")) is not None:
+            try:
+                return read_metadata(self._buffers[index].tobytes(), self._file)
+            except (Damage, IndexError, *ZIP_ERRORS) as error:
+                log.warning("the model's metadata is damaged, and is left out: %s", error)
         return Metadata()
+
+
+def _address(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
 
 
 def _blank_op(code: Any) -> Op:
@@ -118,7 +156,7 @@ def _blank_op(code: Any) -> Op:
 
 def _signature(table: Any) -> Signature:
     inputs, outputs = (
-        tuple((text(entry.Name()), entry.TensorIndex()) for entry in entries)
-        for entries in (items(table.Inputs, table.InputsLength()), items(table.Outputs, table.OutputsLength()))
+        tuple((text(entry.Name()), entry.TensorIndex()) for entry in children(table, slot, tflite.TensorMap))
+        for slot in (_INPUTS, _OUTPUTS)
     )
     return Signature(text(table.SignatureKey()), table.SubgraphIndex(), inputs, outputs)

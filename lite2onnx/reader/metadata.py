@@ -1,11 +1,12 @@
 """The publisher's metadata: a second flatbuffer, and label files in a zip after the model."""
 
+import codecs
 import io
 import zipfile
 
-from lite2onnx.limits import Limits
 from lite2onnx.model import Metadata, Normalization
-from lite2onnx.reader.tables import Fields
+from lite2onnx.reader.archives import read_entry
+from lite2onnx.reader.tables import File
 
 _ABOUT_SLOTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
 _SUBGRAPHS = 3
@@ -13,10 +14,12 @@ _INPUTS, _OUTPUTS = 2, 3
 _PROCESS_UNITS, _ASSOCIATED_FILES = 4, 6
 _NORMALIZATION_UNIT = 1
 _LABEL_FILE_TYPES = (2, 3)
+_LINE_COST = 128
+"""Roughly the memory that one label becomes, besides its text."""
 
 
-def read_metadata(raw: bytes, file: bytes, limits: Limits) -> Metadata:
-    root = Fields.root(raw)
+def read_metadata(raw: bytes, file: File) -> Metadata:
+    root = File(raw, file.limits).root()
     about = {key: root.text(slot) for key, slot in _ABOUT_SLOTS.items() if root.text(slot)}
     if not (subgraphs := root.tables(_SUBGRAPHS)):
         return Metadata(about)
@@ -32,16 +35,20 @@ def read_metadata(raw: bytes, file: bytes, limits: Limits) -> Metadata:
         for packed in tensor.tables(_ASSOCIATED_FILES)
         if packed.byte(2) in _LABEL_FILE_TYPES
     }
-    return Metadata(about, normalization, _labels(label_files, file, limits))
+    return Metadata(about, normalization, _labels(label_files, file))
 
 
-def _labels(names: set[str], file: bytes, limits: Limits) -> dict[str, tuple[str, ...]]:
-    if not names or not zipfile.is_zipfile(io.BytesIO(file)):
+def _labels(names: set[str], file: File) -> dict[str, tuple[str, ...]]:
+    if not names or not zipfile.is_zipfile(io.BytesIO(file.data)):
         return {}
-    with zipfile.ZipFile(io.BytesIO(file)) as archive:
+    with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
         entries = [entry for entry in archive.infolist() if entry.filename in names]
-        limits.check("unpacked_bytes", sum(entry.file_size for entry in entries), "the size of the labels in bytes")
-        return {
-            entry.filename: tuple(line.decode("utf-8-sig", "replace") for line in archive.read(entry).splitlines())
-            for entry in entries
-        }
+        file.count_unpacked(sum(entry.file_size for entry in entries))
+        return {entry.filename: _lines(read_entry(archive, entry), file) for entry in entries}
+
+
+def _lines(raw: bytes, file: File) -> tuple[str, ...]:
+    file.count_unpacked(_LINE_COST * max(raw.count(b"\n"), raw.count(b"\r")))
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raw = raw.decode("utf-16", "replace").encode()
+    return tuple(line.decode("utf-8-sig", "replace") for line in raw.splitlines())

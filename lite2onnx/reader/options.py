@@ -8,10 +8,10 @@ from typing import Any
 
 import flatbuffers
 import tflite
-from flatbuffers.table import Table
 
 from lite2onnx.errors import InvalidModelError
-from lite2onnx.reader.tables import Fields, enum_names, text, vector
+from lite2onnx.limits import DEFAULT_LIMITS
+from lite2onnx.reader.tables import Fields, File, child, enum_names, text, vector
 
 OPERATORS = enum_names(tflite.BuiltinOperator) | {209: "STABLEHLO_CASE"}
 TYPES = enum_names(tflite.TensorType) | {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
@@ -38,8 +38,8 @@ _ENUMS = {
     "weights_format": enum_names(tflite.FullyConnectedOptionsWeightsFormat),
 }
 # A vtable with no entries, then the table that points back to it.
-_EMPTY_TABLE = Table(b"\x04\x00\x04\x00\x04\x00\x00\x00", 4)
-_SLOTS_PROBED_FOR_NEWER_FIELDS = 4
+_EMPTY_TABLE = b"\x04\x00\x04\x00\x04\x00\x00\x00"
+_NEWER_FIELDS = {("FullyConnectedOptions", 5): "quant_spec"}
 
 
 def builtin_operators() -> list[str]:
@@ -58,15 +58,18 @@ def builtin_options(name: str, operator: Any) -> tuple[dict[str, Any], frozenset
     defaults = _defaults(expected) if expected else {}
     options = dict(defaults)
     stored = (
-        (_UNIONS[0].get(operator.BuiltinOptionsType(), "NONE"), operator.BuiltinOptions()),
-        (_UNIONS[1].get(operator.BuiltinOptions2Type(), "NONE"), operator.BuiltinOptions2()),
+        (_UNIONS[0].get(operator.BuiltinOptionsType()), operator.BuiltinOptions()),
+        (_UNIONS[1].get(operator.BuiltinOptions2Type()), operator.BuiltinOptions2()),
     )
     for kind, table in stored:
         if kind == "NONE" or table is None:
             continue
-        values = _read(kind, table)
+        if kind is None:
+            options["of_a_newer_schema"] = True
+            continue
+        values = _read(kind, child(operator, table))
         if kind == expected:
-            options = values
+            options |= values
         elif values != _defaults(kind) and name in OPERATORS.values():
             raise InvalidModelError(f"{name} carries the options of another operator, {kind}")
     return options, frozenset(key for key, value in options.items() if value != defaults.get(key))
@@ -74,14 +77,13 @@ def builtin_options(name: str, operator: Any) -> tuple[dict[str, Any], frozenset
 
 @functools.cache
 def _defaults(kind: str) -> dict[str, Any]:
-    return _read(kind, _EMPTY_TABLE)
+    return _read(kind, Fields(File(_EMPTY_TABLE, DEFAULT_LIMITS), 4))
 
 
-def _read(kind: str, table: Table) -> dict[str, Any]:
-    generated = getattr(tflite, kind)()
-    generated.Init(table.Bytes, table.Pos)
+def _read(kind: str, fields: Fields) -> dict[str, Any]:
+    generated = fields.seen_as(getattr(tflite, kind))
     values = {name: _plain(name, getattr(generated, getter)(), getter) for name, getter in _getters(kind)}
-    return values | dict.fromkeys(_newer_fields(kind, Fields(table)), True)
+    return values | dict.fromkeys(_newer_fields(kind, fields), True)
 
 
 def _plain(name: str, value: Any, getter: str) -> Any:
@@ -109,8 +111,7 @@ def _getters(kind: str) -> tuple[tuple[str, str], ...]:
 
 def _newer_fields(kind: str, fields: Fields) -> Iterator[str]:
     """Fields added to the schema after ours. Naming them makes them errors instead of silently ignored."""
-    known = _slot_count(kind)
-    return (f"field_{slot}" for slot in range(known, known + _SLOTS_PROBED_FOR_NEWER_FIELDS) if fields.has(slot))
+    return (_NEWER_FIELDS.get((kind, slot), f"field_{slot}") for slot in fields.slots() if slot >= _slot_count(kind))
 
 
 @functools.cache

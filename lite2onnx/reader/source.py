@@ -6,7 +6,8 @@ import zipfile
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from lite2onnx.errors import InputError, InvalidModelError
+from lite2onnx.errors import InputError, InvalidModelError, LimitError
+from lite2onnx.reader import integrity
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 BundleSource: TypeAlias = Source | zipfile.ZipFile
@@ -14,7 +15,10 @@ BundleSource: TypeAlias = Source | zipfile.ZipFile
 _LOOKALIKES = (
     (rb"\Z", "the file is empty"),
     (rb"version https://git-lfs", "this is a Git LFS pointer, not the model; fetch it with `git lfs pull`"),
-    (rb"(?i)(\xef\xbb\xbf)?\s*<", "this is a saved web page, not a model; download the raw file"),
+    (rb"\x1f\x8b\x08|(?s:.{257})ustar", "this is a gzip or tar archive; unpack it, and take the .tflite file in it"),
+    (rb"LITERTLM", "this is a LiteRT-LM container; take the .tflite files out of it with LiteRT-LM's tools"),
+    (rb"(?s)\x08\x01\x12", "this is a TensorFlow SavedModel; export it to TFLite first"),
+    (rb"(\xef\xbb\xbf|\xff\xfe)?\s*<(?!\x00\x00)", "this is a saved web page, not a model; download the raw file"),
     (rb"\x89HDF", "this is a Keras (HDF5) file; export it to TFLite first"),
     (rb"(?s)\x08[\x03-\x20][\x12\x1a\x22\x28\x32\x3a]", "this is already an ONNX model"),
 )
@@ -25,10 +29,14 @@ def read_bytes(source: Source) -> bytes:
         return bytes(source)
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        if path.is_dir():
-            raise InvalidModelError(f"{path} is a folder, not a model file")
         try:
+            if path.is_dir():
+                raise InvalidModelError(f"{path} is a folder, not a model file")
+            if path.is_char_device() or path.is_block_device():
+                raise InvalidModelError(f"{path} is a device, not a model file")
             return path.read_bytes()
+        except MemoryError as error:
+            raise LimitError(f"cannot read {path}: there is not enough memory") from error
         except (OSError, ValueError) as error:
             raise InvalidModelError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
     if not hasattr(source, "read"):
@@ -45,7 +53,15 @@ def is_tflite(data: bytes) -> bool:
     return data[4:8] == b"TFL3"
 
 
+def starts_like_zip(data: bytes) -> bool:
+    """MediaPipe puts a few zeros first, to align the entries."""
+    return data[:64].lstrip(b"\0").startswith(b"PK\x03\x04")
+
+
 def not_a_model(data: bytes) -> InvalidModelError:
     """The error for bytes that are neither a model nor a bundle."""
+    if starts_like_zip(data):
+        return integrity.explain(data, ValueError("its table of contents is missing"), "zip")
     causes = (cause for pattern, cause in _LOOKALIKES if re.match(pattern, data[:1024]))
-    return InvalidModelError(next(causes, "this is not a TFLite model or a .task bundle"))
+    unknown = "this is not a TFLite model or a .task bundle" + ("; it may be truncated" if len(data) < 8 else "")
+    return InvalidModelError(next(causes, unknown))

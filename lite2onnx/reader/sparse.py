@@ -6,16 +6,17 @@ import numpy as np
 import tflite
 
 from lite2onnx.model import Array
-from lite2onnx.reader.tables import Fields, integers, items
+from lite2onnx.reader.tables import Fields, children, integers
 
 _INDEX_TYPES = {1: "<i4", 2: "<u2", 3: "u1"}
+_LEVELS = 2
 
 
 def densify(values: Array, shape: tuple[int, ...], sparsity: Any) -> Array:
     """Walk the storage levels, outermost first, keeping each stored value's flat position in the dense tensor."""
     order = integers(sparsity.TraversalOrderAsNumpy())
     blocked = integers(sparsity.BlockMapAsNumpy())
-    levels = items(sparsity.DimMetadata, sparsity.DimMetadataLength())
+    levels = children(sparsity, _LEVELS, tflite.DimensionMetadata)
     rank = len(shape)
     if sorted(order) != list(range(rank + len(blocked))) or len(levels) != len(order):
         raise ValueError("its sparse layout does not match its shape")
@@ -33,12 +34,22 @@ def densify(values: Array, shape: tuple[int, ...], sparsity: Any) -> Array:
 
     positions = np.zeros(1, np.int64)
     for axis, level in zip(order, levels, strict=True):
+        if level.Format() not in (tflite.DimensionType.DENSE, tflite.DimensionType.SPARSE_CSR):
+            raise ValueError(f"its sparse format {level.Format()} is unknown")
         if level.Format() == tflite.DimensionType.DENSE:
+            # A sound file holds a value or a segment for each of these.
+            if len(positions) * sizes[axis] > max(len(values), len(Fields.of(level).file.data)):
+                raise ValueError("its buffer is too short for its sparse indices")
             positions = (positions[:, None] + np.arange(sizes[axis]) * strides[axis]).ravel()
             continue
         segments, indices = _index_vector(Fields.of(level), 2), _index_vector(Fields.of(level), 4)
         counts = np.diff(segments)
-        if len(counts) != len(positions) or counts.sum() != len(indices) or (counts < 0).any():
+        if (
+            len(counts) != len(positions)
+            or segments[:1].tolist() != [0]
+            or segments[-1] != len(indices)
+            or (counts < 0).any()
+        ):
             raise ValueError("its sparse segments do not match its indices")
         if ((indices < 0) | (indices >= sizes[axis])).any():
             raise ValueError("a sparse index is out of range")
@@ -52,4 +63,6 @@ def densify(values: Array, shape: tuple[int, ...], sparsity: Any) -> Array:
 
 
 def _index_vector(level: Fields, slot: int) -> Array:
+    if level.byte(slot) not in _INDEX_TYPES:
+        raise ValueError("its sparse indices are of an unknown type")
     return level.table(slot + 1).numbers(0, _INDEX_TYPES[level.byte(slot)]).astype(np.int64)

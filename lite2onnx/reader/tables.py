@@ -1,62 +1,170 @@
-"""Flatbuffer fields by slot, for the tables that the `tflite` package does not know."""
+"""Checked access to a flatbuffer. Its Python runtime trusts every offset, and even cuts a string short in silence."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+import struct
+from typing import Any
 
 import numpy as np
 from flatbuffers import number_types
 from flatbuffers.table import Table
 
+from lite2onnx.limits import Limits
 from lite2onnx.model import Array
 
-T = TypeVar("T")
+_TABLE_COST = 2048
+"""Roughly the memory that one table becomes."""
+_MOST_REREADS = 8
+"""Writers may share names and shapes, but none shares enough to have its file read this many times over."""
+_UOFFSET, _SOFFSET, _VOFFSET = struct.Struct("<I"), struct.Struct("<i"), struct.Struct("<H")
 
 
-class Fields:
-    def __init__(self, table: Table) -> None:
-        self._table = table
+class Damage(Exception):
+    """The bytes do not form a flatbuffer."""
 
-    @classmethod
-    def root(cls, data: bytes) -> "Fields":
-        return cls(Table(data, int.from_bytes(data[:4], "little")))
 
-    @classmethod
-    def of(cls, generated: Any) -> "Fields":
-        """The fields behind one of the `tflite` package's objects."""
-        return cls(generated._tab)
+class File:
+    """The bytes, how far into them anything has pointed, and what has been made of them."""
+
+    def __init__(self, data: bytes, limits: Limits) -> None:
+        self.data, self.limits = data, limits
+        self.extent = 0
+        self._unread = _MOST_REREADS * len(data) + (1 << 16)
+        self._unpacked = 0
+
+    def root(self) -> "Fields":
+        return Fields(self, self.follow(0))
+
+    def touch(self, start: int, size: int) -> None:
+        if start + size > self.extent:
+            if start + size > len(self.data):
+                raise Damage(f"it has {len(self.data):,} bytes, and refers to byte {start + size:,}")
+            self.extent = start + size
+
+    def number(self, layout: struct.Struct, position: int) -> Any:
+        self.touch(position, layout.size)
+        return layout.unpack_from(self.data, position)[0]
+
+    def follow(self, position: int) -> int:
+        offset: int = self.number(_UOFFSET, position)
+        if not offset or (position + offset) % 4:
+            raise Damage(f"the offset at byte {position:,} leads nowhere")
+        return position + offset
+
+    def view(self, start: int, count: int, dtype: Any = np.uint8) -> Array:
+        self.touch(start, count * np.dtype(dtype).itemsize)
+        return np.frombuffer(self.data, dtype, count, start)
+
+    def count_read(self, size: int) -> None:
+        """Tables that all point at one large table would otherwise turn a small file into endless work."""
+        self._unread -= size
+        if self._unread < 0:
+            raise Damage("its tables point at the same data over and over")
+        self.count_unpacked(size)
+
+    def count_unpacked(self, size: int) -> None:
+        self._unpacked += size
+        self.limits.check("unpacked_bytes", self._unpacked, "the model's unpacked size in bytes")
+
+
+class Fields(Table):  # type: ignore[misc]
+    """One table. The capitalised methods are those that the `tflite` package's generated classes call."""
+
+    def __init__(self, file: File, position: int) -> None:
+        self.file, self.Bytes, self.Pos = file, file.data, position
+        vtable = position - file.number(_SOFFSET, position)
+        if not 0 <= vtable < len(file.data) or vtable % 2 or (size := file.number(_VOFFSET, vtable)) < 4 or size % 2:
+            raise Damage(f"there is no table at byte {position:,}")
+        file.touch(vtable, size)
+        self._offsets: tuple[int, ...] = struct.unpack_from(f"<{size // 2 - 2}H", file.data, vtable + 4)
+        file.count_read(4 + size // 16)
+
+    @staticmethod
+    def of(generated: Any) -> "Fields":
+        fields: Fields = generated._tab
+        return fields
+
+    def seen_as(self, generated_class: type) -> Any:
+        generated = generated_class()
+        generated._tab = self
+        return generated
+
+    def Offset(self, vtable_offset: int) -> int:
+        return self._offset(vtable_offset // 2 - 2)
+
+    def Get(self, flags: Any, position: int) -> Any:
+        return flags.py_type(self.file.number(flags.packer_type, position))
+
+    def Indirect(self, position: int) -> int:
+        return self.file.follow(position)
+
+    def String(self, position: int) -> bytes:
+        start = self.file.follow(position)
+        terminated = self.file.view(start + 4, self.file.number(_UOFFSET, start) + 1)
+        if terminated[-1]:
+            raise Damage(f"the text at byte {start:,} has no end")
+        self.file.count_read(terminated.size)
+        return terminated[:-1].tobytes()
+
+    def GetVectorAsNumpy(self, flags: Any, offset: int) -> Array:
+        values = self._vector(offset, number_types.to_numpy_type(flags))
+        self.file.count_read(values.nbytes)
+        return values
 
     def _offset(self, slot: int) -> int:
-        return int(self._table.Offset(4 + 2 * slot))
+        return self._offsets[slot] if slot < len(self._offsets) else 0
 
-    def has(self, slot: int) -> bool:
-        return self._offset(slot) != 0
+    def _vector(self, offset: int, dtype: Any) -> Array:
+        if not offset:
+            return np.empty(0, dtype)
+        start = self.file.follow(self.Pos + offset)
+        return self.file.view(start + 4, self.file.number(_UOFFSET, start), dtype)
+
+    def slots(self) -> list[int]:
+        """Those that are set."""
+        return [slot for slot, offset in enumerate(self._offsets) if offset]
 
     def integer(self, slot: int, flags: Any = number_types.Int32Flags) -> int:
-        return int(self._table.GetSlot(4 + 2 * slot, 0, flags))
+        return int(self.Get(flags, self.Pos + offset)) if (offset := self._offset(slot)) else 0
 
     def byte(self, slot: int) -> int:
         return self.integer(slot, number_types.Uint8Flags)
 
     def text(self, slot: int) -> str:
-        return text(self._table.String(self._table.Pos + self._offset(slot))) if self.has(slot) else ""
+        return text(self.String(self.Pos + offset)) if (offset := self._offset(slot)) else ""
 
     def numbers(self, slot: int, dtype: str) -> Array:
-        if not self.has(slot):
-            return np.empty(0, dtype)
-        offset = self._offset(slot)
-        return np.frombuffer(self._table.Bytes, dtype, self._table.VectorLen(offset), self._table.Vector(offset))
+        values = self._vector(self._offset(slot), dtype)
+        self.file.count_read(values.nbytes)
+        return values
+
+    def blob(self, slot: int) -> Array:
+        """Bytes that stay where they are, so sharing them costs nothing."""
+        return self._vector(self._offset(slot), np.uint8)
 
     def table(self, slot: int) -> "Fields":
-        if not self.has(slot):
-            raise ValueError("a required table is missing")
-        return self._at(self._table.Pos + self._offset(slot))
+        if not (offset := self._offset(slot)):
+            raise Damage("a required table is missing")
+        return Fields(self.file, self.file.follow(self.Pos + offset))
 
     def tables(self, slot: int) -> list["Fields"]:
-        count = len(self.numbers(slot, "<u4"))
-        return [self._at(self._table.Vector(self._offset(slot)) + 4 * i) for i in range(count)]
+        if not (count := len(self.numbers(slot, "<u4"))):
+            return []
+        self.file.count_unpacked(count * _TABLE_COST)
+        first = self.file.follow(self.Pos + self._offset(slot)) + 4
+        return [Fields(self.file, self.file.follow(first + 4 * i)) for i in range(count)]
 
-    def _at(self, position: int) -> "Fields":
-        return Fields(Table(self._table.Bytes, self._table.Indirect(position)))
+
+def child(parent: Any, generated: Any) -> Any:
+    """What a getter of `parent` returned, checked in its turn: a generated table, a union's `Table`, or None."""
+    if generated is None:
+        return None
+    file = Fields.of(parent).file
+    if isinstance(generated, Table):
+        return Fields(file, generated.Pos)
+    return Fields(file, generated._tab.Pos).seen_as(type(generated))
+
+
+def children(parent: Any, slot: int, generated_class: type) -> list[Any]:
+    return [fields.seen_as(generated_class) for fields in Fields.of(parent).tables(slot)]
 
 
 def text(raw: bytes | None) -> str:
@@ -70,13 +178,6 @@ def vector(value: Any) -> Array:
 
 def integers(value: Any) -> tuple[int, ...]:
     return tuple(vector(value).tolist())
-
-
-def items(get: Callable[[int], T], count: int) -> list[T]:
-    """A generated vector of tables."""
-    if count:
-        get(count - 1)  # a damaged length fails here, at once
-    return [get(i) for i in range(count)]
 
 
 def enum_names(enum: type) -> dict[int, str]:

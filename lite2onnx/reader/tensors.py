@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from lite2onnx.errors import InvalidModelError
-from lite2onnx.limits import Limits
 from lite2onnx.model import Array, DType, Quantization, Shape, Tensor
 from lite2onnx.reader.options import TYPES
 from lite2onnx.reader.sparse import densify
-from lite2onnx.reader.tables import Fields, integers, text, vector
+from lite2onnx.reader.tables import Fields, File, child, integers, text, vector
 
 _SUB_BYTE_BITS = {"INT2": 2, "INT4": 4, "UINT4": 4}
 _WIDENED = {"INT2": "int8", "INT4": "int8", "UINT4": "uint8", "BFLOAT16": "float32"}
+_GROWTH = {"INT2": 4, "INT4": 2, "UINT4": 2, "BFLOAT16": 2}
 _NUMPY_TYPES = {"BOOL", "COMPLEX64", "COMPLEX128", "FLOAT16", "FLOAT32", "FLOAT64"} | {
     f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
 }
@@ -25,10 +25,10 @@ _MAX_RANK = 32
 
 
 class TensorReader:
-    def __init__(self, buffers: Sequence[Array], limits: Limits) -> None:
+    def __init__(self, buffers: Sequence[Array], file: File) -> None:
         self._buffers = buffers
-        self._limits = limits
-        self._unpacked = 0
+        self._file = file
+        self._decoded: dict[tuple[int, int, str], Array] = {}
 
     def read_all(self, tables: Sequence[Any]) -> tuple[Tensor, ...]:
         # Two rounds, because blockwise scales are themselves tensors.
@@ -38,7 +38,7 @@ class TensorReader:
             for index, table in enumerate(tables):  # noqa: B007 - the handler names the index
                 tensors.append(self._read(table))
             for index, table in enumerate(tables):
-                tensors[index] = _quantized(tensors[index], table.Quantization(), tensors)
+                tensors[index] = _quantized(tensors[index], child(table, table.Quantization()), tensors)
         except ValueError as error:
             raise InvalidModelError(f"tensor {index} is damaged: {error}") from error
         return tuple(tensors)
@@ -47,18 +47,18 @@ class TensorReader:
         name, type_name = text(table.Name()), TYPES.get(table.Type(), f"number {table.Type()}")
         dtype = np.dtype(type_name.lower() if type_name in _NUMPY_TYPES else _WIDENED.get(type_name, "object"))
         default_shape, shape = _shapes(table)
-        self._limits.check_tensor(default_shape, dtype.itemsize, f"tensor {name!r}")
+        self._file.limits.check_tensor(default_shape, dtype.itemsize, f"tensor {name!r}")
         if table.Buffer() >= max(len(self._buffers), 1):
             raise ValueError(f"its buffer index {table.Buffer()} is out of range")
         raw = self._buffers[table.Buffer()] if self._buffers else vector(None)
 
-        data, unsupported = None, ""
+        data, unsupported, sparsity = None, "", child(table, table.Sparsity())
         if Fields.of(table).integer(_EXTERNAL_BUFFER_SLOT):
             unsupported = "weights kept in an external file"
         elif dtype.kind == "O":
             unsupported = "" if type_name == "RESOURCE" else f"tensors of type {type_name}"
-        elif raw.size or table.Sparsity() is not None:
-            data, shape = self._decode(raw, type_name, dtype, default_shape, table.Sparsity()), default_shape
+        elif raw.size or sparsity is not None:
+            data, shape = self._decode(raw, type_name, dtype, default_shape, sparsity), default_shape
             data.flags.writeable = False
         elif type_name in _WIDENED:
             unsupported = f"computed tensors of type {type_name}"
@@ -76,16 +76,22 @@ class TensorReader:
         )
 
     def _decode(self, raw: Array, type_name: str, dtype: DType, shape: tuple[int, ...], sparsity: Any) -> Array:
-        count = math.prod(shape)
-        if sparsity is not None or type_name in _WIDENED:
-            self._unpacked += count * dtype.itemsize
-            self._limits.check("unpacked_bytes", self._unpacked, "the unpacked size of the weights in bytes")
-        values = _values(raw, type_name, dtype)
+        count, values = math.prod(shape), self._values(raw, type_name, dtype)
         if sparsity is not None:
+            self._file.count_unpacked(count * dtype.itemsize)
             return densify(values, shape, sparsity)
         if len(values) < count:
             raise ValueError(f"its buffer of {raw.size} bytes is too short for {type_name}{list(shape)}")
         return values[:count].reshape(shape)
+
+    def _values(self, raw: Array, type_name: str, dtype: DType) -> Array:
+        """Tensors that share bytes in the file share them here too."""
+        key = (address := raw.__array_interface__["data"][0]), raw.size, type_name
+        if key not in self._decoded:
+            if type_name in _WIDENED or type_name == "BOOL" or address % dtype.alignment:
+                self._file.count_unpacked(raw.size * _GROWTH.get(type_name, 1))
+            self._decoded[key] = _values(raw, type_name, dtype)
+        return self._decoded[key]
 
 
 def _shapes(table: Any) -> tuple[tuple[int, ...], Shape]:
@@ -116,7 +122,7 @@ def _quantized(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Tensor:
     if table is None:
         return tensor
     if table.DetailsType() == _BLOCKWISE:
-        return _blockwise(tensor, Fields(table.Details()), tensors)
+        return _blockwise(tensor, child(table, table.Details()), tensors)
     if table.DetailsType():
         return replace(tensor, unsupported="custom or multi-axis quantization")
     scale = vector(table.ScaleAsNumpy()).astype(np.float32)
@@ -137,20 +143,27 @@ def _quantized(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Tensor:
     return replace(tensor, quantization=Quantization(scale, np.broadcast_to(zero_point, scale.shape), axis))
 
 
-def _blockwise(tensor: Tensor, details: Fields, tensors: Sequence[Tensor]) -> Tensor:
+def _blockwise(tensor: Tensor, details: Fields | None, tensors: Sequence[Tensor]) -> Tensor:
+    if details is None or tensor.dtype.kind not in "iu":
+        raise ValueError("its blockwise quantization has no parameters, or it is not made of integers")
     scales, zero_points, block_size = (details.integer(slot) for slot in range(3))
     if details.numbers(3, "<i4").size or tensor.data is None:
         return replace(tensor, unsupported="quantization in blocks of several axes, or of a computed tensor")
     if block_size < 1 or not tensor.data.ndim or tensor.data.shape[-1] % block_size:
         raise ValueError(f"blocks of {block_size} do not divide its last axis")
     shape = (*tensor.data.shape[:-1], tensor.data.shape[-1] // block_size)
+    details.file.count_unpacked(12 * math.prod(shape))  # a float32 and an int64 for each block
 
-    def per_block(index: int) -> Array:
+    def per_block(index: int, kinds: str) -> Array:
         data = tensors[index].data if 0 <= index < len(tensors) else None
-        if data is None or data.size != math.prod(shape):
+        if data is None or data.size != math.prod(shape) or data.dtype.kind not in kinds:
             raise ValueError("it lacks a scale or zero point for each block")
         return data.reshape(shape)
 
-    zero_point = np.zeros(shape, np.int64) if zero_points < 0 else per_block(zero_points).astype(np.int64)
-    quantization = Quantization(per_block(scales).astype(np.float32), zero_point, len(shape) - 1, block_size)
+    zero_point = np.zeros(shape, np.int64) if zero_points < 0 else per_block(zero_points, "iu").astype(np.int64)
+    with np.errstate(all="ignore"):
+        scale = per_block(scales, "f").astype(np.float32)
+    if not np.isfinite(scale).all():
+        raise ValueError("its quantization scale is not finite")
+    quantization = Quantization(scale, zero_point, len(shape) - 1, block_size)
     return replace(tensor, quantization=quantization)
