@@ -110,9 +110,14 @@ def _video_shots(
 
 def _decoded(path: Path, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
     stored = 0
-    for packet in container.demux(stream):
-        stored += packet.size > 0
-        yield from stream.decode(packet)
+    try:
+        for packet in container.demux(stream):
+            yield from stream.decode(packet)
+            stored += packet.size > 0
+    except av.error.InvalidDataError as error:
+        if stored:
+            raise InputError(f"{path} is damaged or cut short after {terminal.count(stored, 'frame')}") from error
+        raise
     if stored < stream.frames:
         terminal.warn(f"{path} announces {stream.frames:,} frames, but holds {stored:,}; it may have been cut short")
 
@@ -137,6 +142,6 @@ def _reading(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except (UnidentifiedImageError, av.error.InvalidDataError) as error:
-        raise InputError(f"cannot read {path}: it is damaged, or neither a picture nor a video") from error
+        raise InputError(f"cannot read {path}: it is damaged, or no picture or video of a known kind") from error
     except (OSError, ValueError, SyntaxError, av.FFmpegError, Image.DecompressionBombError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Self, Unpack
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from lite2onnx.errors import Lite2OnnxError
@@ -122,7 +123,10 @@ class HandTracker:
 
     def _given(self, rois: ArrayLike, frame: Frame) -> list[Lead]:
         squares = [region.squared(1.0) for region in as_regions(rois)]
-        return [Lead(square.mirrored(frame.width) if self._mirrored else square) for square in squares]
+        leads = [Lead(square.mirrored(frame.width) if self._mirrored else square) for square in squares]
+        if np.shape(rois)[-1:] == (4,):  # no angle was given, so a first look finds which way the hand points
+            return [Lead(sighting.hand.next_region) for sighting in self._look(frame, leads)]
+        return leads
 
     def _joined(self, tracked: Sequence[Lead], palms: Sequence[Lead]) -> list[Lead]:
         leads = list(tracked)

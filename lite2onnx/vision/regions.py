@@ -24,8 +24,7 @@ class Region(NamedTuple):
 
     def to_frame(self, points: Floats) -> Floats:
         """Where points lie that are given as fractions of the region's sides."""
-        placed = rotated((points - 0.5) * (self.width, self.height), self.angle)
-        placed += (self.x, self.y)
+        placed: Floats = rotated((points - 0.5) * (self.width, self.height), self.angle) + np.array([self.x, self.y])
         return placed
 
     def squared(self, scale: float, *, lift: float = 0.0) -> "Region":
@@ -42,7 +41,7 @@ class Region(NamedTuple):
         return float(iou(self._unturned(), other._unturned()))
 
     def _unturned(self) -> Floats:
-        return np.array([self.x, self.y]) + np.outer([-0.5, 0.5], [self.width, self.height])
+        return np.array([(self.x + half * self.width, self.y + half * self.height) for half in (-0.5, 0.5)])
 
 
 def as_regions(rows: ArrayLike) -> list[Region]:

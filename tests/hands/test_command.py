@@ -149,13 +149,20 @@ def test_the_frames_so_far_survive_an_interruption(monkeypatch):
     assert len(tracked("clip.mov", "--draw", "drawn.mp4", status=130)) == len(read_clip("drawn.mp4")) == 3
 
 
+def test_the_frames_before_damage_are_kept(capsys):
+    before, _, after = Path("clip.mov").read_bytes().rpartition(b"\x89PNG")
+    Path("clip.mov").write_bytes(before + b"junk" + after)
+    assert len(tracked("clip.mov", status=1)) == 3
+    assert "clip.mov is damaged or cut short after 3 frames" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("missing.mp4", "cannot read missing.mp4: No such file"),
         ("missing.jpg", "cannot read missing.jpg: No such file"),
-        ("junk.mp4", "neither a picture nor a video"),
-        ("junk.png", "neither a picture nor a video"),
+        ("junk.mp4", "no picture or video"),
+        ("junk.png", "no picture or video"),
         ("cut.png", "cannot read cut.png"),
         ("empty", "holds no pictures"),
         ("clip.mov -o clip.mov", "it is an input"),
