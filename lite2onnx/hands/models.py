@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ from lite2onnx.vision.networks import CropNetwork, NetworkOptions, check_outputs
 from lite2onnx.vision.regions import Region
 
 _PALMS, _LANDMARKS = "hand_detector", "hand_landmarks_detector"
+_BOX_CONTEXT = 2.5  # the detector misses a hand that fills its view
 
 
 class HandModels:
@@ -42,6 +44,16 @@ class HandModels:
         """Where to look for the best `count` hands, with the score of each palm."""
         palms = itertools.islice(self._detector.detect(frame, min_score), count)
         return [(palm_region(palm), palm.score) for palm in palms]
+
+    def find_palm_in(self, frame: Frame, min_score: float, box: Region) -> tuple[Region, float] | None:
+        """The palm nearest to the middle of a square, since a neighbouring hand may reach into it."""
+        palms = self._detector.detect(frame, min_score, box.squared(_BOX_CONTEXT))
+        found = [
+            (palm_region(palm), palm.score)
+            for palm in palms
+            if abs(palm.box.mean(axis=0) - box[:2]).max() < box.width / 2
+        ]
+        return min(found, key=lambda palm: math.dist(palm[0][:2], box[:2]), default=None)
 
     def read_hands(self, frame: Frame, regions: Sequence[Region]) -> list[Hand]:
         """What each region holds, however unlikely a hand it is."""

@@ -74,7 +74,7 @@ class HandTracker:
     def track(self, image: ArrayLike, timestamp: float | None = None, *, rois: ArrayLike | None = None) -> Hands:
         """The hands of a clip's next frame. `timestamp` is in seconds; by default 1/30 more than the last.
 
-        `rois` takes the place of the tracked regions and of the detector. An earlier timestamp, or a frame of another
+        `rois` takes the place of the tracked regions and of the search. An earlier timestamp, or a frame of another
         size, is a cut: the hands after it get new ids.
         """
         frame = self._frame(image)
@@ -123,10 +123,13 @@ class HandTracker:
 
     def _given(self, rois: ArrayLike, frame: Frame) -> list[Lead]:
         squares = [region.squared(1.0) for region in as_regions(rois)]
-        leads = [Lead(square.mirrored(frame.width) if self._mirrored else square) for square in squares]
-        if np.shape(rois)[-1:] == (4,):  # no angle was given, so a first look finds which way the hand points
-            return [Lead(sighting.hand.next_region) for sighting in self._look(frame, leads)]
-        return leads
+        if self._mirrored:
+            squares = [square.mirrored(frame.width) for square in squares]
+        if np.shape(rois)[-1:] != (4,):
+            return [Lead(square) for square in squares]
+        # The landmark model needs to know which way a hand points. Where no angle is given, the palm tells.
+        palms = [self._models.find_palm_in(frame, self._min_palm_score, square) for square in squares]
+        return [Lead(*palm) if palm else Lead(square) for palm, square in zip(palms, squares, strict=True)]
 
     def _joined(self, tracked: Sequence[Lead], palms: Sequence[Lead]) -> list[Lead]:
         leads = list(tracked)

@@ -23,7 +23,7 @@ class Detection(NamedTuple):
 
 
 class Detector:
-    """A channel-first network that sees the whole frame, and gives a box, keypoints and a logit for each anchor."""
+    """A channel-first network that gives a box, keypoints and a logit for each anchor."""
 
     def __init__(
         self, runner: Runner, anchors_by_stride: Mapping[int, int], keypoints: int, max_overlap: float
@@ -33,10 +33,9 @@ class Detector:
         self._anchors = anchors(self._size, anchors_by_stride)
         check_outputs(runner, [(len(self._anchors), 4 + 2 * keypoints), (len(self._anchors), 1)])
 
-    def detect(self, frame: Frame, min_score: float) -> Iterator[Detection]:
-        """The best first."""
-        side = max(frame.width, frame.height)
-        letterbox = Region(frame.width / 2, frame.height / 2, side, side)
+    def detect(self, frame: Frame, min_score: float, within: Region | None = None) -> Iterator[Detection]:
+        """The best first, from the whole frame or from an upright part of it."""
+        letterbox = (within or Region(frame.width / 2, frame.height / 2, frame.width, frame.height)).squared(1.0)
         image = np.empty((1, 3, self._size, self._size), np.float32)
         crop(frame, letterbox, "zero", image[0])
         regressors, logits = self._runner.run(image).values()

@@ -82,12 +82,13 @@ def test_a_4k_frame_gives_the_same_hand(tracker):
     assert_allclose(large.landmarks[..., :2], small.landmarks[..., :2], atol=0.02)
 
 
-def test_an_upright_box_will_do_for_a_hand_that_points_sideways(tracker):
-    image = np.rot90(recordings.clip()[40].image)
-    found = tracker.detect(image)
-    boxed = tracker.detect(image, rois=found.rois[:, :4])
-    assert boxed.handedness.tolist() == found.handedness.tolist() == ["Right"]
-    assert abs(boxed.pixels - found.pixels)[..., :2].mean() < 4
+@pytest.mark.parametrize("quarters", range(4))
+def test_an_upright_box_will_do_whichever_way_the_hand_points(tracker, quarters):
+    image = np.rot90(recordings.pixels(shared("hands/frames/040.jpg")), quarters)
+    *_, settled = (tracker.track(image) for _ in range(5))  # a track's first frame is no yardstick
+    boxed = tracker.detect(image, rois=settled.rois[:, :4])
+    assert boxed.handedness.tolist() == settled.handedness.tolist() == ["Right"]
+    assert abs(boxed.pixels - settled.pixels)[..., :2].mean() < 4
 
 
 def test_a_portrait_has_no_hands(tracker):

@@ -115,11 +115,20 @@ def test_side_outvotes_a_doubtful_frame(tracker):
 
 def test_regions_given_take_the_place_of_the_detector(tracker, searches):
     for boxes in ([(44, 44, 60, 40), (148, 52, 60, 60)], [(148, 52, 60, 60), (96, 20, 30, 30), (44, 44, 60, 40)]):
-        hands = tracker.track(scene(ONE, OTHER), rois=boxes)
+        hands = tracker.track(scene(ONE, OTHER), rois=[(*box, 0) for box in boxes])
         assert ids_by_side(hands) == {"Right": 0, "Left": 1}
         assert np.isnan(hands.palm_score).all()
     assert not tracker.track(scene(ONE), rois=[])
     assert not searches
+
+
+def test_a_box_without_an_angle_is_searched_for_its_nearest_palm(tracker):
+    image = np.zeros((1000, 1000, 3), np.uint8)
+    image[: toy.HEIGHT, : toy.WIDTH] = scene((64, 44, RIGHT), (128, 52, LEFT))
+    assert not tracker.detect(image)
+    hands = tracker.detect(image, rois=[(100, 50, 80, 80), (500, 500, 99, 99), (92, 50, 80, 80)])
+    assert hands.handedness.tolist() == ["Left", "Right"]
+    assert (hands.palm_score > 0.5).all()
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
