@@ -51,6 +51,8 @@ class Tensor:
     stored_bytes: int = 0
     unsupported: str = ""
     """Why this tensor cannot be used, if it cannot."""
+    stands_for: int | None = None
+    """Set by a pass: a tensor whose elements this one holds, with more channels or with pixels packed together."""
 
 
 @dataclass(frozen=True, eq=False)

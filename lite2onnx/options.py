@@ -5,7 +5,7 @@ import json
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Literal, TypeAlias, TypedDict
+from typing import Any, Literal, TypeAlias, TypedDict
 
 from lite2onnx.errors import InputError
 
@@ -39,7 +39,7 @@ class Options:
     dequantize: bool = False
 
     @classmethod
-    def checked(cls, given: InterfaceOptions) -> "Options":
+    def checked(cls, given: Mapping[str, Any]) -> "Options":
         """Valid options, made of plain values that the caller cannot change afterwards."""
         if unknown := given.keys() - InterfaceOptions.__annotations__.keys():
             raise InputError(f"unknown option: {', '.join(sorted(unknown))}")

@@ -17,6 +17,8 @@ class Tap(NamedTuple):
     name: str
     order: tuple[int, ...]
     """For each of its axes there, the TFLite axis that it holds."""
+    channels: int = 0
+    """If it is reshaped or has further channels there: how many values each pixel has."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Provenance:
             return None
         try:
             listed = json.loads(properties[_TENSORS])
-            taps = {int(index): Tap(str(name), tuple(map(int, order))) for index, (name, order) in listed.items()}
+            taps = {int(i): Tap(str(name), tuple(map(int, order)), int(n)) for i, (name, order, n) in listed.items()}
             return cls(properties[_SOURCE], Options.checked(json.loads(properties[_OPTIONS])), taps)
         except (AttributeError, TypeError, ValueError) as error:
             raise InvalidModelError(f"the ONNX model's lite2onnx metadata is damaged: {error}") from error

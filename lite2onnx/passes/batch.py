@@ -178,12 +178,14 @@ class _Rebatcher:
                 rows, *rest = editor.shape(index)
                 if rows != 1:
                     return None
-                whole = editor.add("SHAPE", (peer,), editor.integers(len(rest) + 1), out_type="INT32")
+                whole = editor.add("SHAPE", (peer,), editor.computed(np.int32, (len(rest) + 1,)), out_type="INT32")
                 count = editor.add(
-                    "SLICE", (whole, *(editor.constant([n], np.int32) for n in (0, 1))), editor.integers(1)
+                    "SLICE", (whole, *(editor.constant([n], np.int32) for n in (0, 1))), editor.computed(np.int32, (1,))
                 )
                 ones = editor.constant([1] * len(rest), np.int32)
-                multiples = editor.add("CONCATENATION", (count, ones), editor.integers(len(rest) + 1), axis=0)
+                multiples = editor.add(
+                    "CONCATENATION", (count, ones), editor.computed(np.int32, (len(rest) + 1,)), axis=0
+                )
                 index = editor.add("TILE", (index, multiples), editor.copy(index, (1, *rest)))
                 self.batched.add(index)
             parts.append(index)

@@ -49,7 +49,7 @@ def _symmetric_weights(op: Op, tensors: list[Tensor]) -> dict[int, Tensor]:
 def _accumulator_bias(op: Op, tensors: list[Tensor]) -> dict[int, Tensor]:
     positions = _INPUT_WEIGHTS_BIAS.get(op.name, ())
     operands = [tensors[index] for position in positions if (index := operand(op, position)) is not None]
-    if len(operands) < 3:
+    if not positions or len(operands) < 3:
         return {}
     x, weights, bias = operands
     if not (x.quantization and weights.quantization and bias.dtype.kind == "i" and x.quantization.per_tensor):

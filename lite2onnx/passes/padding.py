@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.model import Op, Subgraph, Tensor
+from lite2onnx.model import Op, Subgraph
 from lite2onnx.passes.editor import Editor, operand, zero_margins
 
 _WIDEST_IDENTITY = 512
@@ -26,18 +26,13 @@ def fold_spatial_pad(graph: Subgraph) -> Subgraph:
         margins = pad and zero_margins(editor, pad)
         if not pad or not margins or margins[0] != (0, 0) or margins[3] != (0, 0) or "leading_pad" in op.options:
             return False
-        if _meaning(editor.tensors[pad.operands[0]]) != _meaning(editor.tensors[pad.outputs[0]]):
+        if not editor.same_meaning(pad.operands[0], pad.outputs[0]):
             return False
         options = {**op.options, "leading_pad": tuple(margins[1:3])}
         editor.ops.append(replace(op, inputs=(pad.operands[0], *op.inputs[1:]), options=options))
         return True
 
     return editor.rewrite(fold)
-
-
-def _meaning(tensor: Tensor) -> object:
-    steps = tensor.quantization
-    return tensor.dtype, steps and (steps.scale.tolist(), steps.zero_point.tolist())
 
 
 def channel_pad_as_conv(graph: Subgraph) -> Subgraph:

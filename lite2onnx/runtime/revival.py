@@ -23,7 +23,8 @@ def cut_where_blank(oracle: Oracle, probe: Probe, blank: Sequence[int], tapped: 
         return value
 
     oracle.run(probe.inputs, observe=note)
-    dead, cut = {graph.outputs[position] for position in blank}, set()
+    dead = {graph.outputs[position] for position in blank}
+    cut: set[int] = set()
     for op in reversed(graph.ops):
         if not dead.isdisjoint(op.outputs):
             dead.update(index for index in op.operands if index not in live)

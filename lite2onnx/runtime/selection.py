@@ -140,7 +140,8 @@ class Trials:
     def _timed(self, outcome: Outcome) -> Outcome:
         if outcome.session is None:
             return outcome
-        inputs, seconds = self._verifier().probes[0].inputs, []
+        inputs = self._verifier().probes[0].inputs
+        seconds: list[float] = []
         while len(seconds) < 3 or (len(seconds) < _TIMED_RUNS and sum(seconds) < _TIMING_SECONDS):
             begun = time.perf_counter()
             outcome.session.run(inputs)

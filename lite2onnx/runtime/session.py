@@ -110,7 +110,7 @@ class CapturedSession(Session):
 
     def _replay(self, arrays: Sequence[Array]) -> list[Array]:
         for buffer, array in zip(self._buffers, arrays, strict=False):
-            buffer.update_inplace(np.require(array, requirements="CA"))
+            buffer.update_inplace(np.require(array, requirements=["C", "A"]))
         self._session.run_with_iobinding(self._binding)
         outputs: list[Array] = self._binding.copy_outputs_to_cpu()
         return outputs

@@ -79,6 +79,8 @@ class Follower:
             return expected
         tap = self._taps[index]
         actual = from_graph(self._values[tap.name], tap, self._graph.tensors[index])
+        if tap.channels:
+            actual = actual.reshape(*actual.shape[:2], -1, tap.channels)[..., : expected.shape[-1]]
         if self._samples > 1 and actual.size == self._samples * expected.size:
             actual = actual.reshape(self._samples, *expected.shape)[sample]
         elif not expected.ndim and actual.shape == (1,):

@@ -41,7 +41,7 @@ def from_graph(array: Array, tap: Tap, tensor: Tensor) -> Array:
     """A tapped array as the reference holds it."""
     if sorted(tap.order) == list(range(array.ndim)):
         array = array.transpose(np.argsort(tap.order))
-    if (array.dtype, tensor.dtype) == (np.uint8, np.int8):
+    if array.dtype == np.uint8 and tensor.dtype == np.int8:
         return np.asarray(array ^ np.uint8(128)).view(np.int8)
     return array
 

@@ -73,7 +73,7 @@ def verify(
     devices.check_choice(device, adapter)
     graph = None if onnx_model is None else load_onnx(onnx_model)
     origin = graph and provenance_of(graph)
-    checked = Options.checked(InterfaceOptions(**(vars(origin.options) if origin else {})) | options)
+    checked = Options.checked((vars(origin.options) if origin else {}) | dict(options))
     entry = select(read_model(source, limits), checked)
     if graph is None:
         graph = translate(entry, checked, "plain", limits)

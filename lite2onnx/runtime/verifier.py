@@ -190,6 +190,6 @@ class Verifier:
 
 
 def _distinct(taps: Mapping[int, Tap]) -> Collection[int]:
-    """Tensors that share their ONNX value with no other."""
+    """Tensors that are the whole of an ONNX value, and share it with no other."""
     names = Counter(tap.name for tap in taps.values())
-    return {index for index, tap in taps.items() if names[tap.name] == 1}
+    return {index for index, tap in taps.items() if names[tap.name] == 1 and not tap.channels}

@@ -133,7 +133,7 @@ class Builder:
             return self.emit("Reshape", x.as_stored, [shape[axis] or 0 for axis in order], order=order, allowzero=1)
         may_be_empty = 0 in shape or any(isinstance(dim, Value) for dim in dims)
         target = [dim if size is None else size for size, dim in zip(shape, dims, strict=True)]
-        return self.emit("Reshape", x, target, shape=shape, **({"allowzero": 1} if may_be_empty else {}))
+        return self.emit("Reshape", x, target, shape=shape, allowzero=int(may_be_empty))
 
     def squeeze(self, x: Value, axes: Sequence[int]) -> Value:
         gone = {positive_axis(axis, x.rank) for axis in axes}
@@ -185,7 +185,7 @@ class Builder:
         self, op_type: str, inputs: Sequence[Value | None], shapes: Sequence[Shape | None], attributes: dict[str, Any]
     ) -> list[Value]:
         """Add exactly this node, or fold it. Its inputs are plain: in their natural order, and not quantized."""
-        inferred = infer(op_type, [x and (x.dtype, x.shape, x.data) for x in inputs], len(shapes), attributes)
+        inferred = infer(op_type, [(x.dtype, x.shape, x.data) if x else None for x in inputs], len(shapes), attributes)
         results = [
             self.placeholder("", dtype, _merged(op_type, found, given))
             for (dtype, found), given in zip(inferred, shapes, strict=True)
@@ -197,12 +197,30 @@ class Builder:
             arrays: list[Array | None] = [x.data if x else None for x in inputs]
             if first.size <= max(self.largest_fold, sum(array.size for array in arrays if array is not None)):
                 return [self.const(fold(op_type, arrays, attributes, first.dtype, first.shape))]
+        if op_type in ("Reshape", "Squeeze", "Unsqueeze") and (x := inputs[0]) and _has_fixed_target(inputs, first):
+            return [self._reshaped(x, first)]
         names = self.graph.add(op_type, list(map(self.name_of, inputs)), len(results), attributes)
         return [replace(result, name=name) for result, name in zip(results, names, strict=True)]
+
+    def _reshaped(self, x: Value, like: Value) -> Value:
+        """A run of reshapes becomes one node, or none."""
+        source: Value = self.graph.memo.get(("reshaped", x.name), x)
+        if None not in (source.size, like.size) and source.size != like.size:
+            raise ValueError(f"{list(x.shape)} cannot be reshaped to {list(like.shape)}")
+        if source.shape == like.shape:
+            return source
+        target = self.graph.initializer(np.array([size or -1 for size in like.shape], np.int64))
+        (name,) = self.graph.add("Reshape", [self.name_of(source), target], 1, {})
+        self.graph.memo["reshaped", name] = source
+        return replace(like, name=name)
 
 
 def known(dims: Sequence[Dim]) -> Shape:
     return tuple(None if isinstance(dim, Value) else dim for dim in dims)
+
+
+def _has_fixed_target(inputs: Sequence[Value | None], result: Value) -> bool:
+    return all(x and x.is_constant for x in inputs[1:]) and result.shape.count(None) < 2 and 0 not in result.shape
 
 
 def _without_units(shape: Shape) -> list[int | None]:

@@ -113,9 +113,17 @@ def _add_initializer(graph: onnx.GraphProto, name: str, data: Array) -> None:
 
 
 def _taps(frame: Frame, names: dict[str, str]) -> Iterator[tuple[int, Tap]]:
+    declared = frame.graph.tensors
     for index, value in sorted(frame.values.items()):
         if isinstance(value, Value) and value.name in names and index not in frame.graph.inputs:
-            yield index, Tap(names[value.name], value.order)
+            original = declared[index].stands_for
+            if original is None:
+                yield index, Tap(names[value.name], value.order)
+            elif None not in (*value.shape[2:], declared[original].shape[2]):
+                per_pixel = value.fixed(2) * value.fixed(3) // (declared[original].shape[2] or 1)
+                yield original, Tap(names[value.name], value.order, per_pixel)
+            else:
+                yield original, Tap(names[value.name], value.order, value.fixed(3))
 
 
 def _publisher_properties(model: Model, input_names: Sequence[str]) -> dict[str, str]:

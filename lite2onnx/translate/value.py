@@ -140,16 +140,16 @@ class Value:
     def __rfloordiv__(self, other: Scalarlike) -> Value:
         return (other - other % self) / self
 
-    def __lt__(self, other: Scalarlike) -> Value:
+    def __lt__(self, other: Value | float) -> Value:
         return self.g.map("Less", self, other)
 
-    def __gt__(self, other: Scalarlike) -> Value:
+    def __gt__(self, other: Value | float) -> Value:
         return self.g.map("Greater", self, other)
 
-    def __le__(self, other: Scalarlike) -> Value:
+    def __le__(self, other: Value | float) -> Value:
         return self.g.map("LessOrEqual", self, other)
 
-    def __ge__(self, other: Scalarlike) -> Value:
+    def __ge__(self, other: Value | float) -> Value:
         return self.g.map("GreaterOrEqual", self, other)
 
     def __and__(self, other: Scalarlike) -> Value:

@@ -114,5 +114,5 @@ def select(g: Builder, condition: Value, a: Value, b: Value) -> Value:
 @translates("BUCKETIZE")
 def bucketize(g: Builder, x: Value, *, boundaries: tuple[float, ...]) -> Value:
     x = x if x.dtype == np.float64 else g.cast(x, np.float32)
-    below = g.unsqueeze(x, [-1]) < np.array(boundaries, x.dtype)
+    below = g.unsqueeze(x, [-1]) < g.const(boundaries, x.dtype)
     return reduce(g, "ReduceSum", g.cast(~below, np.int32), [-1])

@@ -58,7 +58,7 @@ def _pattern_of_float(g: Builder, x: Value) -> Value:
     lowest_of_field = places[1:] * (1 << info.nmant)
     magnitude = g.map("Min", g.map("Abs", wide), lowest_of_field[-1].item())
     magnitude = where(magnitude.equals(magnitude), magnitude, 1.5 * lowest_of_field[-1].item())  # the quiet NaN
-    field = reduce(g, "ReduceSum", g.cast(g.unsqueeze(magnitude, [-1]) >= lowest_of_field, np.int64), [-1])
+    field = reduce(g, "ReduceSum", g.cast(g.unsqueeze(magnitude, [-1]) >= g.const(lowest_of_field), np.int64), [-1])
     # The implicit leading bit adds one to the exponent field.
     significand = g.cast(magnitude / take(g, g.const(places), field), np.int64)
     sign = g.cast((wide < 0) | (1 / wide < 0), np.int64)

@@ -73,12 +73,12 @@ def max_unpooling_2d(
         raise UnsupportedError("a stride that differs from the window")
     check_positive([stride_h, stride_w])
     batch, height, width, channels = x.dims()
-    place = g.cast(indices, np.int32)
-    planes = [x * g.cast(place.equals(k), np.float32) for k in range(len(_places(filter_height, filter_width)))]
-    if filter_height == filter_width:
-        return g.emit("DepthToSpace", concat(g, planes, 3).transposed(NCHW), order=NCHW, blocksize=filter_width)
-    cells = g.reshape(concat(g, planes, 3), [batch, height, width, filter_height, filter_width, channels])
-    return g.reshape(cells.transposed((0, 1, 3, 2, 4, 5)), [batch, height * stride_h, width * stride_w, channels])
+    # Channel-last, each row of the result is whole pixels joined, and nothing large needs transposing.
+    x, place = (g.reshape(value, [batch * height, width, channels]) for value in (g.view(x), g.view(indices)))
+    place = g.cast(place, np.int32)
+    pixels = [x * g.cast(place.equals(k), np.float32) for k in range(len(_places(filter_height, filter_width)))]
+    rows = [concat(g, pixels[first : first + filter_width], 2) for first in range(0, len(pixels), filter_width)]
+    return g.reshape(concat(g, rows, 1), [batch, height * stride_h, width * stride_w, channels])
 
 
 @translates("Landmarks2TransformMatrix", custom=True, version=2)

@@ -41,7 +41,7 @@ def are_fixed(pairs: Margins) -> bool:
     return all(None not in known(pair) for pair in pairs)
 
 
-def with_pads(g: Builder, x: Value, pairs: Margins, mode: str = "constant") -> tuple[Value, list[Dim]]:
+def with_pads(g: Builder, x: Value, pairs: Margins, mode: str = "constant") -> tuple[Value, Sequence[Dim]]:
     """The input and the `pads` attribute of a node. Margins that depend on an open size need a Pad node."""
     if are_fixed(pairs):
         return x, [pair[side] for side in (0, 1) for pair in pairs]
