@@ -9,11 +9,11 @@ import numpy as np
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, Lite2OnnxError
 from lite2onnx.model import Array, Op, Subgraph, Tensor
 from lite2onnx_reference.call import Call, Run, require
+from lite2onnx_reference.kernels.activations import ACTIVATIONS
 from lite2onnx_reference.quantization import same_grid, to_real, to_stored, to_unrounded
 from lite2onnx_reference.registry import Kernel, Operands, find_kernel
 
 _ACTIVATION = "fused_activation_function"
-_CLAMPS = {"RELU": (0, None), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
 def problems(op: Op, graph: Subgraph) -> Iterator[str]:
@@ -25,7 +25,7 @@ def problems(op: Op, graph: Subgraph) -> Iterator[str]:
     for option in sorted(op.explicit):
         if kernel.takes(option) or option in kernel.ignores or option.startswith("_"):
             continue
-        if option != _ACTIVATION or op.options[option] not in ("NONE", *_CLAMPS):
+        if option != _ACTIVATION or op.options[option] not in ACTIVATIONS:
             yield f"{op.name} with {option}={op.options[option]!r:.60}"
     computes_reals = kernel.values == "real" and not kernel.takes_complex
     if computes_reals and any(graph.tensors[index].dtype.kind == "c" for index in op.operands):
@@ -51,7 +51,7 @@ class Step:
         self._where = where
         self._hold = to_stored if rounding else to_unrounded
         self._options = {name: value for name, value in op.options.items() if kernel.takes(name)}
-        self._clamp = None if _ACTIVATION in self._options else _CLAMPS.get(op.options.get(_ACTIVATION, "NONE"))
+        self._activation = "NONE" if _ACTIVATION in self._options else op.options.get(_ACTIVATION, "NONE")
         self._results = [graph.tensors[index] for index in op.outputs]
         self._constants: dict[int, Array] = {}
         with self._context():
@@ -81,8 +81,8 @@ class Step:
                 raise InvalidModelError(
                     f"it computes {len(results)} results, and the model expects {len(self._results)}"
                 )
-            if self._clamp and results:
-                results[0] = np.clip(results[0], *self._clamp)
+            if self._activation != "NONE" and results:
+                results[0] = ACTIVATIONS[self._activation](results[0])
             updates = {
                 index: self._finish(value, self._graph.tensors[index])
                 for position, value in call.updates.items()

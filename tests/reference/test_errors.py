@@ -118,7 +118,7 @@ def test_the_callers_limits_apply(load):
 def test_one_error_lists_everything_unsupported(load):
     main, branch = Graph(), Graph()
     x = main.op("Mystery", main.op("RANDOM_UNIFORM", [3]))
-    x = main.op("FULLY_CONNECTED", x, TABLE, weights_format="SHUFFLED4x16INT8", fused_activation_function="TANH")
+    x = main.op("FULLY_CONNECTED", x, TABLE, weights_format="SHUFFLED4x16INT8")
     x = main.op("TransformLandmarks", main.op("MaxUnpooling2D", x, [0], **UNIT), x)
     main.output(main.op("IF", main.input((), "bool"), x, then_subgraph_index=1, else_subgraph_index=1))
     branch.output(branch.input((), "string"))
@@ -128,7 +128,6 @@ def test_one_error_lists_everything_unsupported(load):
         "the operator RANDOM_UNIFORM",
         "the custom operator Mystery",
         "FULLY_CONNECTED with weights_format='SHUFFLED4x16INT8'",
-        "FULLY_CONNECTED with fused_activation_function='TANH'",
         "MaxUnpooling2D with integer indices",
         "TransformLandmarks version 1",
         "tensors of type STRING",

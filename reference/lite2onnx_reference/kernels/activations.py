@@ -86,7 +86,7 @@ def log_softmax(x: Array) -> Array:
     return np.asarray(shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True)))
 
 
-CELL_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "NONE": lambda x: x,
     "RELU": relu,
     "RELU6": relu6,
@@ -94,4 +94,4 @@ CELL_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "TANH": tanh,
     "SIGN_BIT": lambda x: np.signbit(x).astype(x.dtype),
 }
-"""What `fused_activation_function` means inside a recurrent cell."""
+"""What `fused_activation_function` means."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from lite2onnx.model import Array, Op
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels.activations import CELL_ACTIVATIONS, logistic
+from lite2onnx_reference.kernels.activations import ACTIVATIONS, logistic
 from lite2onnx_reference.kernels.convolution import add_bias
 from lite2onnx_reference.kernels.dense import HYBRID
 from lite2onnx_reference.kernels.operands import check_rank
@@ -116,7 +116,7 @@ class _Cell:
 
     def _squash(self, x: Array) -> Array:
         """The integer kernel knows only tanh."""
-        return CELL_ACTIVATIONS["TANH" if self.grids.cell else self.activation](x)
+        return ACTIVATIONS["TANH" if self.grids.cell else self.activation](x)
 
     def _advance(self, drives: Sequence[Array | None], state: Array, cell: Array) -> tuple[Array, Array]:
         snap, grids = self.call.snap, self.grids

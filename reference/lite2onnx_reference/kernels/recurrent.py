@@ -4,7 +4,7 @@ import numpy as np
 
 from lite2onnx.model import Array, Tensor
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels.activations import CELL_ACTIVATIONS
+from lite2onnx_reference.kernels.activations import ACTIVATIONS
 from lite2onnx_reference.kernels.convolution import add_bias
 from lite2onnx_reference.kernels.dense import HYBRID
 from lite2onnx_reference.kernels.operands import check_rank
@@ -34,7 +34,7 @@ def _scan(drive: Array, recurrent: Array, state: Array, activation: str) -> tupl
     require(recurrent.shape == (drive.shape[-1],) * 2, f"recurrent weights of {list(recurrent.shape)} do not fit")
     outputs = np.empty_like(drive)
     for time, contribution in enumerate(drive):
-        state = outputs[time] = CELL_ACTIVATIONS[activation](contribution + state @ recurrent.T)
+        state = outputs[time] = ACTIVATIONS[activation](contribution + state @ recurrent.T)
     return outputs, state
 
 
@@ -97,4 +97,4 @@ def svdf(
     call.updates[4] = history.reshape(state.shape)
     y = add_bias((history * time_weights).reshape(len(x), filters // rank, rank * memory).sum(-1), bias)
     # LiteRT's integer kernel demands RELU, and then leaves it to the output's range.
-    return y if grid else CELL_ACTIVATIONS[fused_activation_function](y)
+    return y if grid else ACTIVATIONS[fused_activation_function](y)
