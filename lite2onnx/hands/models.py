@@ -22,7 +22,7 @@ _BOX_CONTEXT = 2.5  # the detector misses a hand that fills its view
 
 
 class HandModels:
-    def __init__(self, task: BundleSource, num_hands: int, options: NetworkOptions) -> None:
+    def __init__(self, task: BundleSource, options: NetworkOptions) -> None:
         bundle = read_bundle(task, options.get("limits", DEFAULT_LIMITS))
         try:
             palms, landmarks = (bundle[full_name(name, bundle)] for name in (_PALMS, _LANDMARKS))
@@ -32,7 +32,7 @@ class HandModels:
             self._palms = open_network(palms, options)
             self._detector = Detector(self._palms, anchors_by_stride={8: 2, 16: 6}, keypoints=7, max_overlap=0.3)
         with _blaming(_LANDMARKS):
-            self._landmarks = CropNetwork(landmarks, options, num_hands)
+            self._landmarks = CropNetwork(landmarks, options)
             # By position: the order in the model's metadata is wrong.
             check_outputs(self._landmarks.single, [(3 * LANDMARKS,), (1,), (1,), (3 * LANDMARKS,)])
 
@@ -55,15 +55,16 @@ class HandModels:
         ]
         return min(found, key=lambda palm: math.dist(palm[0][:2], box[:2]), default=None)
 
-    def read_hands(self, frame: Frame, regions: Sequence[Region]) -> list[Hand]:
+    def read_hands(self, frame: Frame, regions: Sequence[Region], *, in_pairs: bool) -> list[Hand]:
         """What each region holds, however unlikely a hand it is."""
         size = self._landmarks.size
         crops = np.empty((len(regions), 3, size, size), np.float32)
         for region, out in zip(regions, crops, strict=True):
             crop(frame, region, "replicate", out)
+        outputs = self._landmarks.run(crops, in_pairs=in_pairs)
         return [
             Hand.placed(points.reshape(-1, 3) / size, world.reshape(-1, 3), presence.item(), rightness.item(), region)
-            for region, (points, presence, rightness, world) in zip(regions, self._landmarks.run(crops), strict=True)
+            for region, (points, presence, rightness, world) in zip(regions, outputs, strict=True)
         ]
 
     def close(self) -> None:

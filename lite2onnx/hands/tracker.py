@@ -55,7 +55,7 @@ class HandTracker:
         self._detect_every = positive(detect_every, "detect_every")
         self._smoother = checks.smoother(smoothing)
         self._bgr, self._mirrored = bool(bgr), bool(mirrored)
-        self._models = HandModels(task, self._num_hands, options)
+        self._models = HandModels(task, options)
         self._is_closed = False
         self.reset()
 
@@ -68,7 +68,7 @@ class HandTracker:
         """The hands of one picture, or of its `rois` alone. A clip that is being tracked is not disturbed."""
         frame = self._frame(image)
         leads = self._palms(frame) if rois is None else self._given(rois, frame)
-        tracks = Tracks(patience=0).update(self._look(frame, leads), time=0)
+        tracks = Tracks(patience=0).update(self._look(frame, leads, in_pairs=False), time=0)
         return gather(tracks, frame.width, frame.height, mirror=self._mirrored)
 
     def track(self, image: ArrayLike, timestamp: float | None = None, *, rois: ArrayLike | None = None) -> Hands:
@@ -87,7 +87,8 @@ class HandTracker:
             leads = self._given(rois, frame)
         elif len(leads) < self._num_hands and not wait:
             leads, wait = self._joined(leads, self._palms(frame)), self._detect_every
-        sightings = self._look(frame, leads)
+        # From the first frame on, so that opening the batched model does not stall a clip that is under way.
+        sightings = self._look(frame, leads, in_pairs=self._num_hands > 1)
 
         # Only now does the state change, so a frame that is refused costs nothing but itself.
         self._time, self._size, self._detector_wait = time, size, wait
@@ -138,9 +139,10 @@ class HandTracker:
                 leads.append(palm)
         return leads[: self._num_hands]
 
-    def _look(self, frame: Frame, leads: Sequence[Lead]) -> list[Sighting]:
+    def _look(self, frame: Frame, leads: Sequence[Lead], *, in_pairs: bool) -> list[Sighting]:
+        hands = self._models.read_hands(frame, [lead.region for lead in leads], in_pairs=in_pairs)
         kept: list[Sighting] = []
-        for lead, hand in zip(leads, self._models.read_hands(frame, [lead.region for lead in leads]), strict=True):
+        for lead, hand in zip(leads, hands, strict=True):
             if hand.presence > self._min_presence and not any(hand.duplicates(other.hand) for other in kept):
                 kept.append(Sighting(lead, hand))
         return kept

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from lite2onnx.errors import InputError
 
+_CHUNK = 8192  # places at a time: their part of a large frame stays in the cache from one tap to the next
 _FLOAT_OVERSHOOT = 0.5  # resampling rings a little beyond [0, 1]; other conventions go much further
 
 
@@ -40,8 +41,10 @@ class Frame:
         starts += np.multiply(columns, self._column_step, dtype=np.intp)
         starts += self._origin
         values = np.empty((len(self._taps), starts.size), self._taps[0].dtype)
-        for tap, out in zip(self._taps, values, strict=True):
-            tap.take(starts, out=out, mode="wrap")  # the default mode goes through a buffer
+        for first in range(0, starts.size, _CHUNK):
+            chunk = slice(first, first + _CHUNK)
+            for tap, out in zip(self._taps, values[:, chunk], strict=True):
+                tap.take(starts[chunk], out=out, mode="wrap")  # the default mode goes through a buffer
         return _as_bytes(values).reshape(2, 2, 3, -1)
 
 

@@ -55,19 +55,22 @@ def check_outputs(runner: Runner, shapes: Sequence[tuple[int, ...]]) -> None:
 
 
 class CropNetwork:
-    """Runs any number of crops: one by one, or two at a time where that proves faster."""
+    """Runs any number of crops: one by one, or two at a time where that is faster."""
 
-    def __init__(self, model: bytes, options: NetworkOptions, most_crops: int) -> None:
-        self._model, self._options, self._most_crops = model, options, most_crops
+    def __init__(self, model: bytes, options: NetworkOptions) -> None:
+        self._model, self._options = model, options
         self.single = open_network(model, options)
         self.size = input_size(self.single)
-        self.paired = self._open_pair() if most_crops > 1 and gains_from_batches(self.single.device) else None
+        self.paired: Runner | None = None
+        self._has_tried_pairs = False
 
-    def run(self, crops: NDArray[np.float32]) -> list[list[Array]]:
-        """The outputs for each crop."""
+    def run(self, crops: NDArray[np.float32], *, in_pairs: bool) -> list[list[Array]]:
+        """The outputs for each crop. The first call `in_pairs` opens a second session, however few its crops."""
+        if in_pairs and not self._has_tried_pairs:
+            self.paired, self._has_tried_pairs = self._open_pair(), True
         results: list[list[Array]] = []
         while rest := len(crops) - len(results):
-            runner, count = (self.paired, 2) if self.paired and rest > 1 else (self.single, 1)
+            runner, count = (self.paired, 2) if in_pairs and self.paired and rest > 1 else (self.single, 1)
             outputs = runner.run(crops[len(results) :][:count]).values()
             results += map(list, zip(*outputs, strict=True))
         return results
@@ -79,25 +82,21 @@ class CropNetwork:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The receiving process may have another device, on which pairs pay differently."""
-        return type(self), (self._model, {**self._options, "report": None}, self._most_crops)
+        return type(self), (self._model, {**self._options, "report": None})
 
     def _open_pair(self) -> Runner | None:
+        device = self.single.device
         try:
-            paired = open_network(self._model, {**self._options, "device": self.single.device, "report": None}, batch=2)
+            paired = open_network(self._model, {**self._options, "device": device, "report": None}, batch=2)
         except Lite2OnnxError as error:
             log.info("crops go one by one, since a batch of two cannot be had: %s", error)
             return None
-        together, apart = _seconds_per_run(paired), 2 * _seconds_per_run(self.single)
-        log.info("two crops take %.2f ms as a batch, and %.2f ms one by one", 1e3 * together, 1e3 * apart)
-        if together < apart:
+        # The CPU gains a little, which timing would see only now and then: results would differ from run to run.
+        if device == "cpu" or _seconds_per_run(paired) < 2 * _seconds_per_run(self.single):
             return paired
+        log.info("crops go one by one, since a batch of two is no faster on %s", device)
         paired.close()
         return None
-
-
-def gains_from_batches(device: str) -> bool:
-    """One crop already keeps a processor's cores busy, so there a second session would only lengthen the start."""
-    return device not in ("cpu", "reference")
 
 
 def _seconds_per_run(runner: Runner) -> float:

@@ -142,13 +142,15 @@ def test_one_euro_follows_the_paper():
     assert_allclose(state.values, 1 + 2 * weight(2 + 0.5 * weight(1) * 2 / 0.1 / 4))
 
 
-@pytest.mark.parametrize(("pair_seconds", "is_paired"), [(1.9, True), (2.1, False)])
-def test_crops_go_in_pairs_where_that_is_faster(monkeypatch, pair_seconds, is_paired):
-    crops = np.random.default_rng(0).random((3, 3, 32, 32), np.float32)
-    plain = networks.CropNetwork(toy.landmarker(), {"device": "cpu"}, most_crops=3)
-    monkeypatch.setattr(networks, "gains_from_batches", lambda device: True)
+@pytest.mark.parametrize(
+    ("device", "pair_seconds", "is_paired"), [("reference", 1.9, True), ("reference", 2.1, False), ("cpu", 2.1, True)]
+)
+def test_crops_go_in_pairs_where_that_is_faster(monkeypatch, device, pair_seconds, is_paired):
     monkeypatch.setattr(networks, "_seconds_per_run", lambda runner: pair_seconds ** (runner.inputs[0].shape[0] - 1))
-    network = networks.CropNetwork(toy.landmarker(), {"device": "cpu"}, most_crops=3)
+    crops = np.random.default_rng(0).random((3, 3, 32, 32), np.float32)
+    network = networks.CropNetwork(toy.landmarker(), {"device": device})
+    one_by_one = network.run(crops, in_pairs=False)
+    assert network.paired is None
+    in_pairs = network.run(crops, in_pairs=True)
     assert (network.paired is not None) == is_paired
-    assert_allclose(*([np.concatenate(row) for row in each.run(crops)] for each in (network, plain)), atol=1e-3)
-    assert networks.CropNetwork(toy.landmarker(), {"device": "cpu"}, most_crops=1).paired is None
+    assert_allclose(list(map(np.concatenate, in_pairs)), list(map(np.concatenate, one_by_one)), atol=1e-3)
