@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
 import onnx
 
 from lite2onnx.errors import InputError, LimitError, UnsupportedError
@@ -30,6 +31,7 @@ def convert(
     return translate(select(read_model(source, limits), checked), checked, target, limits)
 
 
+@np.errstate(all="ignore")  # arithmetic on constants overflows to infinity, as it would at run time
 def translate(
     entry: Entry, options: Options, target: Target, limits: Limits, *, signed_weights: bool = False
 ) -> onnx.ModelProto:

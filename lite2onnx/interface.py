@@ -86,7 +86,7 @@ def unique(name: str, taken: set[str]) -> str:
     """`name`, with a number if it is taken. The result is added to `taken`."""
     candidate, number = name, 0
     while candidate in taken:
-        number += 1
+        number = number + 1 if number < 100 else max(number + 1, len(taken))  # or a hostile file takes for ever
         candidate = f"{name}_{number}"
     taken.add(candidate)
     return candidate
