@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from lite2onnx.errors import LimitError, Lite2OnnxError
 
-EXPECTED = (Lite2OnnxError, MemoryError)
+EXPECTED = (Lite2OnnxError, ImportError, MemoryError)
 
 
 def cause(error: BaseException) -> str:
+    if isinstance(error, ImportError):
+        return f"the installation is broken ({error}); run `lite2onnx doctor`"
     return "there is not enough memory" if isinstance(error, MemoryError) else str(error)
 
 
@@ -17,9 +19,8 @@ def about(subject: object) -> Iterator[None]:
     """Errors name `subject`, a file or a model in a bundle, unless they already do."""
     try:
         yield
-    except MemoryError as error:
-        raise LimitError(f"{subject}: {cause(error)}") from error
-    except Lite2OnnxError as error:
+    except (Lite2OnnxError, MemoryError) as error:
         if not subject or str(error).startswith((f"{subject} ", f"cannot read {subject}:")):
             raise
-        raise type(error)(f"{subject}: {error}") from error
+        kind = LimitError if isinstance(error, MemoryError) else type(error)
+        raise kind(f"{subject}: {cause(error)}") from error

@@ -55,7 +55,7 @@ def verify(
     with about(converted):
         graph = None if converted is None else verification.load_onnx(converted)
         origin = graph and provenance_of(graph)
-    checked = Options.checked({**(vars(origin.options) if origin else {}), **given})  # type: ignore[typeddict-item]
+    checked = Options.checked({**(vars(origin.options) if origin else {}), **given})
     results = {}
     for name, data in (found if graph is None else _source_among(found, origin)).items():
         with about(file), about(name):

@@ -8,7 +8,7 @@ from typing import Any
 
 import tflite
 
-from lite2onnx.errors import InvalidModelError, Lite2OnnxError, UnsupportedError
+from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, UnsupportedError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array, Metadata, Model, Op, Signature, Subgraph
 from lite2onnx.reader import integrity
@@ -44,8 +44,10 @@ def read_model(source: Source, limits: Limits = DEFAULT_LIMITS) -> Model:
         parser.check_ending()
     except Damage as error:
         raise integrity.explain(data, error) from error
+    except MemoryError as error:
+        raise LimitError("there is not enough memory for the model's weights") from error
     except Lite2OnnxError as error:
-        if integrity.was_converted_to_text(data):
+        if integrity.was_converted_to_text(data) and not isinstance(error, LimitError):
             raise integrity.line_ending_error() from error
         raise
     if integrity.has_only_windows_line_ends(data, parser.extent) and _parses(data.replace(b"\r\n", b"\n"), limits):

@@ -12,7 +12,8 @@ from lite2onnx.errors import InvalidModelError
 from lite2onnx.reader.archives import END_OF_ZIP, ZIP_ENTRY, ZIP_ERRORS
 from lite2onnx.reader.tables import Damage
 
-_ENOUGH_LINE_ENDS = 4
+_MANY_LINE_ENDS = 64
+_TELLING_PAIRS = 4
 _COMMON_BYTE = 16
 _PADDING = 16
 """TensorFlow aligns weights that lie after the flatbuffer to this, and adds as much again at the end."""
@@ -32,7 +33,7 @@ def has_only_windows_line_ends(data: bytes, end: int | None = None) -> bool:
 
 def was_converted_to_text(data: bytes, end: int | None = None) -> bool:
     """Beyond doubt: many LFs, all behind a CR; or no CR or no LF at all, while the bytes around them are common."""
-    if has_only_windows_line_ends(data, end) and data.count(b"\n", 0, end) >= _ENOUGH_LINE_ENDS:
+    if has_only_windows_line_ends(data, end) and data.count(b"\n", 0, end) >= _MANY_LINE_ENDS:
         return True
     is_absent = any(data.find(byte, 0, end) < 0 for byte in b"\r\n")
     return is_absent and all(data.count(byte, 0, end) >= _COMMON_BYTE for byte in (9, 11, 12, 14, 15, 17, 19))
@@ -43,7 +44,7 @@ def explain(data: bytes, error: Exception, what: str = "model") -> InvalidModelE
     if has_only_windows_line_ends(data) or was_converted_to_text(data):
         return line_ending_error()
     pairs = data.count(b"\r\n")  # a few survive a conversion to LF, where there were two CRs
-    if _expected_pairs(data) >= _ENOUGH_LINE_ENDS * (2 * pairs + 1):
+    if _expected_pairs(data) >= _TELLING_PAIRS * (2 * pairs + 1):
         return line_ending_error(certain=False)
     perhaps = ", perhaps by line-ending conversion" if b"\n" in data and not pairs else ""
     return InvalidModelError(f"the {what} is truncated or damaged{perhaps}: {error}")
@@ -54,20 +55,24 @@ def check_ending(data: bytes, extent: int, buffers: Sequence[range], detached: b
     end = _start_of_archive(data, extent)
     if end < extent:
         raise Damage("its weights run into the files packed after them")
-    if was_converted_to_text(data, extent):
+    has_spilled = bool(data[extent:end].strip(b"\0"))
+    if was_converted_to_text(data, extent) or (has_spilled and has_only_windows_line_ends(data, extent)):
         raise line_ending_error()
     last = next((buffer for buffer in buffers if buffer.stop == extent), None)
     may_have_lost_crs = b"\n" in data and data.find(b"\r\n", 0, end) < 0
-    if last and may_have_lost_crs and not data[extent:end].strip(b"\0") and _has_slid(data, last, end, detached):
+    if last and may_have_lost_crs and not has_spilled and _has_slid(data, last, end, detached):
         raise InvalidModelError("the file is a few bytes short: it is truncated, or damaged by line-ending conversion")
 
 
 def _has_slid(data: bytes, last: range, end: int, detached: bool) -> bool:
     """Whether the padding between the last weights and `end` has moved up into them."""
-    if not detached:
-        return end % 4 != 0
+    if not detached and end % 4:
+        return True
     if last.start % _PADDING:
-        return False  # another writer's, which promises nothing
+        return False  # not a writer that pads to 16
+    if not detached:
+        lost = -end % _PADDING
+        return 0 < lost <= data.count(b"\n", last.start, last.stop) and not any(data[last.stop - lost : last.stop])
     is_ragged = end > last.stop and end % _PADDING != 0
     is_swallowed = end - last.stop < _PADDING and not data[end - _PADDING : end].strip(b"\0")
     return is_ragged or (is_swallowed and data.count(b"\n") > _LINE_FEEDS_IN_MANY_WEIGHTS)

@@ -42,11 +42,11 @@ def read_bytes(source: Source) -> bytes:
     if not hasattr(source, "read"):
         raise InputError(f"a source is a path, bytes or a binary file, not {type(source).__name__}")
     try:
-        if isinstance(source.read(0), str):
-            raise InputError("the file is open as text; open it with mode 'rb'")
-        return source.read()
+        if not isinstance(source.read(0), str):
+            return source.read()
     except (OSError, ValueError) as error:
         raise InvalidModelError(f"cannot read the file: {error}") from error
+    raise InputError("the file is open as text; open it with mode 'rb'")
 
 
 def is_tflite(data: bytes) -> bool:

@@ -14,6 +14,7 @@ _TABLE_COST = 2048
 """Roughly the memory that one table becomes."""
 _MOST_REREADS = 8
 """Writers may share names and shapes, but none shares enough to have its file read this many times over."""
+_LARGEST_FLATBUFFER = 1 << 31
 _UOFFSET, _SOFFSET, _VOFFSET = struct.Struct("<I"), struct.Struct("<i"), struct.Struct("<H")
 
 
@@ -45,7 +46,7 @@ class File:
 
     def follow(self, position: int) -> int:
         offset: int = self.number(_UOFFSET, position)
-        if not offset or (position + offset) % 4:
+        if not offset or (position + offset) % 4 or position + offset >= _LARGEST_FLATBUFFER:
             raise Damage(f"the offset at byte {position:,} leads nowhere")
         return position + offset
 

@@ -31,11 +31,14 @@ class TensorReader:
         self._decoded: dict[tuple[int, int, str], Array] = {}
 
     def read_all(self, tables: Sequence[Any]) -> tuple[Tensor, ...]:
-        # Two rounds, because blockwise scales are themselves tensors.
+        # Sparse weights are weighed before any is unpacked, and blockwise scales are themselves tensors.
         tensors: list[Tensor] = []
         index = 0
         try:
             for index, table in enumerate(tables):  # noqa: B007 - the handler names the index
+                if table.Sparsity() is not None:
+                    self._file.count_unpacked(math.prod(_shapes(table)[0]) * _type(table)[1].itemsize)
+            for index, table in enumerate(tables):  # noqa: B007
                 tensors.append(self._read(table))
             for index, table in enumerate(tables):
                 tensors[index] = _quantized(tensors[index], child(table, table.Quantization()), tensors)
@@ -44,8 +47,7 @@ class TensorReader:
         return tuple(tensors)
 
     def _read(self, table: Any) -> Tensor:
-        name, type_name = text(table.Name()), TYPES.get(table.Type(), f"number {table.Type()}")
-        dtype = np.dtype(type_name.lower() if type_name in _NUMPY_TYPES else _WIDENED.get(type_name, "object"))
+        name, (type_name, dtype) = text(table.Name()), _type(table)
         default_shape, shape = _shapes(table)
         self._file.limits.check_tensor(default_shape, dtype.itemsize, f"tensor {name!r}")
         if table.Buffer() >= max(len(self._buffers), 1):
@@ -78,7 +80,6 @@ class TensorReader:
     def _decode(self, raw: Array, type_name: str, dtype: DType, shape: tuple[int, ...], sparsity: Any) -> Array:
         count, values = math.prod(shape), self._values(raw, type_name, dtype)
         if sparsity is not None:
-            self._file.count_unpacked(count * dtype.itemsize)
             return densify(values, shape, sparsity)
         if len(values) < count:
             raise ValueError(f"its buffer of {raw.size} bytes is too short for {type_name}{list(shape)}")
@@ -92,6 +93,11 @@ class TensorReader:
                 self._file.count_unpacked(raw.size * _GROWTH.get(type_name, 1))
             self._decoded[key] = _values(raw, type_name, dtype)
         return self._decoded[key]
+
+
+def _type(table: Any) -> tuple[str, DType]:
+    name = TYPES.get(table.Type(), f"number {table.Type()}")
+    return name, np.dtype(name.lower() if name in _NUMPY_TYPES else _WIDENED.get(name, "object"))
 
 
 def _shapes(table: Any) -> tuple[tuple[int, ...], Shape]:
@@ -119,7 +125,7 @@ def _values(raw: Array, type_name: str, dtype: DType) -> Array:
 
 
 def _quantized(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Tensor:
-    if table is None:
+    if table is None or tensor.unsupported:
         return tensor
     if table.DetailsType() == _BLOCKWISE:
         return _blockwise(tensor, child(table, table.Details()), tensors)

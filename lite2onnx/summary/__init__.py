@@ -52,11 +52,10 @@ def _summary(entry: Entry, limits: Limits) -> Summary:
         replace(info, shape=shown_shape(info.shape, observed.shapes.get(index), trusted=not entry.resized))
         for info, index in zip(entry.outputs, entry.graph.outputs, strict=True)
     )
-    signatures = {each.key: select(model, Options(signature=each.key)) for each in model.signatures}
     return Summary(
         inputs=entry.inputs,
         outputs=tuple(outputs),
-        signatures={key: SignatureSummary(each.inputs, each.outputs) for key, each in signatures.items()},
+        signatures={each.key: SignatureSummary.of(each, model) for each in model.signatures},
         metadata={**metadata.about, **({"producer": model.description} if model.description else {})},
         normalization={
             name: metadata.normalization[position]
@@ -73,10 +72,11 @@ def _summary(entry: Entry, limits: Limits) -> Summary:
 
 
 def _is_quick(entry: Entry) -> bool:
-    ledger = Ledger()
-    macs = sum(op.macs for op in operator_table(entry, {}, ledger))
-    largest = max((math.prod(tensor.default_shape) for tensor in entry.graph.tensors), default=0)
-    return macs <= _MOST_MACS_TO_RUN and largest + sum(w.size for w in ledger.weights) <= _MOST_ELEMENTS_TO_RUN
+    graph, macs = entry.graph, sum(op.macs for op in operator_table(entry, {}, Ledger()))
+    sizes = [math.prod(tensor.default_shape) for tensor in graph.tensors]
+    # The reference keeps each operator's constants in a form of its own.
+    constants = sum(sizes[index] for op in graph.ops for index in op.operands if graph.tensors[index].data is not None)
+    return macs <= _MOST_MACS_TO_RUN and max(sizes, default=0) + constants <= _MOST_ELEMENTS_TO_RUN
 
 
 def _notes(entry: Entry, operators: Sequence[OperatorSummary], observed: Observed) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from lite2onnx.interface import TensorInfo
-from lite2onnx.model import Normalization, Shape
+from lite2onnx.model import Model, Normalization, Shape, Signature
 from lite2onnx.summary.weights import Weight
 
 
@@ -44,6 +44,11 @@ class Total:
 class SignatureSummary:
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
+
+    @classmethod
+    def of(cls, signature: Signature, model: Model) -> "SignatureSummary":
+        tensors, sides = model.subgraphs[signature.subgraph].tensors, (signature.inputs, signature.outputs)
+        return cls(*(tuple(TensorInfo.of(name, tensors[index]) for name, index in side) for side in sides))
 
 
 @dataclass(frozen=True)
