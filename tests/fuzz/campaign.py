@@ -1,0 +1,87 @@
+"""A fuzzing run, in a child process so that a crash or a hang is a finding and not the end.
+
+python -m tests.fuzz.campaign --count 100000 --seed 1
+python -m tests.fuzz.campaign --seed 1 --replay 4711       # one mutant, with its traceback
+"""
+
+import argparse
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tests.support.environment import ROOT
+
+PATIENCE_SECONDS = 60
+
+
+@dataclass
+class Findings:
+    reached: Counter = field(default_factory=Counter)
+    faults: dict = field(default_factory=dict)
+    """By the mutant's number."""
+
+
+def campaign(seed, count, worker=("-m", "tests.fuzz.worker"), patience=PATIENCE_SECONDS, on_fault=None):
+    findings, number = Findings(), 0
+    while number < count:
+        for result in _supervised([*worker, str(seed), str(number), str(count)], count - number, patience):
+            if "fault" in result:
+                findings.faults[number] = result["fault"]
+                if on_fault:
+                    on_fault(number, result["fault"])
+            else:
+                findings.reached[result["reached"]] += 1
+            number += 1
+    return findings
+
+
+def _supervised(arguments, count, patience):
+    """One result for each mutant, up to and including the one that ends the process or hangs it."""
+    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
+    command, lines = [sys.executable, *arguments], queue.SimpleQueue()
+    with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True) as child:
+
+        def forward():
+            for line in child.stdout:
+                lines.put(line)
+            lines.put(None)
+
+        reader = threading.Thread(target=forward, daemon=True)
+        reader.start()
+        try:
+            for _ in range(count):
+                if (line := lines.get(timeout=patience)) is None:
+                    yield {"fault": f"the process died with status {child.wait()}"}
+                    return
+                yield json.loads(line)
+        except queue.Empty:
+            yield {"fault": f"no answer in {patience} s"}
+        finally:
+            child.kill()
+            reader.join()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, default=100_000)
+    parser.add_argument("--replay", type=int, metavar="NUMBER")
+    arguments = parser.parse_args()
+    if arguments.replay is not None:
+        from tests.fuzz.mutations import mutant
+        from tests.fuzz.worker import trial
+
+        print(trial(*mutant(arguments.seed, arguments.replay)))
+        return
+    findings = campaign(arguments.seed, arguments.count, on_fault=lambda *found: print(*found, flush=True))
+    print(f"{arguments.count:,} mutants, {len(findings.faults)} faults; {dict(findings.reached.most_common())}")
+    sys.exit(bool(findings.faults))
+
+
+if __name__ == "__main__":
+    main()
