@@ -1,59 +1,14 @@
 """The command line: one module for each command. Each imports onnx and ONNX Runtime only once it runs."""
 
 import os
-import signal
-import sys
 from collections.abc import Sequence
-from typing import Annotated
-
-import typer
-
-from lite2onnx.cli import terminal
-from lite2onnx.cli.bench import bench
-from lite2onnx.cli.convert import convert
-from lite2onnx.cli.doctor import doctor
-from lite2onnx.cli.failures import EXPECTED, cause
-from lite2onnx.cli.inspect import inspect
-from lite2onnx.cli.track import track
-from lite2onnx.cli.verify import verify
-from lite2onnx.version import __version__
-
-app = typer.Typer(
-    add_completion=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (convert, verify, inspect, bench, doctor, track):
-    app.command()(command)
-
-
-def _show_version(asked: bool) -> None:
-    if asked:
-        terminal.say(f"lite2onnx {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version and exit.")
-    ] = False,
-) -> None:
-    """Translate TFLite models and MediaPipe .task bundles to ONNX, and check the result."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0, with 1 after a failure, with 2 after a mistake in the arguments, or with 130 when interrupted."""
+    # The libraries read these as they load. OpenBLAS's threads spin, which on a busy machine costs more than they gain.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
-    try:
-        with terminal.attached():
-            try:
-                app(arguments, prog_name="lite2onnx")
-            except EXPECTED as error:
-                terminal.fail(cause(error))
-                sys.exit(1)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
+    from lite2onnx.cli.app import run
+
+    run(arguments)

@@ -75,7 +75,10 @@ def progress(items: Sequence[T], description: str) -> Iterator[T]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     columns = description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=err, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+    with Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar, contextlib.ExitStack() as stack:
+        if out.is_terminal:  # lines go above the bar
+            out.push_render_hook(bar.live)
+            stack.callback(out.pop_render_hook)
         yield from bar.track(items)
 
 

@@ -70,7 +70,7 @@ def verify(
                 **given,
             )
         if not as_json:
-            terminal.say((title(file, name), "bold"), " as ", (str(converted or "converted now"), "bold"))
+            terminal.say((title(file, name), "bold"), " against ", (str(converted or "a fresh conversion"), "bold"))
             _show(select(read_model(data, limits), checked), report)
     if as_json:
         documents = {name: _document(report) for name, report in results.items()}
