@@ -17,6 +17,7 @@ from lite2onnx.reader.bundle import is_bundle, read_bundle
 from lite2onnx.reader.custom_options import custom_options
 from lite2onnx.reader.metadata import read_metadata
 from lite2onnx.reader.options import builtin_options, operator_name
+from lite2onnx.reader.plain_integers import without_idle_scales
 from lite2onnx.reader.source import Source, is_tflite, not_a_model, read_bytes
 from lite2onnx.reader.tables import Damage, Fields, File, children, integers, text, vector
 from lite2onnx.reader.tensors import TensorReader
@@ -106,13 +107,14 @@ class _Parser:
         return self._file.view(offset, size) if offset > 1 else inline
 
     def _subgraph(self, table: Any) -> Subgraph:
-        return Subgraph(
+        graph = Subgraph(
             name=text(table.Name()),
             tensors=self._tensors.read_all(children(table, _TENSORS, tflite.Tensor)),
             ops=tuple(self._op(op, i) for i, op in enumerate(children(table, _OPERATORS, tflite.Operator))),
             inputs=integers(table.InputsAsNumpy()),
             outputs=integers(table.OutputsAsNumpy()),
         )
+        return without_idle_scales(graph)
 
     def _op(self, table: Any, position: int) -> Op:
         if table.OpcodeIndex() >= len(self._codes):

@@ -28,6 +28,9 @@ def _check_dataflow(subgraph: Subgraph) -> None:
     tensors = subgraph.tensors
     for index in subgraph.inputs + subgraph.outputs:
         _check_index(index, len(tensors), "an input's or output's tensor")
+    for index, tensor in enumerate(tensors):
+        if tensor.is_variable and tensor.data is not None and tensor.data.any():
+            raise InvalidModelError(f"tensor {index} is both a variable and a constant")
     written = {index for op in subgraph.ops for index in op.outputs}
     # A tensor with no elements needs no buffer.
     ready = set(subgraph.inputs) | {

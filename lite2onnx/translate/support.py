@@ -17,6 +17,8 @@ def _problems(entry: Entry) -> Iterator[str]:
             yield from problems_of(op)
         used = {*graph.inputs, *graph.outputs, *(index for op in graph.ops for index in op.operands + op.outputs)}
         yield from (graph.tensors[index].unsupported for index in sorted(used) if graph.tensors[index].unsupported)
+    if not entry.graph.outputs:
+        yield "a graph without outputs"
     for info in entry.inputs + entry.outputs:
         if info.dtype.kind == "c":
             yield f"the complex input or output {info.name!r} (ONNX Runtime has none; use its real and imaginary parts)"

@@ -26,6 +26,8 @@ class Kernel:
     """Whether it computes on real numbers, moves stored ones, or hands its operands on as they come."""
     broadcasts: bool = False
     """Its operands have one type and broadcast against each other."""
+    averages: bool = False
+    """LiteRT averages the stored integers, so they mean what the result's quantization says."""
     takes_complex: bool = False
     """It computes on complex numbers too. Any kernel that only moves values takes them."""
     ignores: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,8 @@ class Step:
         with self._context():
             operands = _operands(op, graph)
             self._operands = kernel.reads(operands) if kernel.reads else operands
+            if kernel.averages and rounding and (x := operands[0]) and x.quantization:
+                self._operands = [replace(x, quantization=self._results[0].quantization), *operands[1:]]
             kernel.signature.bind(*operands, **self._options, **({"call": None} if kernel.takes_call else {}))
         self._real = kernel.values == "real" or (kernel.values == "stored" and not rounding and self._keeps_grid())
 

@@ -12,7 +12,7 @@ from lite2onnx.translate.value import Dim, Value
 
 @translates("CONCATENATION")
 def concatenation(g: Builder, *parts: Value, axis: int) -> Value:
-    return concat(g, parts, axis)
+    return concat(g, [part if part.rank else g.reshape(part, [1]) for part in parts], axis)
 
 
 @translates("PACK", kind="copies")
@@ -84,7 +84,7 @@ def strided_slice(
             spans[axis] = Span(index, index + 1)
             shrunk.append(axis)
         else:
-            stop = _from_the_front(start, x, axis) + stop if offset else stop
+            stop = _from_the_front(first or 0, x, axis) + stop if offset else stop
             spans[axis] = _span(g, x.shape[axis], first, None if end_mask >> i & 1 else stop, step)
     return g.squeeze(sliced(g, x, spans), shrunk)
 

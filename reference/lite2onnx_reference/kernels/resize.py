@@ -25,7 +25,7 @@ def _sources(old: int, new: int, align_corners: bool, half_pixel_centers: bool) 
     return (np.arange(new, dtype=np.float32) + (0.5 if half_pixel_centers else 0)) * scale
 
 
-@kernel("RESIZE_BILINEAR")
+@kernel("RESIZE_BILINEAR", averages=True)
 def resize_bilinear(x: Array, size: Array, *, call: Call, align_corners: bool, half_pixel_centers: bool) -> Array:
     require(not (align_corners and half_pixel_centers), "align_corners and half_pixel_centers exclude each other")
     for axis, new in enumerate(_target(x, size, call), 1):

@@ -1,0 +1,65 @@
+"""Files that LiteRT reads in a way that their labels do not suggest."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from lite2onnx import InvalidModelError, Reference, Runner, UnsupportedError, convert
+from tests.support.graphs import run_onnx
+from tests.support.litert import run_litert
+from tests.support.networks import noise
+from tests.support.tflite_writer import Graph, Quantized, write
+
+BYTES = np.random.default_rng(0).integers(0, 256, (1, 6, 4, 3), np.uint8)
+
+
+def scaled_indices(g):
+    indices = g.constant([2, 0], Quantized("int32", 0.1))
+    return g.op("GATHER", g.input((3, 2)), indices, dtype="float32"), noise(3, 2)
+
+
+def resize_between_scales(g):
+    x = g.input(BYTES.shape, Quantized("uint8", 0.1, 3))
+    return g.op("RESIZE_BILINEAR", x, [12, 8], dtype=Quantized("uint8", 0.3, 100)), BYTES
+
+
+def reshape_between_scales(g):
+    return g.op("RESHAPE", g.input(BYTES.shape, Quantized("uint8", 0.1, 3)), [-1], dtype=Quantized("uint8", 1.0)), BYTES
+
+
+def masked_offset_slice(g):
+    return g.op("STRIDED_SLICE", g.input((6, 7)), [1, 2], [3, 4], [1, 2], begin_mask=2, offset=True), noise(6, 7)
+
+
+def many_ties(g):
+    kernel = g.constant(np.eye(3).reshape(3, 1, 1, 3), Quantized("uint8", 0.5))
+    x, bias = g.input(BYTES.shape, Quantized("uint8", 0.25)), g.constant([0] * 3, Quantized("int32", 0.125))
+    return g.op("CONV_2D", x, kernel, bias, padding="SAME", stride_h=1, stride_w=1), BYTES
+
+
+@pytest.mark.parametrize(
+    "build",
+    [scaled_indices, resize_between_scales, reshape_between_scales, masked_offset_slice, many_ties],
+)
+def test_all_follow_litert(build):
+    y, x = build(g := Graph())
+    data = write(g.output(y))
+    (expected,) = run_litert(data, x, kernels="reference")
+    results = *run_onnx(convert(data), x), *Reference(data).run(x).values(), *Runner(data, "cpu").run(x).values()
+    for actual in results:
+        assert_allclose(actual.astype(float), expected.astype(float), atol=x.dtype == np.uint8, strict=True)
+
+
+def test_a_variable_with_values_in_the_file_is_refused():
+    g = Graph()
+    addend = g.constant([1.0])
+    addend.is_variable = True
+    with pytest.raises(InvalidModelError, match="both a variable and a constant"):
+        convert(write(g.output(g.op("ADD", g.input((1,)), addend))))
+
+
+def test_a_graph_without_outputs_is_refused():
+    g = Graph()
+    g.op("NEG", g.input((1,)))
+    with pytest.raises(UnsupportedError, match="without outputs"):
+        convert(write(g))
