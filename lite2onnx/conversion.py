@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 import onnx
 
-from lite2onnx.errors import InputError, LimitError, UnsupportedError
+from lite2onnx.errors import InputError, InvalidModelError, LimitError, UnsupportedError
 from lite2onnx.interface import Entry, select
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options, Target
@@ -45,5 +45,9 @@ def translate(
         if target == "cpu":
             entry = tuned(resolved(entry, limits))
         return export(entry, options, limits, signed_weights=signed_weights)
+    except InvalidModelError as error:
+        if options.shapes:
+            raise InputError(f"the model does not take these shapes: {error}") from error
+        raise
     except MemoryError as error:
         raise LimitError("there is not enough memory to convert this model") from error

@@ -32,7 +32,8 @@ def checked_tolerance(tolerance: float) -> float:
 
 
 def peak(array: Array) -> float:
-    return float(np.abs(array[np.isfinite(array)].astype(np.float64)).max(initial=0))
+    finite = np.isfinite(array)
+    return max(float(array.max(initial=0, where=finite)), -float(array.min(initial=0, where=finite)))
 
 
 def compare(

@@ -20,10 +20,24 @@ from lite2onnx.runtime.oracle import Oracle
 Sample: TypeAlias = Array | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 """The inputs of one run: one array, a list of them in the model's order, or a mapping by name."""
 
-_FLOATS = ((0, 1), (-1, 1), (1, 4), (-10, 10), (0, 255), (0.1, 0.9), (-1, 0), (-1e3, 1e3), (0, 0.01), (-1e5, 1e5))
+_WHOLE_NUMBERS = (-2, 2)
+"""This range is rounded, so that tests for equality come true."""
+_FLOATS = (
+    (0, 1),
+    (-1, 1),
+    (1, 4),
+    (-10, 10),
+    (0, 255),
+    _WHOLE_NUMBERS,
+    (0.1, 0.9),
+    (-1, 0),
+    (-1e3, 1e3),
+    (0, 0.01),
+    (-1e5, 1e5),
+)
 _INTEGERS = ((0, 10), (-9, 10), (1, 5), (0, 4), (0, 2), (1, 3), (0, 100), (1, 2), (0, 1))
 # Open sizes by axis; the last serves any further axes. Odd ones test SAME padding, even ones suit U-Nets.
-_SIZES = ((1, 32, 48), (2, 37, 23), (2, 64), (3,), (1, 8), (1, 128), (1, 224), (1, 256), (1,))
+_SIZES = ((1, 32, 48), (2, 37, 23), (2, 64), (3,), (1, 8), (12,), (1, 128), (1, 224), (1, 256), (1,))
 _MOST_CANDIDATES = 80
 _STEPS_WITH_STATE = 4
 _TAKE_A_SHAPE = {"BROADCAST_TO": 1, "CONV_3D_TRANSPOSE": 0, "RESHAPE": 1, "SCATTER_ND": 2, "TRANSPOSE_CONV": 0}
@@ -41,6 +55,7 @@ class _Recipe:
     """Like `floats`, a range for each input."""
     sizes: tuple[int, ...]
     ascending: bool = False
+    share_true: float = 0.5
 
 
 def find_probes(oracle: Oracle, samples: Sequence[Sample] = ()) -> list[Probe]:
@@ -138,7 +153,9 @@ def _recipe(oracle: Oracle, number: int, found: int, rng: np.random.Generator) -
         if not found and position < count and scaling.mean and scaling.std and 1e-3 < scaling.std[0] < 1e6:
             floats[position] = -scaling.mean[0] / scaling.std[0], (255 - scaling.mean[0]) / scaling.std[0]
     if number < len(_INTEGERS):
-        return _Recipe(tuple(floats), (_INTEGERS[number],) * count, sizes)
+        return _Recipe(
+            tuple(floats), (_INTEGERS[number],) * count, sizes, share_true=(0.5, 0.5, 0.97, 0.03)[number % 4]
+        )
     # Inputs may each need a range of their own, and segment ids must be sorted.
     integers = tuple(_INTEGERS[choice] for choice in rng.integers(len(_INTEGERS), size=count))
     return _Recipe(tuple(floats), integers, sizes, ascending=number % 2 == 1)
@@ -150,16 +167,17 @@ def _draw(oracle: Oracle, position: int, recipe: _Recipe, rng: np.random.Generat
     if info.dtype.kind == "f":
         low, high = recipe.floats[position]
         with np.errstate(all="ignore"):
-            return np.asarray(rng.random(shape, np.float32) * (high - low) + low, info.dtype)
+            values = rng.random(shape, np.float32) * (high - low) + low
+            return np.asarray(np.rint(values) if (low, high) == _WHOLE_NUMBERS else values, info.dtype)
     if info.dtype.kind == "b":
-        return np.asarray(rng.random(shape) < 0.5)
-    if (declared := _declared_shape_operand(oracle, position)) is not None and declared.shape == shape:
-        return declared.astype(info.dtype)
+        return np.asarray(rng.random(shape) < recipe.share_true)
+    if (known := _shape_or_axes(oracle, position)) is not None and known.shape == shape:
+        return known.astype(info.dtype)
     limits, (low, high) = np.iinfo(info.dtype), recipe.integers[position]
     if info.scale is not None or (info.dtype.itemsize == 1 and (low, high) in _INTEGERS[:2]):
         low, high = limits.min, limits.max + 1
-    values = rng.integers(max(low, limits.min), high, shape, info.dtype)
-    return np.sort(values, None).reshape(shape) if recipe.ascending else np.asarray(values)
+    numbers = rng.integers(max(low, limits.min), high, shape, info.dtype)
+    return np.sort(numbers, None).reshape(shape) if recipe.ascending else np.asarray(numbers)
 
 
 def _shape(oracle: Oracle, position: int, recipe: _Recipe) -> tuple[int, ...]:
@@ -175,12 +193,16 @@ def _shape(oracle: Oracle, position: int, recipe: _Recipe) -> tuple[int, ...]:
     return tuple(open_size(axis) if size is None else size for size, axis in zip(shape, axes, strict=True))
 
 
-def _declared_shape_operand(oracle: Oracle, position: int) -> Array | None:
-    """An input that is an operator's output shape can hardly be guessed, but the file may declare it."""
+def _shape_or_axes(oracle: Oracle, position: int) -> Array | None:
+    """An input that is an operator's output shape, or its list of axes, has to match what the file declares."""
     graph = oracle.entry.graph
     for op in graph.ops:
         at = _TAKE_A_SHAPE.get(op.name)
         if at is not None and op.inputs[at : at + 1] == (graph.inputs[position],) and op.outputs:
             shape = graph.tensors[op.outputs[0]].shape
             return None if None in shape else np.array(shape)
+        if op.options.get("keep_dims") is False and op.inputs[1:2] == (graph.inputs[position],) and op.outputs:
+            source, result, axes = (graph.tensors[index] for index in (op.operands[0], op.outputs[0], op.operands[-1]))
+            gone = len(source.shape) - len(result.shape)
+            return np.resize(np.arange(gone), axes.default_shape) if result.has_rank and gone > 0 else None
     return None

@@ -12,10 +12,11 @@ import onnx
 
 from lite2onnx.conversion import translate
 from lite2onnx.errors import DeviceError
+from lite2onnx.runtime.capture import CapturedSession, can_capture
 from lite2onnx.runtime.devices import Adapter, Device, Setup, setups_of
 from lite2onnx.runtime.oracle import Oracle
 from lite2onnx.runtime.probes import Sample
-from lite2onnx.runtime.session import Session, can_capture, feed_names, start
+from lite2onnx.runtime.session import Session, feed_names
 from lite2onnx.runtime.stepwise import Divergence
 from lite2onnx.runtime.verifier import Opener, Verifier
 
@@ -71,7 +72,9 @@ def opener(graph: onnx.ModelProto, setup: Setup, threads: int, output_count: int
     state_count = len(graph.graph.input) - len(feed_names(graph)) if has_state else 0
 
     def open_graph(which: onnx.ModelProto) -> Session:
-        return start(which, setup if which is graph else setup.uncaptured or setup, threads, output_count, state_count)
+        if setup.captures_on and which is graph:
+            return CapturedSession(graph, setup, threads, setup.captures_on)
+        return Session(which, setup.uncaptured or setup, threads, output_count, state_count)
 
     return open_graph
 
@@ -114,9 +117,9 @@ class Trials:
             verdict = verifier.judge(graph, session, open_graph)
         except DeviceError as error:
             return Outcome(Attempt(device.name, False, str(error), detail=setup.note))
-        note = (setup.uncaptured or setup).note if verdict.stand_in else setup.note
+        note = f"{(setup.uncaptured or setup).note} with inner tensors as outputs" if verdict.stand_in else setup.note
         method = "checked operator by operator" if verdict.stepwise else ""
-        detail = ", ".join(filter(None, [note, session.placement, method]))
+        detail = ", ".join(filter(None, [note.strip(), session.placement, method]))
         attempt = Attempt(
             device.name, not verdict.fault, verdict.fault, max(verdict.errors.values(), default=0), detail
         )

@@ -3,10 +3,8 @@
 import contextlib
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
-import numpy as np
 import onnx
 import onnxruntime as ort
 
@@ -26,6 +24,9 @@ class Runs(Protocol):
 
 class Session:
     """The graph's last `state_count` inputs are state, and so are as many outputs after the first `output_count`."""
+
+    warm_up_runs = 0
+    """How many runs pass before it works in the way that it will from then on."""
 
     def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, output_count: int, state_count: int) -> None:
         self._input_names = feed_names(graph)
@@ -74,66 +75,6 @@ class Session:
     def __del__(self) -> None:
         if hasattr(self, "_session"):
             self.close()
-
-
-class CapturedSession(Session):
-    """Replays recorded GPU commands. They hold addresses, so inputs and outputs are bound once."""
-
-    def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, device: tuple[str, int]) -> None:
-        self._buffers: list[Any] = []
-        self._binding: Any = None
-        # CUDA keeps a captured graph for each thread, and capturing disturbs the others.
-        self._owner = ThreadPoolExecutor(1, "lite2onnx") if setup.needs_own_thread else None
-        super().__init__(graph, setup, threads, len(graph.graph.output), 0)
-        self._lock = threading.RLock()
-        try:
-            with self._shared_lock:
-                self._bind(graph.graph, device)
-        except Exception as error:
-            raise DeviceError(f"its inputs and outputs cannot be bound: {brief(error)}") from error
-
-    def _bind(self, graph: onnx.GraphProto, device: tuple[str, int]) -> None:
-        self._binding = self._session.io_binding()
-        for values, bind in ((graph.input, "bind_ortvalue_input"), (graph.output, "bind_ortvalue_output")):
-            for value in values:
-                dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type).type
-                self._buffers.append(self._allocate(list(shape_of(value)), dtype, device))
-                getattr(self._binding, bind)(value.name, self._buffers[-1])
-
-    def _allocate(self, shape: list[int | None], dtype: type, device: tuple[str, int]) -> Any:
-        if device[0] == "cuda":
-            return ort.OrtValue.ortvalue_from_shape_and_type(shape, dtype, *device)
-        return self._session.create_ortvalue_from_shape_and_type(shape, dtype, device[0])
-
-    def _invoke(self, arrays: Sequence[Array], options: Any) -> list[Array]:
-        return self._owner.submit(self._replay, arrays).result() if self._owner else self._replay(arrays)
-
-    def _replay(self, arrays: Sequence[Array]) -> list[Array]:
-        for buffer, array in zip(self._buffers, arrays, strict=False):
-            buffer.update_inplace(np.require(array, requirements=["C", "A"]))
-        self._session.run_with_iobinding(self._binding)
-        outputs: list[Array] = self._binding.copy_outputs_to_cpu()
-        return outputs
-
-    def close(self) -> None:
-        with self._lock, self._shared_lock:
-            self._binding, self._buffers = None, []
-            super().close()
-        if self._owner:
-            self._owner.shutdown(wait=False)
-
-
-def start(graph: onnx.ModelProto, setup: Setup, threads: int, output_count: int, state_count: int) -> Session:
-    if setup.captures_on:
-        return CapturedSession(graph, setup, threads, setup.captures_on)
-    return Session(graph, setup, threads, output_count, state_count)
-
-
-def can_capture(graph: onnx.ModelProto) -> bool:
-    """Only a fixed list of commands on fixed buffers can be replayed."""
-    fixed = all(None not in shape_of(value) for value in (*graph.graph.input, *graph.graph.output))
-    branches = any(node.op_type in ("If", "Loop", "Scan") for node in graph.graph.node)
-    return fixed and not branches and len(feed_names(graph)) == len(graph.graph.input)
 
 
 def feed_names(graph: onnx.ModelProto) -> list[str]:

@@ -4,6 +4,7 @@ So no error is carried forward. That holds a quantized network to one step howev
 the same way on both sides, and names the first operator that is wrong.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,7 @@ from lite2onnx.runtime.oracle import Oracle
 from lite2onnx.runtime.taps import from_graph
 
 _WEIGHTED = frozenset({"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"})
+_SUMS = frozenset({"ADD", "ADD_N", "AVERAGE_POOL_2D", "CUMSUM", "MEAN", "RESIZE_BILINEAR", "SUB", "SUM"})
 _SHARE_OFF_IF_WEIGHTED = 0.05
 """A long sum rarely lands on a tie, so more than this is a bias, such as a wrong zero point."""
 _SHARE_OFF = 0.4
@@ -95,20 +97,38 @@ class Follower:
         if value.dtype.kind == "f":
             self._peaks[index] = peak(value)
         elif steps:
-            self._peaks[index] = float(steps.scale.max()) * np.iinfo(value.dtype).max
+            self._peaks[index] = float(steps.scale.max()) * (peak(value) + peak(steps.zero_point))
+
+    def _terms(self, op: Op) -> float:
+        """The size of the terms that `op` adds up, which sets its float noise however small their sum is."""
+        if op.name in ("MUL", "DIV"):
+            return 0
+        for index in op.operands:
+            if index not in self._peaks and (data := self._graph.tensors[index].data) is not None:
+                self._note_peak(index, data)
+        peaks = [self._peaks[index] for index in op.operands if index in self._peaks]
+        if op.name in _WEIGHTED or op.name == "BATCH_MATMUL":
+            return math.prod(peaks[:2])
+        largest = max(peaks, default=1)
+        return largest if op.name in _SUMS else min(largest, 1)
 
     def _compare(self, op: Op, index: int, actual: Array, expected: Array) -> Difference:
         tensor = self._graph.tensors[index]
-        # Float noise follows the size of the inputs, so a model of tiny numbers gets a tiny floor.
-        scale = max((self._peaks.get(operand, 0) for operand in op.operands), default=0) or 1
         if tensor.quantization is None or expected.dtype.kind == "f":
-            return compare(actual, expected, self._tolerance, floor=FLOOR * min(scale, 1))
+            return compare(actual, expected, self._tolerance, floor=FLOOR * self._terms(op))
         if op.callees or "LSTM" in op.name:
             return compare(actual, expected, 0, steps=_STEPS_IF_REPEATED * (256 if tensor.dtype == np.int16 else 1))
-        if (noise := _FLOAT_NOISE * scale / (float(tensor.quantization.scale.min()) or 1)) > 0.1:
+        if (noise := _FLOAT_NOISE * self._terms(op) / (float(tensor.quantization.scale.min()) or 1)) > 0.1:
             return compare(actual, expected, 0, steps=1 + int(noise))
-        is_long_sum = op.name in _WEIGHTED and tensor.dtype.itemsize == 1
-        return compare(actual, expected, 0, steps=1, share=_SHARE_OFF_IF_WEIGHTED if is_long_sum else _SHARE_OFF)
+        return compare(actual, expected, 0, steps=1, share=self._share_off(op, index))
+
+    def _share_off(self, op: Op, index: int) -> float:
+        tensors = self._graph.tensors
+        result, *factors = (float(q.scale.max()) for i in (index, *op.operands) if (q := tensors[i].quantization))
+        if op.name not in _WEIGHTED or tensors[index].dtype.itemsize > 1:
+            return _SHARE_OFF
+        # Where one unit of the sum is a sizeable part of a step, ties are that much more common.
+        return min(_SHARE_OFF, _SHARE_OFF_IF_WEIGHTED + math.prod(factors[:2]) / result)
 
     def _divergence(self, op: Op, index: int, expected: Array, difference: Difference) -> Divergence:
         tensors = self._graph.tensors

@@ -20,7 +20,7 @@ def present(graph: onnx.ModelProto, taps: Mapping[int, Tap], tensor_count: int) 
 
 
 def with_outputs(graph: onnx.ModelProto, taps: Iterable[Tap]) -> onnx.ModelProto:
-    copy = _copy(graph)
+    copy = copy_of(graph)
     listed = {output.name for output in graph.graph.output}
     copy.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted({tap.name for tap in taps} - listed))
     return copy
@@ -28,7 +28,7 @@ def with_outputs(graph: onnx.ModelProto, taps: Iterable[Tap]) -> onnx.ModelProto
 
 def with_inputs(graph: onnx.ModelProto, fed: Iterable[tuple[Tap, Array]]) -> onnx.ModelProto:
     """A copy in which these values are inputs, of the type and rank of the arrays, and no longer computed."""
-    copy = _copy(graph)
+    copy = copy_of(graph)
     for tap, like in fed:
         for node in copy.graph.node:
             node.output[:] = [f"{name}/unused" if name == tap.name else name for name in node.output]
@@ -52,7 +52,7 @@ def to_graph(array: Array, tap: Tap, tensor: Tensor) -> Array:
     return array.transpose(tap.order)
 
 
-def _copy(graph: onnx.ModelProto) -> onnx.ModelProto:
+def copy_of(graph: onnx.ModelProto) -> onnx.ModelProto:
     copy = onnx.ModelProto()
     copy.CopyFrom(graph)
     return copy

@@ -23,7 +23,7 @@ from lite2onnx.runtime.probes import Sample, as_samples
 from lite2onnx.runtime.selection import opener
 from lite2onnx.runtime.session import feed_names, shape_of
 from lite2onnx.runtime.stepwise import Divergence
-from lite2onnx.runtime.taps import provenance_of
+from lite2onnx.runtime.taps import copy_of, provenance_of
 from lite2onnx.runtime.verifier import Opener, Verdict, Verifier
 
 
@@ -41,6 +41,8 @@ class Report:
     """Whether it was judged operator by operator. Then `errors` may be large and the graph still right."""
     unproven: tuple[str, ...] = ()
     """Outputs that were only zeros or NaN on every input tried."""
+    drift: Mapping[str, float] = field(default_factory=dict)
+    """For a quantized graph that had to be judged by its outputs alone: the error that each was allowed."""
     quantization_errors: Mapping[str, float] = field(default_factory=dict)
     """With `dequantize=True`, each output's largest distance from the quantized model's."""
 
@@ -52,7 +54,10 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        return f"agrees on {self.device}, max |diff| {self.max_diff:.2g}" if self.ok else f"differs: {self.reason}"
+        if not self.ok:
+            return f"differs: {self.reason}"
+        caveat = f", where the model's own rounding allows {max(self.drift.values()):.2g}" if self.drift else ""
+        return f"agrees on {self.device}, max |diff| {self.max_diff:.2g}{caveat}"
 
 
 def verify(
@@ -84,17 +89,30 @@ def verify(
         return Report(False, device, reason=fault)
     setup = _plain_setup(device, adapter)
     verifier = Verifier(oracle, as_samples(samples), checked_tolerance(tolerance))
-    open_graph = opener(graph, setup, devices.default_threads(), len(oracle.outputs), has_state=is_ours)
+    open_graph, open_as_written = (
+        opener(graph, how, devices.default_threads(), len(oracle.outputs), has_state=is_ours)
+        for how in (setup, devices.Setup(devices.CPU_PROVIDER, optimize=False))
+    )
     try:
         verdict = _judge(verifier, graph, open_graph)
+        # Fused integer kernels ignore some of what the graph says, such as the axis of its scales. Others will not.
+        if oracle.rounds and not verdict.fault and (divergence := verifier.trace(graph, open_as_written)):
+            verdict = replace(verdict, fault=str(divergence), divergence=divergence)
     except DeviceError as error:
         return Report(False, device, reason=str(error))
     fault = verdict.fault
     if fault and origin and origin.source_sha256 != entry.model.sha256:
         fault += " (it was converted from another file)"
-    drift = _distance_from_quantized(verifier) if checked.dequantize else {}
     return Report(
-        not fault, device, verdict.errors, fault, verdict.divergence, verdict.stepwise, verdict.unproven, drift
+        not fault,
+        device,
+        verdict.errors,
+        fault,
+        verdict.divergence,
+        verdict.stepwise,
+        verdict.unproven,
+        verdict.drift,
+        _distance_from_quantized(verifier) if checked.dequantize else {},
     )
 
 
@@ -104,8 +122,9 @@ def _judge(verifier: Verifier, graph: onnx.ModelProto, open_graph: Opener) -> Ve
         divergence = verdict.divergence or verifier.trace(graph, open_graph)
         return replace(verdict, fault=str(divergence or verdict.fault), divergence=divergence)
     if verdict.stand_in:
-        fault = verifier.beyond_drift(open_graph(graph))
-        return replace(verdict, fault=fault and f"each operator agrees, but once optimized as a whole, {fault}")
+        verdict = verifier.by_outputs(open_graph(graph), verdict)
+        fault = verdict.fault and f"each operator agrees, but once optimized as a whole, {verdict.fault}"
+        return replace(verdict, fault=fault)
     if not verdict.stepwise and len(verdict.unproven) == len(verdict.errors) > 0 and provenance_of(graph) is None:
         return replace(verdict, fault="every input tried gave only zeros or NaN; pass samples of your own")
     return verdict
@@ -138,8 +157,7 @@ def _plain_setup(name: str, adapter: devices.Adapter) -> devices.Setup:
 
 def _in_model_order(graph: onnx.ModelProto, oracle: Oracle) -> onnx.ModelProto:
     """Other tools may sort inputs and outputs. Names that match the signature's or the tensors' say which is which."""
-    copy, model = onnx.ModelProto(), oracle.entry.graph
-    copy.CopyFrom(graph)
+    copy, model = copy_of(graph), oracle.entry.graph
     sides = (copy.graph.input, oracle.inputs, model.inputs), (copy.graph.output, oracle.outputs, model.outputs)
     for values, infos, indices in sides:
         for names in ([info.name for info in infos], [model.tensors[index].name for index in indices]):

@@ -43,6 +43,7 @@ class Verdict:
     unproven: tuple[str, ...] = ()
     """Outputs that stayed blank whatever was tried."""
     stepwise: bool = False
+    drift: Mapping[str, float] = field(default_factory=dict)
     stand_in: Session | None = None
     """Passed in place of the session, which computes something else once its inner tensors are not watched."""
 
@@ -59,18 +60,12 @@ class Verifier:
         table = [self._compare(outputs, probe.expected) for outputs, probe in zip(results, self.probes, strict=True)]
         errors = {name: max(row[k].error for row in table) for k, name in enumerate(self._names)}
         verdict = Verdict(self._first_fault(table), errors, unproven=self._blank_names(self.probes))
-        taps = self._taps(graph)
+        if session.warm_up_runs and not self._outputs_move:
+            return replace(verdict, fault="the outputs vary too little to tell a replayed result from a stale one")
+        taps = self._taps_to_follow(graph, table)
         if not taps:
-            return (
-                replace(verdict, fault=self.beyond_drift(session)) if verdict.fault and self.oracle.rounds else verdict
-            )
-        if not self.oracle.rounds and verdict.fault:
-            deciding = {i for op in self.oracle.entry.graph.ops if op.name in _DECISIONS for i in op.operands}
-            taps = {index: tap for index, tap in taps.items() if index in deciding}
-        elif not self.oracle.rounds and self._is_proof(table):
-            return verdict
-        if not taps:
-            return verdict
+            may_have_drifted = verdict.fault and self.oracle.rounds
+            return self.by_outputs(session, verdict) if may_have_drifted else verdict
         verdict = self._follow(graph, taps, open_graph, verdict, results)
         return verdict if verdict.fault or not verdict.unproven else self._revive(graph, open_graph, verdict)
 
@@ -78,11 +73,12 @@ class Verifier:
         taps = self._taps(graph)
         return self._follow(graph, taps, open_graph, Verdict(), None).divergence if taps else None
 
-    def beyond_drift(self, session: Session) -> str:
-        """The fault end to end, if any, allowing for how far the model itself amplifies rounding."""
+    def by_outputs(self, session: Session, verdict: Verdict) -> Verdict:
+        """Judge end to end, allowing for how far the model itself amplifies rounding."""
         runs = zip(self._results(session), self.probes, strict=True)
         slack = self._drift if self.oracle.rounds else ()
-        return self._first_fault([self._compare(outputs, probe.expected, slack) for outputs, probe in runs])
+        fault = self._first_fault([self._compare(outputs, probe.expected, slack) for outputs, probe in runs])
+        return replace(verdict, fault=fault, drift=dict(zip(self._names, slack, strict=False)))
 
     def _taps(self, graph: onnx.ModelProto) -> dict[int, Tap]:
         origin, entry = tapping.provenance_of(graph), self.oracle.entry
@@ -90,7 +86,20 @@ class Verifier:
             return {}
         return tapping.present(graph, origin.taps, len(entry.graph.tensors))
 
+    def _taps_to_follow(self, graph: onnx.ModelProto, table: Sequence[Sequence[Difference]]) -> dict[int, Tap]:
+        """None if the outputs alone settle it."""
+        taps = self._taps(graph)
+        if self.oracle.rounds:
+            return taps
+        if self._first_fault(table):
+            deciding = {i for op in self.oracle.entry.graph.ops if op.name in _DECISIONS for i in op.operands}
+            return {index: tap for index, tap in taps.items() if index in deciding}
+        are_telling = all(any(difference.is_telling for difference in column) for column in zip(*table, strict=True))
+        return {} if are_telling and self._outputs_move else taps
+
     def _results(self, session: Session) -> list[list[Array]]:
+        for _ in range(session.warm_up_runs):
+            session.run(self.probes[-1].inputs)
         session.reset()
         results = [session.run(probe.inputs) for probe in self.probes]
         session.reset()
@@ -114,14 +123,11 @@ class Verifier:
     def _blank_names(self, probes: Sequence[Probe]) -> tuple[str, ...]:
         return tuple(self._names[position] for position in blank_outputs(probes))
 
-    def _is_proof(self, table: Sequence[Sequence[Difference]]) -> bool:
-        """Each output moved with the inputs, and agreed by more than being near zero."""
-        first, *others = self.probes
-        return all(
-            any(row[k].is_telling for row in table)
-            and any(not np.array_equal(first.expected[k], other.expected[k]) for other in others)
-            for k in range(len(self._names))
-        )
+    @cached_property
+    def _outputs_move(self) -> bool:
+        """Whether each output would be caught if it kept the value that it had for the first probe."""
+        table = [self._compare(self.probes[0].expected, probe.expected) for probe in self.probes]
+        return all(any(difference.fault for difference in column) for column in zip(*table, strict=True))
 
     @cached_property
     def _drift(self) -> list[float]:

@@ -1,0 +1,197 @@
+"""Each rewrite: the operators that it leaves, equal results, and the reorders left in ONNX Runtime's own graph."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from lite2onnx import Limits, Runner, convert, passes, verify
+from lite2onnx.interface import select
+from lite2onnx.options import Options
+from lite2onnx.passes import blocked, integer, padding, reordering, widening
+from lite2onnx.passes.machine import channel_block
+from lite2onnx.reader import read_model
+from lite2onnx.translate.export import export
+from lite2onnx.translate.inference import resolved
+from tests.support.environment import shared
+from tests.support.graphs import node_counts, optimized, run_onnx
+from tests.support.litert import run_litert
+from tests.support.networks import POOL, conv, depthwise, detector, noise, quantized_conv
+from tests.support.tflite_writer import Graph, Quantized, write
+
+CONV, SCALE = "CONV_2D", "DEPTHWISE_CONV_2D"
+INT8 = Quantized("int8", 1 / 64, 5)
+needs_blocks = pytest.mark.skipif(not channel_block(), reason="ONNX Runtime has a blocked layout only on x64")
+
+
+def channel_pad(g, x, count):
+    return g.op("PAD", x, [[0, 0], [0, 0], [0, 0], [0, count]])
+
+
+# Each is what stands between two convolutions of 16 channels, and the operators that it becomes.
+REWRITES = {
+    "spatial pad": (
+        padding.fold_spatial_pad,
+        lambda g, x: depthwise(g, g.op("PAD", x, [[0, 0], [2, 1], [0, 3], [0, 0]]), 16, padding="VALID"),
+        [SCALE],
+    ),
+    "channel pad": (
+        padding.channel_pad_as_conv,
+        lambda g, x: conv(g, channel_pad(g, x, 16), 32, 16),
+        [CONV, CONV],
+    ),
+    "prelu": (blocked.prelu_as_convs, lambda g, x: g.op("PRELU", x, 2 * noise(1, 1, 16)), [SCALE, SCALE, "ADD"]),
+    "clamp": (
+        blocked.clamp_in_conv,
+        lambda g, x: g.op("ADD", x, depthwise(g, x, 16), fused_activation_function="RELU6"),
+        [SCALE, "ADD", SCALE],
+    ),
+    "gate": (
+        blocked.spread_gates,
+        lambda g, x: g.op("MUL", g.op("LOGISTIC", conv(g, g.op("MEAN", x, [1, 2], keep_dims=True), 16, 16, 1)), x),
+        ["MEAN", CONV, "LOGISTIC", "RESIZE_NEAREST_NEIGHBOR", "MUL"],
+    ),
+    "widening": (
+        partial(widening.widen_channels, block=16),
+        lambda g, x: conv(g, channel_pad(g, g.op("MAX_POOL_2D", conv(g, x, 16, 22), **POOL), 4), 26, 16),
+        [CONV, "MAX_POOL_2D", CONV],
+    ),
+    "widening past a sigmoid": (
+        partial(widening.widen_channels, block=16),
+        lambda g, x: conv(g, depthwise(g, g.op("LOGISTIC", conv(g, x, 16, 6)), 6), 6, 16),
+        [CONV, "LOGISTIC", SCALE, CONV],
+    ),
+    "upsampling": (
+        reordering.conv_before_upsampling,
+        lambda g, x: conv(g, g.op("RESIZE_BILINEAR", x, [16, 12]), 16, 16, 1, fused_activation_function="RELU"),
+        [CONV, "RESIZE_BILINEAR", "RELU"],
+    ),
+}
+# These leave the blocked layout whatever is done, only more cheaply.
+CHEAPER = {
+    "one filter": (
+        reordering.single_filter_as_depthwise,
+        lambda g, x: conv(g, conv(g, x, 16, 1), 1, 16),
+        [SCALE, CONV, CONV],
+    ),
+    "outside sum": (
+        blocked.enter_blocks_before_sums,
+        lambda g, x: g.op("ADD", g.op("REVERSE_V2", x, [1]), x),
+        ["REVERSE_V2", SCALE, "ADD"],
+    ),
+    "depth to space": (
+        blocked.depth_to_space_by_rows,
+        lambda g, x: g.op("DEPTH_TO_SPACE", conv(g, x, 16, 64), block_size=2),
+        [CONV, "RESHAPE", "TRANSPOSE", "RESHAPE"],
+    ),
+    "dirty channel pad": (
+        partial(widening.widen_channels, block=16),
+        lambda g, x: conv(g, channel_pad(g, g.op("LOGISTIC", conv(g, x, 16, 6)), 4), 10, 16),
+        [CONV, "LOGISTIC", "SLICE", "PAD", CONV],
+    ),
+}
+
+
+def between_convs(layers):
+    g = Graph()
+    return write(g.output(conv(g, layers(g, conv(g, g.input((2, 8, 6, 3)), 3, 16)), 16, 4)))
+
+
+def rewritten(data, rewrite):
+    entry = resolved(select(read_model(data), Options()), Limits())
+    entry = entry.with_graph(rewrite(entry.graph))
+    return [op.name for op in entry.graph.ops], export(entry, Options(), Limits())
+
+
+def reorders(model):
+    counts = node_counts(optimized(model))
+    return counts["ReorderInput"] + counts["ReorderOutput"]
+
+
+@pytest.mark.parametrize("name", REWRITES | CHEAPER)
+def test_a_rewrite_leaves_the_expected_operators_and_the_same_results(name):
+    rewrite, layers, expected = (REWRITES | CHEAPER)[name]
+    data, x = between_convs(layers), noise(2, 8, 6, 3)
+    operators, model = rewritten(data, rewrite)
+    assert operators == [CONV, *expected, CONV]
+    assert_allclose(run_onnx(model, x), run_litert(data, x), atol=2e-5)
+
+
+@needs_blocks
+@pytest.mark.parametrize("name", REWRITES)
+def test_only_the_output_is_reordered(name):
+    assert reorders(convert(between_convs(REWRITES[name][1]), target="cpu")) == 1
+
+
+@needs_blocks
+@pytest.mark.parametrize(
+    ("name", "most"),
+    [
+        ("palm_detection_full", 4),
+        ("face_landmark", 2),
+        ("iris_landmark", 2),
+        ("selfie_segmentation", 1),
+        ("pose_landmark_full", 5),
+    ],
+)
+def test_published_models_are_reordered_only_at_their_outputs(name, most):
+    path = shared(f"corpus/mediapipe/{name}.tflite")
+    assert reorders(convert(path, target="cpu")) <= most < reorders(convert(path))
+
+
+@pytest.mark.parametrize("block", [0, 8, 16])
+def test_the_rewrites_hold_for_every_kind_of_cpu(monkeypatch, block):
+    monkeypatch.setattr(passes, "channel_block", lambda: block)
+    model = convert(detector(), target="cpu")
+    assert verify(detector(), model).ok
+    assert ("PRelu" in node_counts(model)) == (block == 0)
+
+
+def test_the_plain_graph_has_none_of_them():
+    assert node_counts(convert(detector())).keys() >= {"PRelu", "Pad"}
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize("width", [48, 53])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        {"depth": 3, "filters": 8, "size": 3, "stride": 2},
+        {"depth": 3, "filters": 32, "size": 5, "stride": 1},
+        {"depth": 1, "filters": 16, "size": 4, "stride": 3},
+        {"depth": 8, "filters": 16, "size": 1, "stride": 1},
+        {"depth": 8, "filters": 8, "size": 3, "stride": 1, "is_depthwise": True},
+        {"depth": 2, "filters": 4, "size": 3, "stride": 1, "is_depthwise": True},
+    ],
+    ids=str,
+)
+def test_packed_pixels_give_the_same_integers(layer, width, padding):
+    g = Graph()
+    x = g.input((2, 7, width, layer["depth"]), INT8)
+    data = write(g.output(quantized_conv(g, x, padding=padding, **layer)))
+    image = np.random.default_rng(0).integers(-128, 128, x.shape, np.int8)
+    operators, model = rewritten(data, integer.pack_pixels)
+    assert [name for name in operators if name not in ("PAD", "SLICE")] == ["RESHAPE", CONV, "RESHAPE"]
+    np.testing.assert_array_equal(run_onnx(model, image), run_onnx(convert(data), image))
+    assert Runner(data, device="cpu").attempts[0].detail == "tuned graph, checked operator by operator"
+
+
+def test_widened_integer_channels_give_the_same_integers():
+    g = Graph()
+    x = quantized_conv(g, g.input((1, 6, 5, 12), INT8), 12, 24)
+    data = write(g.output(quantized_conv(g, quantized_conv(g, x, 24, 24, size=3, is_depthwise=True), 24, 5)))
+    image = np.random.default_rng(0).integers(-128, 128, (1, 6, 5, 12), np.int8)
+    operators, model = rewritten(data, partial(widening.widen_channels, block=8))
+    assert operators == [CONV, SCALE, CONV]
+    assert [32, 1, 3, 3] in [list(tensor.dims) for tensor in model.graph.initializer]
+    np.testing.assert_array_equal(run_onnx(model, image), run_onnx(convert(data), image))
+
+
+@pytest.mark.parametrize("mode", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str)
+def test_resizing_by_matrix_products_agrees_with_the_reference(mode):
+    g = Graph()
+    data = write(g.output(g.op("RESIZE_BILINEAR", g.input((2, 5, 7, 3), INT8), [17, 31], **mode)))
+    operators, model = rewritten(data, integer.resize_as_products)
+    assert operators.count("BATCH_MATMUL") == 2
+    assert verify(data, model).ok

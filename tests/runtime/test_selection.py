@@ -1,0 +1,203 @@
+"""Which device is adopted, and why the others are not."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import onnxruntime
+import pytest
+from numpy.testing import assert_allclose
+
+from lite2onnx import DeviceError, InputError, Reference, Runner, VerificationWarning, convert
+from lite2onnx.runtime import devices, opening, selection
+from tests.support.environment import require
+from tests.support.graphs import nodes, set_attribute, spoil_result
+from tests.support.networks import detector, noise, unary
+
+
+def padding_on_the_wrong_side(graph):
+    set_attribute(nodes(graph, "Conv")[0], "pads", [1, 1, 0, 0])
+
+
+def dropped_bias(graph):
+    nodes(graph, "Conv")[1].input.pop()
+
+
+def swapped_outputs(graph):
+    return lambda run: lambda *args: [*(outputs := run(*args))[1::-1], *outputs[2:]]
+
+
+def not_a_number(graph):
+    spoil_result(graph, "scores", operand=np.nan)
+
+
+def stale_result(graph):
+    results = []
+    return lambda run: lambda *args: (results.append(run(*args)), list(results[0]))[1]
+
+
+def exception(graph):
+    def fail(*args):
+        raise RuntimeError("the device was lost")
+
+    return lambda run: fail
+
+
+def wrong_dtype(graph):
+    return lambda run: lambda *args: [output.astype(np.float64) for output in run(*args)]
+
+
+def sound(graph):
+    pass
+
+
+FAULTS = {
+    padding_on_the_wrong_side: "is off by",
+    dropped_bias: "is off by",
+    swapped_outputs: "is off by",
+    not_a_number: "NaN",
+    stale_result: "is off by",
+    exception: "the device was lost",
+    wrong_dtype: "is float64",
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_faulty_device_gives_way_to_the_next(pretend, fault):
+    pretend(cuda=fault, directml=sound)
+    reported = []
+    runner = Runner(detector(), report=reported.append)
+    assert [(a.device, a.adopted) for a in runner.attempts] == [("cuda", False), ("directml", True)]
+    assert (runner.device, tuple(reported)) == ("directml", runner.attempts)
+    assert FAULTS[fault] in runner.attempts[0].reason
+    assert "\n" not in str(runner.attempts[0])
+    x = noise(1, 12, 10, 3)
+    assert_allclose(runner.run(x)["boxes"], Reference(detector()).run(x)["boxes"], atol=1e-5)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_named_device_that_disagrees_is_an_error(pretend, fault):
+    pretend(cuda=fault)
+    with pytest.raises(DeviceError, match=f"cannot use cuda: .*{FAULTS[fault]}"):
+        Runner(detector(), device="cuda")
+
+
+def test_without_a_sound_device_it_warns_and_runs_on_the_reference(pretend):
+    pretend(cuda=dropped_bias, with_cpu=False)
+    with pytest.warns(VerificationWarning, match="NumPy"):
+        runner = Runner(detector())
+    x = noise(1, 12, 10, 3)
+    assert runner.device == runner.attempts[-1].device == "reference"
+    np.testing.assert_equal(runner.run(x), Reference(detector()).run(x))
+
+
+def test_a_rejection_is_explained_by_its_first_wrong_operator(pretend):
+    pretend(cuda=dropped_bias)
+    rejected, adopted = Runner(detector()).attempts
+    divergence = rejected.explain()
+    assert (divergence.index, divergence.operator, divergence.options["stride_h"]) == (4, "DEPTHWISE_CONV_2D", 2)
+    assert divergence.input_shapes == ((1, 6, 5, 8), (1, 3, 3, 8), (8,))
+    assert adopted.explain() is None
+
+
+def test_a_tuned_graph_that_disagrees_gives_way_to_the_plain_one(monkeypatch):
+    def translate(entry, options, target, **keywords):
+        graph = real(entry, options, target, **keywords)
+        return spoil_result(graph, "boxes") if target == "cpu" else graph
+
+    real = selection.translate
+    monkeypatch.setattr(selection, "translate", translate)
+    assert Runner(detector(), device="cpu").attempts[0].detail == "plain graph"
+
+
+def test_fastest_keeps_the_quickest_device_that_agrees(pretend):
+    def slow(graph):
+        return lambda run: lambda *args: (time.sleep(0.2), run(*args))[1]
+
+    pretend(cuda=slow, webgpu=not_a_number)
+    runner = Runner(detector(), device="fastest")
+    assert [(a.device, a.adopted, a.ms is None) for a in runner.attempts] == [
+        ("cuda", False, False),
+        ("webgpu", False, True),
+        ("cpu", True, False),
+    ]
+    assert runner.attempts[0].reason == "it agrees, but cpu is faster"
+    assert Runner(detector()).device == "cuda"
+
+
+def require_gpu_build_without_cuda():
+    if devices._cuda_device_count():
+        pytest.skip("needs a machine without an NVIDIA GPU")
+    require("CUDAExecutionProvider" in onnxruntime.get_available_providers(), "needs the onnxruntime-gpu build")
+
+
+@pytest.mark.parametrize("has_driver", [False, True], ids=["no driver", "a driver but no libraries"])
+def test_the_gpu_build_falls_to_the_cpu_in_silence(tmp_path, has_driver):
+    require_gpu_build_without_cuda()
+    (tmp_path / "model.tflite").write_bytes(detector())
+    script = f"""
+import lite2onnx
+from lite2onnx.runtime import devices
+devices.DEVICES = tuple(device for device in devices.DEVICES if device.name != "webgpu")
+if {has_driver}:
+    devices._cuda_device_count = lambda: 1
+runner = lite2onnx.Runner("model.tflite")
+assert runner.device == "cpu" and runner.attempts[0].device == "cuda" and runner.attempts[0].reason, runner.attempts
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize("device", ["cuda", "tensorrt"])
+def test_a_named_gpu_that_is_missing_is_an_error(device):
+    require_gpu_build_without_cuda()
+    with pytest.raises(DeviceError, match="no NVIDIA GPU"):
+        Runner(detector(), device=device)
+
+
+def test_a_provider_outside_the_build_never_passes_for_a_gpu():
+    with pytest.raises(DeviceError, match=r"did not load|cannot be created"):
+        opening.open_session(convert(unary("RELU")), devices.Setup("VSINPUExecutionProvider"), 1)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "cause"),
+    [
+        ({"device": "gpu"}, "choose from auto"),
+        ({"adapter": -1}, "adapter is a number"),
+        ({"threads": 0}, "threads must be a positive"),
+        ({"tolerance": float("nan")}, "tolerance is a share"),
+        ({"layuot": "nchw"}, "unknown option: layuot"),
+    ],
+)
+def test_bad_options_are_named(keywords, cause):
+    with pytest.raises(InputError, match=cause):
+        Runner(unary("RELU"), **keywords)
+
+
+def test_each_provider_is_opened_with_the_settings_that_keep_it_exact(monkeypatch):
+    monkeypatch.setattr(devices, "_cuda_device_count", lambda: 2)
+    monkeypatch.setattr(devices, "_preload_cuda", lambda: preloaded.append(True))
+    preloaded = []
+    for setup in devices.named("cuda").setups(1):
+        assert (setup.provider_options["use_tf32"], setup.provider_options["device_id"]) == ("0", "1")
+    assert preloaded
+    assert devices.named("cuda").setups(None)[-1].captures_on is None
+    with pytest.raises(DeviceError, match="no adapter 2"):
+        devices.named("cuda").setups(2)
+
+    first, *others = devices.named("directml").setups(None)
+    assert first.provider_options == {"performance_preference": "high_performance"}
+    assert not opening.session_options(first, 1).enable_mem_pattern
+    assert all(setup.lock is first.lock for setup in (*others, *devices.named("directml").setups(1)))
+    assert devices.named("coreml").setups(None)[0].provider_options["ModelFormat"] == "MLProgram"
+
+
+def test_cuda_runs_on_real_hardware():
+    if not devices._cuda_device_count():
+        pytest.skip("needs an NVIDIA GPU")
+    with Runner(detector(), device="cuda") as runner:
+        for seed in range(5):
+            x = noise(1, 12, 10, 3, seed=seed)
+            assert_allclose(runner.run(x)["boxes"], Reference(detector()).run(x)["boxes"], atol=1e-4)
