@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationError
 from lite2onnx.interface import TensorInfo
-from lite2onnx.model import Array
+from lite2onnx.model import Array, Op
 from lite2onnx.runtime.arguments import bind
-from lite2onnx.runtime.oracle import Oracle
+from lite2onnx.runtime.oracle import Observer, Oracle
 
 Sample: TypeAlias = Array | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 """The inputs of one run: one array, a list of them in the model's order, or a mapping by name."""
@@ -37,7 +37,7 @@ _FLOATS = (
 )
 _INTEGERS = ((0, 10), (-9, 10), (1, 5), (0, 4), (0, 2), (1, 3), (0, 100), (1, 2), (0, 1))
 # Open sizes by axis; the last serves any further axes. Odd ones test SAME padding, even ones suit U-Nets.
-_SIZES = ((1, 32, 48), (2, 37, 23), (2, 64), (3,), (1, 8), (12,), (1, 128), (1, 224), (1, 256), (1,))
+_SIZES = ((1, 32, 48), (2, 37, 23), (2, 64), (3,), (1, 8), (12,), (1, 128), (1, 224), (1, 256), (1, 512), (1,))
 _MOST_CANDIDATES = 80
 _STEPS_WITH_STATE = 4
 _TAKE_A_SHAPE = {"BROADCAST_TO": 1, "CONV_3D_TRANSPOSE": 0, "RESHAPE": 1, "SCATTER_ND": 2, "TRANSPOSE_CONV": 0}
@@ -95,9 +95,15 @@ def _bound(inputs: Sequence[TensorInfo], sample: Sample) -> list[Array]:
     return bind(inputs, [sample] if isinstance(sample, np.ndarray | np.generic) else sample, {})
 
 
-def _from_reset(oracle: Oracle, inputs: list[Array]) -> list[Array]:
+def _from_reset(oracle: Oracle, inputs: list[Array], observe: Observer | None = None) -> list[Array]:
     oracle.reset()
-    return oracle.run(inputs)
+    return oracle.run(inputs, observe=observe)
+
+
+def _refuse_vanished_image(_: int, op: Op, index: int, value: Array) -> Array:
+    if "padding" in op.options and not value.size:
+        raise InputError(f"the image is smaller than the window of {op}")
+    return value
 
 
 def _search(oracle: Oracle, given: list[Probe], count: int) -> list[Probe]:
@@ -116,12 +122,13 @@ def _search(oracle: Oracle, given: list[Probe], count: int) -> list[Probe]:
 def _valid_probes(oracle: Oracle) -> Iterator[Probe]:
     rng = np.random.default_rng(0)
     found, working, failure = 0, None, None
+    has_open_sizes = any(None in info.shape for info in oracle.inputs)
     for number in range(_MOST_CANDIDATES):
         fresh = _recipe(oracle, number, found, rng)
         for recipe in (fresh, replace(working, floats=fresh.floats)) if working else (fresh,):
             inputs = [_draw(oracle, position, recipe, rng) for position in range(len(oracle.inputs))]
             try:
-                expected = _from_reset(oracle, inputs)
+                expected = _from_reset(oracle, inputs, _refuse_vanished_image if has_open_sizes else None)
             except (InputError, InvalidModelError, LimitError) as error:
                 if not _depends_on_inputs(oracle, error, number):
                     raise

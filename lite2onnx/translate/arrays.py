@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lite2onnx.translate.builder import Builder, known
+from lite2onnx.translate.entries import entries_of
 from lite2onnx.translate.layout import natural, positive_axis, without
 from lite2onnx.translate.value import Dim, Scalarlike, Value
 
@@ -103,7 +104,7 @@ def split(g: Builder, x: Value, sizes: Sequence[Dim], axis: int) -> list[Value]:
     fixed = [size for size in known(sizes) if size is not None]
     if any(size < 0 for size in fixed) or (len(fixed) == len(sizes) and x.shape[axis] not in (None, sum(fixed))):
         raise ValueError(f"parts of {fixed} do not make up an axis of {x.shape[axis]}")
-    if x.is_constant or len(sizes) == 1:
+    if x.is_constant or len(sizes) == 1 or entries_of(x) is not None:
         stops = [sum(sizes[: position + 1]) for position in range(len(sizes))]
         return [sliced(g, x, {axis: Span(stop - size, stop)}) for size, stop in zip(sizes, stops, strict=True)]
     stored, at = x.as_stored, x.axis(axis)

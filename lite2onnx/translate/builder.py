@@ -11,6 +11,7 @@ from lite2onnx.errors import UnsupportedError
 from lite2onnx.limits import Limits
 from lite2onnx.model import Array, DType, Shape, Tensor
 from lite2onnx.translate import kernels, qdq
+from lite2onnx.translate.entries import entries_of, moved_entries
 from lite2onnx.translate.folding import can_fold, fold
 from lite2onnx.translate.graph import Graph, element_type, infer
 from lite2onnx.translate.layout import Order, inverse, natural, positive_axis, unit_axes, with_unit_axes, without
@@ -118,20 +119,25 @@ class Builder:
         """The entries of a small integer tensor, in row-major order."""
         if x.is_constant:
             return list(x.ints())
+        if (entries := entries_of(x)) is not None:
+            return [self.cast(self.reshape(e, []), np.int64) if isinstance(e, Value) else int(e) for e in entries.flat]
         if x.size is None or x.size > 1024:
             raise UnsupportedError("a list of sizes or indices has a length that is not known before run time")
         flat = self.cast(self.reshape(x, [x.size]), np.int64)
         return [self.emit("Gather", flat, self.scalar(position)) for position in range(x.size)]
 
     def reshape(self, x: Value, dims: Sequence[Dim]) -> Value:
+        if known(dims).count(None) == 1 and all(size is None or size > 0 for size in known(dims)):
+            dims = [size or -1 for size in known(dims)]  # the one open size follows from the others
         shape = _resolved(dims, x.size)
-        if None not in shape and _without_units(shape) == _without_units(x.shape):
+        if None not in known(dims) and shape.count(None) < 2 and _without_units(shape) == _without_units(x.shape):
             # Only unit axes come and go, so the data may stay in the order that it has.
-            order = with_unit_axes(without(x.order, unit_axes(x.shape)), unit_axes(shape))
             if shape == x.shape:
                 return x
-            return self.emit("Reshape", x.as_stored, [shape[axis] or 0 for axis in order], order=order, allowzero=1)
-        may_be_empty = 0 in shape or any(isinstance(dim, Value) for dim in dims)
+            order = with_unit_axes(without(x.order, unit_axes(x.shape)), unit_axes(shape))
+            stored = [-1 if shape[axis] is None else shape[axis] or 0 for axis in order]
+            return self.emit("Reshape", x.as_stored, stored, order=order, allowzero=int(0 in shape))
+        may_be_empty = 0 in shape or None in known(dims)
         target = [dim if size is None else size for size, dim in zip(shape, dims, strict=True)]
         return self.emit("Reshape", x, target, shape=shape, allowzero=int(may_be_empty))
 
@@ -197,10 +203,17 @@ class Builder:
             arrays: list[Array | None] = [x.data if x else None for x in inputs]
             if first.size <= max(self.largest_fold, sum(array.size for array in arrays if array is not None)):
                 return [self.const(fold(op_type, arrays, attributes, first.dtype, first.shape))]
+        entries = moved_entries(op_type, inputs, attributes, first)
+        if entries is not None and not any(isinstance(entry, Value) for entry in entries.flat):
+            return [self.const(entries.astype(np.int64).astype(first.dtype))]
         if op_type in ("Reshape", "Squeeze", "Unsqueeze") and (x := inputs[0]) and _has_fixed_target(inputs, first):
-            return [self._reshaped(x, first)]
-        names = self.graph.add(op_type, list(map(self.name_of, inputs)), len(results), attributes)
-        return [replace(result, name=name) for result, name in zip(results, names, strict=True)]
+            results = [self._reshaped(x, first)]
+        else:
+            names = self.graph.add(op_type, list(map(self.name_of, inputs)), len(results), attributes)
+            results = [replace(result, name=name) for result, name in zip(results, names, strict=True)]
+        if entries is not None:
+            self.graph.memo["entries", results[0].name] = entries
+        return results
 
     def _reshaped(self, x: Value, like: Value) -> Value:
         """A run of reshapes becomes one node, or none."""

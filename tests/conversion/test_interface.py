@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_equal
 
 from lite2onnx import InputError, Reference, Runner, convert, verify
 from lite2onnx.runtime.session import shape_of
-from tests.support.environment import shared
 from tests.support.graphs import node_counts, run_onnx
 from tests.support.litert import run_litert
 from tests.support.networks import accumulator, conv, detector, noise
@@ -54,11 +53,15 @@ def test_shapes_can_open_a_fixed_dimension():
     )
 
 
-def test_shape_arithmetic_folds_once_shapes_are_fixed():
-    path = shared("cases/dynamic/attention_block.batch.tflite")
-    (info,) = Reference(path).inputs
-    assert "Shape" in node_counts(convert(path))
-    assert not node_counts(convert(path, shapes={info.name: (3, 7, 32)})).keys() & {"Shape", "Gather", "Concat"}
+@pytest.mark.parametrize("batch", [3, None])
+def test_shape_arithmetic_folds_while_at_most_one_size_is_open(batch):
+    g = Graph()
+    x = g.input((batch, 4, 6))
+    sizes = g.multi("UNPACK", g.op("SHAPE", x, dtype="int32", out_type="INT32"), results=3, num=3)
+    target = g.op("PACK", sizes[0], g.op("MUL", sizes[1], sizes[2]), values_count=2)
+    data = write(g.output(g.op("RESHAPE", x, target)))
+    assert node_counts(convert(data)) == {"Reshape": 1}
+    assert_all_give(all_ways(data, noise(3, 4, 6)), [noise(3, 4, 6).reshape(3, 24)])
 
 
 def test_nchw_leaves_no_transpose_at_the_edges():

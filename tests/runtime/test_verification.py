@@ -10,7 +10,7 @@ from lite2onnx.runtime.agreement import compare
 from lite2onnx.runtime.taps import provenance_of
 from tests.support.environment import shared
 from tests.support.graphs import as_another_tools, change_constant, copy, nodes, set_attribute, spoil_result
-from tests.support.networks import accumulator, detector, noise, unary
+from tests.support.networks import accumulator, conv, detector, noise, unary
 from tests.support.tflite_writer import Graph, write
 
 pytestmark = pytest.mark.filterwarnings("error::lite2onnx.VerificationWarning")
@@ -149,6 +149,12 @@ def test_open_dimensions_are_checked_at_sizes_of_both_parities():
     for node in nodes(model, "Mod"):
         change_constant(model, node, 1, lambda stride: 1)
     assert not verify(data, model).ok
+
+
+def test_open_dimensions_are_probed_at_sizes_that_every_window_fits():
+    g = Graph()
+    x = conv(g, g.input((1, None, None, 3)), 3, 4, size=8, stride=8, padding="VALID")
+    assert verify(write(g.output(conv(g, x, 4, 2, size=7, padding="VALID")))).ok
 
 
 def test_another_tools_model_is_matched_by_name_or_described_by_options(tmp_path):
