@@ -85,7 +85,8 @@ class Op:
         """The subgraphs that it runs."""
         if self.is_custom:
             return ()
-        return tuple(value for name, value in self.options.items() if name.endswith("subgraph_index"))
+        single = (value for name, value in self.options.items() if name.endswith("subgraph_index"))
+        return (*single, *self.options.get("branch_subgraph_indices", ()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,9 @@ from lite2onnx.reader.tables import Fields, File, child, enum_names, text, vecto
 OPERATORS = enum_names(tflite.BuiltinOperator) | {209: "STABLEHLO_CASE"}
 TYPES = enum_names(tflite.TensorType) | {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"}
 
-_UNIONS = enum_names(tflite.BuiltinOptions), enum_names(tflite.BuiltinOptions2)
+_CASE_OPTIONS = "StablehloCaseOptions"
+"""Newer than the generated schema, so read by hand."""
+_UNIONS = enum_names(tflite.BuiltinOptions), enum_names(tflite.BuiltinOptions2) | {23: _CASE_OPTIONS}
 _TABLES = {name.upper().removesuffix("OPTIONS"): name for union in _UNIONS for name in union.values() if name != "NONE"}
 _IRREGULAR_TABLES = {
     **dict.fromkeys(["AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"], "POOL2D"),
@@ -81,8 +83,11 @@ def _defaults(kind: str) -> dict[str, Any]:
 
 
 def _read(kind: str, fields: Fields) -> dict[str, Any]:
-    generated = fields.seen_as(getattr(tflite, kind))
-    values = {name: _plain(name, getattr(generated, getter)(), getter) for name, getter in _getters(kind)}
+    if kind == _CASE_OPTIONS:
+        values = {"branch_subgraph_indices": tuple(fields.numbers(0, "<i4").tolist())}
+    else:
+        generated = fields.seen_as(getattr(tflite, kind))
+        values = {name: _plain(name, getattr(generated, getter)(), getter) for name, getter in _getters(kind)}
     return values | dict.fromkeys(_newer_fields(kind, fields), True)
 
 
@@ -116,6 +121,8 @@ def _newer_fields(kind: str, fields: Fields) -> Iterator[str]:
 
 @functools.cache
 def _slot_count(kind: str) -> int:
+    if kind == _CASE_OPTIONS:
+        return 1
     builder = flatbuffers.Builder(0)
     getattr(tflite, f"{kind}Start")(builder)
     return len(builder.current_vtable)

@@ -6,7 +6,7 @@ _TEXT = "it works on strings; do that step outside the model"
 LEFT_OUT = {
     **dict.fromkeys(["HASHTABLE", "HASHTABLE_FIND", "HASHTABLE_IMPORT", "HASHTABLE_SIZE", "SKIP_GRAM"], _TEXT),
     **dict.fromkeys(
-        ["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"],
+        ["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM", "STABLEHLO_RNG_BIT_GENERATOR"],
         "random numbers cannot be verified; feed them as an input",
     ),
     **dict.fromkeys(["CALL", "CONCAT_EMBEDDINGS"], "LiteRT has no kernel for it either"),
@@ -25,6 +25,6 @@ def reason_left_out(name: str, is_custom: bool) -> str:
     if is_custom:
         reasons = (reason for pattern, reason in _CUSTOM if re.fullmatch(pattern, name))
         return next(reasons, "a custom operator; add it with lite2onnx.register_operator")
-    if name.startswith("STABLEHLO_"):
-        return "of StableHLO, only composites are translated"
+    if name.startswith("STABLEHLO_") and name not in LEFT_OUT:
+        return "a StableHLO operator that LiteRT has no kernel for either"
     return LEFT_OUT.get(name, "an operator newer than this version of lite2onnx")

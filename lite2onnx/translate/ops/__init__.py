@@ -20,6 +20,9 @@ from lite2onnx.translate.ops import (
     shape,
     slicing,
     spectral,
+    stablehlo,
+    stablehlo_indexing,
+    stablehlo_windows,
 )
 
 __all__ = [
@@ -42,4 +45,7 @@ __all__ = [
     "shape",
     "slicing",
     "spectral",
+    "stablehlo",
+    "stablehlo_indexing",
+    "stablehlo_windows",
 ]

@@ -21,4 +21,5 @@ from lite2onnx_reference.kernels import (  # noqa: F401
     segments,
     shape,
     slicing,
+    stablehlo,
 )
