@@ -22,8 +22,8 @@ _LOGIC = {
     **dict.fromkeys(["LOGICAL_OR", "STABLEHLO_ADD", "STABLEHLO_MAXIMUM"], "Max"),
     **dict.fromkeys(["LOGICAL_AND", "STABLEHLO_AND", "STABLEHLO_MULTIPLY", "STABLEHLO_MINIMUM"], "Min"),
 }
-_MOST_BRANCHES = 20
-"""As in LiteRT."""
+_MOST_BRANCHES = 256
+"""Each is inlined, so their number is bounded."""
 
 
 def refuse_quantized(g: Builder) -> None:

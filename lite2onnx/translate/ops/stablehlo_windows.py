@@ -109,7 +109,7 @@ def _pooled(g: Builder, x: Value, windows: Sequence[_Window], combiner: str) -> 
     order = (*added, *idle, *spatial)
     taps, strides, dilations, before, after = zip(*(windows[axis] for axis in spatial), strict=True)
     image, options = g.unsqueeze(x, added).transposed(order), {"kernel_shape": taps, "pads": before + after}
-    if combiner == "Max":
+    if combiner == "Max":  # ONNX Runtime may give the lowest finite float for a window that holds only -inf
         y = g.emit("MaxPool", image, order=order, strides=strides, dilations=dilations, **options)
     else:
         y = g.emit("AveragePool", image, order=order, strides=strides, count_include_pad=1, **options) * math.prod(taps)
