@@ -51,6 +51,9 @@ def show_agreement(outputs: Iterable[TensorInfo], report: "Report") -> None:
         terminal.say(f"  end to end, where rounding and near ties add up, max |diff| {worst}")
     else:
         terminal.say(verified, f" on {report.device} against the NumPy reference: max |diff| {worst}")
+    if report.drift:
+        allowed = max(report.drift.values())
+        note(f"only the outputs could be compared, and the model's own rounding moves them by up to {allowed:.2g}")
     if report.quantization_errors:
         terminal.say('  the reference computed in float too; "from quantized" is how far the original model is')
     if report.unproven:

@@ -58,7 +58,7 @@ def track(
 ) -> None:
     """Track hands in a video, a picture or a folder of frames."""
     if not all(map(importlib.util.find_spec, ("av", "PIL"))):
-        raise Lite2OnnxError("track needs the `video` extra: pip install 'lite2onnx[video]'")
+        raise Lite2OnnxError("track needs the `video` extra: pip install av pillow")
     from lite2onnx.cli import drawing, footage, records
     from lite2onnx.hands.tracker import HandTracker
 

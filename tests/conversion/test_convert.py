@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 
 import lite2onnx
 from lite2onnx import InputError, Reference, Runner, UnsupportedError, convert, register_operator, saving, verify
+from lite2onnx.provenance import Provenance
 from lite2onnx.reader import read_bundle
 from tests.support.environment import shared
 from tests.support.graphs import node_counts, run_onnx
@@ -151,3 +152,14 @@ lite2onnx.Reference(sys.stdin.buffer)
 print({'onnx', 'onnxruntime'} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], input=detector()).strip() == b"set()"
+
+
+def test_the_metadata_of_files_already_written_is_still_understood():
+    stored = {
+        "lite2onnx.source_sha256": "ab12",
+        "lite2onnx.options": '{"batch": 2, "layout": "nchw", "outputs": ["y"], "shapes": {"x": [1, null]}}',
+        "lite2onnx.tensors": '{"3":["conv_2d_0/Conv_3",[0,3,1,2],0],"7":["y",[0,1,2,3],16]}',
+    }
+    origin = Provenance.read(stored)
+    assert (origin.options.batch, origin.options.shapes, origin.taps[7].channels) == (2, {"x": (1, None)}, 16)
+    assert origin.properties() == stored

@@ -131,7 +131,7 @@ def test_only_the_output_is_reordered(name):
         ("palm_detection_full", 4),
         ("face_landmark", 2),
         ("iris_landmark", 2),
-        ("selfie_segmentation", 1),
+        ("face_detection_short_range", 4),
         ("pose_landmark_full", 5),
     ],
 )

@@ -189,4 +189,4 @@ def test_mistakes_are_named_and_change_no_file(capsys, arguments, message):
 def test_without_the_extra_it_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "av", None)
     track("clip.mov", status=1)
-    assert "lite2onnx[video]" in capsys.readouterr().err
+    assert "pip install av pillow" in capsys.readouterr().err

@@ -98,12 +98,6 @@ def newer_options(model, graph):
     graph.operators[0].builtinOptionsType = 250
 
 
-def stablehlo_case(model, graph):
-    op, model.operatorCodes[0].builtinCode = graph.operators[0], litert.BuiltinOperator.STABLEHLO_CASE
-    op.builtinOptionsType, op.builtinOptions = 0, None
-    op.builtinOptions2Type, op.builtinOptions2 = 23, litert.StablehloCaseOptionsT()
-
-
 def newer_operator(model, graph):
     model.operatorCodes[0].builtinCode = 300
 
@@ -126,7 +120,6 @@ def assert_refused(model, message):
         (external_buffer, "external file"),
         (quant_spec, "quant_spec"),
         (newer_options, "newer_schema"),
-        (stablehlo_case, "STABLEHLO_CASE"),
         (newer_operator, "BUILTIN_300"),
         (newer_format, "version 4"),
     ],

@@ -4,14 +4,19 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.translate import qdq, scopes
+from lite2onnx.translate.arrays import where
 from lite2onnx.translate.driver import Driver, Result
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.value import Complex, Value
 from lite2onnx.translate.variables import Handle
 
 T = TypeVar("T")
+
+_MOST_BRANCHES = 256
 
 
 @translates("STABLEHLO_COMPOSITE", kind="calls")
@@ -27,18 +32,34 @@ def composite(
 def if_(
     driver: Driver, condition: Value, *operands: Result, then_subgraph_index: int, else_subgraph_index: int
 ) -> list[Result]:
-    if condition.is_constant:
-        return driver.call(then_subgraph_index if condition.array.item() else else_subgraph_index, operands)
-    written = _variables_written(driver, [then_subgraph_index, else_subgraph_index], operands)
+    index = driver.g.cast(driver.g.cast(driver.g.reshape(condition, []), np.bool_), np.int32)
+    return _switch(driver, index, (else_subgraph_index, then_subgraph_index), operands)
+
+
+@translates("STABLEHLO_CASE", kind="calls")
+def case(driver: Driver, index: Value, *operands: Result, branch_subgraph_indices: tuple[int, ...]) -> list[Result]:
+    g, last = driver.g, len(branch_subgraph_indices) - 1
+    if not 0 <= last < _MOST_BRANCHES:
+        raise UnsupportedError(f"{last + 1} branches; there may be 1 to {_MOST_BRANCHES}")
+    if index.dtype != np.int32:
+        raise ValueError(f"its index is {index.dtype}, not int32")
+    index = g.reshape(index, [])
+    return _switch(driver, where(index < 0, last, g.map("Min", index, last)), branch_subgraph_indices, operands)
+
+
+def _switch(driver: Driver, index: Value, branches: Sequence[int], operands: Sequence[Result]) -> list[Result]:
+    if index.is_constant:
+        return driver.call(branches[index.array.item()], operands)
+    written = _variables_written(driver, branches, operands)
     like: list[Result] = []
 
-    def branch(index: int) -> list[Value]:
-        like[:], state = _with_state(driver, written, None, lambda: driver.call(index, operands))
+    def among(start: int, stop: int) -> list[Value]:
+        if (middle := (start + stop) // 2) > start:
+            return scopes.branch(driver.g, index < middle, lambda: among(start, middle), lambda: among(middle, stop))
+        like[:], state = _with_state(driver, written, None, lambda: driver.call(branches[start], operands))
         return _flatten(like) + state
 
-    results = scopes.branch(
-        driver.g, condition, lambda: branch(then_subgraph_index), lambda: branch(else_subgraph_index)
-    )
+    results = among(0, len(branches))
     return _finish(driver, like, written, results)
 
 

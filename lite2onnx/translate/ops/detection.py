@@ -112,15 +112,16 @@ def detection_post_process(
         top = g.unsqueeze(reduce(g, "ReduceMax", scores, [1]), [0])
         chosen = pick(g, _suppress(g, boxes, top, max_detections, nms_iou_threshold, floor), 1, 1)
         count, shown = chosen.dim(0), min(max_classes_per_detection, num_classes)
+        # Always a full list, blanked afterwards: a TopK of no rows kills ONNX Runtime 1.24.
+        chosen, is_found = _filled_up(g, chosen, max_detections), arange(g, max_detections) < count
         best, classes = top_k(g, take(g, scores, chosen), shown)
         repeated = g.emit("Tile", g.unsqueeze(take(g, boxes, chosen), [1]), [1, shown, 1])
-        columns = [
-            g.reshape(
-                padded(g, x, {1: (0, max_classes_per_detection - shown)}),
-                [count * max_classes_per_detection, *x.dims()[2:]],
+        columns = []
+        for x in (repeated, g.cast(classes, np.float32), best):
+            x = padded(
+                g, where(g.unsqueeze(is_found, range(1, x.rank)), x, 0), {1: (0, max_classes_per_detection - shown)}
             )
-            for x in (repeated, g.cast(classes, np.float32), best)
-        ]
+            columns.append(g.reshape(x, [-1, *x.dims()[2:]]))
     rows = max_detections * max_classes_per_detection
     return [g.unsqueeze(x, [0]) for x in (*(_filled_up(g, column, rows) for column in columns), as_float(g, count))]
 

@@ -4,11 +4,8 @@ import numpy as np
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.model import Subgraph
-from lite2onnx.translate import scopes
-from lite2onnx.translate.arrays import reduce, take, where
+from lite2onnx.translate.arrays import reduce, take
 from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.driver import Driver, Result
-from lite2onnx.translate.ops.control import _finish, _flatten, _variables_written, _with_state
 from lite2onnx.translate.registry import ACTIVATION, translates
 from lite2onnx.translate.value import Value
 
@@ -22,8 +19,6 @@ _LOGIC = {
     **dict.fromkeys(["LOGICAL_OR", "STABLEHLO_ADD", "STABLEHLO_MAXIMUM"], "Max"),
     **dict.fromkeys(["LOGICAL_AND", "STABLEHLO_AND", "STABLEHLO_MULTIPLY", "STABLEHLO_MINIMUM"], "Min"),
 }
-_MOST_BRANCHES = 256
-"""Each is inlined, so their number is bounded."""
 
 
 def refuse_quantized(g: Builder) -> None:
@@ -87,27 +82,3 @@ def shift_left(g: Builder, x: Value, shift: Value) -> Value:
     # The last factor, which -1 picks too, is for shifts that leave no bit.
     factors = np.append(1 << np.arange(width, dtype=np.int64), 0)
     return g.cast(wide * take(g, g.const(factors), g.map("Clip", shift, -1, width)), x.dtype)
-
-
-@translates("STABLEHLO_CASE", kind="calls")
-def case(driver: Driver, index: Value, *operands: Result, branch_subgraph_indices: tuple[int, ...]) -> list[Result]:
-    g, branches = driver.g, branch_subgraph_indices
-    if not 0 < len(branches) <= _MOST_BRANCHES:
-        raise UnsupportedError(f"{len(branches)} branches; there may be 1 to {_MOST_BRANCHES}")
-    if index.dtype != np.int32:
-        raise ValueError(f"its index is {index.dtype}, not int32")
-    index, last = g.reshape(index, []), len(branches) - 1
-    index = where(index < 0, last, g.map("Min", index, last))
-    if index.is_constant:
-        return driver.call(branches[index.array.item()], operands)
-    written = _variables_written(driver, branches, operands)
-    like: list[Result] = []
-
-    def among(start: int, stop: int) -> list[Value]:
-        if (middle := (start + stop) // 2) > start:
-            return scopes.branch(g, index < middle, lambda: among(start, middle), lambda: among(middle, stop))
-        like[:], state = _with_state(driver, written, None, lambda: driver.call(branches[start], operands))
-        return _flatten(like) + state
-
-    results = among(0, len(branches))
-    return _finish(driver, like, written, results)
