@@ -74,8 +74,8 @@ def growth() -> None:
                 size = path.write_bytes(network(blocks, channels))
                 costs = []
                 for target in ("plain", "cpu"):
-                    printed = subprocess.check_output([sys.executable, "-c", _CONVERSION, str(path), target])
-                    seconds, megabytes = map(float, printed.split())
+                    command = [sys.executable, "-c", _CONVERSION, str(path), target]
+                    seconds, megabytes = min([*map(float, subprocess.check_output(command).split())] for _ in range(3))
                     costs.append(f"{target} {seconds:.2f} s, {megabytes:.0f} MB")
                 print(f"more {what}: {3 * blocks} operators, {size / 1e6:.1f} MB: {'; '.join(costs)}")
 

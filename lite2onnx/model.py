@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -75,7 +76,7 @@ class Op:
     def __str__(self) -> str:
         return f"operator {self.position} ({self.name})"
 
-    @property
+    @cached_property
     def operands(self) -> tuple[int, ...]:
         """The inputs that are present."""
         return tuple(index for index in self.inputs if index is not None)

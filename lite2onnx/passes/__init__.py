@@ -17,7 +17,8 @@ from lite2onnx.passes.blocked import (
     prelu_as_convs,
     spread_gates,
 )
-from lite2onnx.passes.integer import pack_pixels, resize_as_products
+from lite2onnx.passes.integer import pack_pixels
+from lite2onnx.passes.interpolation import resize_as_products
 from lite2onnx.passes.machine import channel_block
 from lite2onnx.passes.operands import relabel_constants
 from lite2onnx.passes.padding import channel_pad_as_conv, fold_spatial_pad

@@ -1,4 +1,4 @@
-"""Rewrites for 8-bit models."""
+"""8-bit convolutions on few channels, made wide enough for the fast kernels."""
 
 import math
 
@@ -10,7 +10,6 @@ from lite2onnx.passes.editor import Editor
 _GROUP = 4
 """Integer kernels multiply four input channels at a time."""
 _NARROW, _WIDE_ENOUGH = 8, 32
-_LARGEST_RESIZE_INPUT = 96
 
 
 def pack_pixels(graph: Subgraph) -> Subgraph:
@@ -100,48 +99,3 @@ def _packed_kernel(kernel: Array, zero: int, outputs: int, stride: int, left: in
     for pixel, start in enumerate(starts):
         spread[pixel, :, :, start : start + width] = kernel
     return spread.reshape(outputs * filters, height, groups, inputs * depth), before
-
-
-def resize_as_products(graph: Subgraph) -> Subgraph:
-    """
-    before: RESIZE_BILINEAR(8-bit x[33, 33, c], [513, 513])
-    after:  QUANTIZE(rows[513, 33] @ DEQUANTIZE(x) @ columns[33, 513]), for each channel
-
-    ONNX Runtime interpolates such a tensor one element at a time.
-    """
-    editor = Editor(graph)
-
-    def rewrite(op: Op) -> bool:
-        if op.name != "RESIZE_BILINEAR" or not all(
-            map(editor.is_8_bit_image, (x := op.operands[0], y := op.outputs[0]))
-        ):
-            return False
-        (batch, height, width, channels), (_, rows, columns, _) = editor.shape(x), editor.shape(y)
-        if not (height and width and rows and columns) or not editor.same_meaning(x, y):
-            return False
-        if max(height, width) > _LARGEST_RESIZE_INPUT or rows < 2 * height or columns < 2 * width:
-            return False
-
-        def real(name: str, *operands: int, shape: tuple[int | None, ...], **options: bool) -> int:
-            return editor.add(name, operands, editor.computed(np.float32, shape), **options)
-
-        planes = real("DEQUANTIZE", x, shape=editor.shape(x))
-        planes = real(
-            "TRANSPOSE", planes, editor.constant([0, 3, 1, 2], np.int32), shape=(batch, channels, height, width)
-        )
-        down, across = editor.constant(_weights(op, height, rows)), editor.constant(_weights(op, width, columns).T)
-        planes = real("BATCH_MATMUL", down, planes, shape=(batch, channels, rows, width), adj_x=False, adj_y=False)
-        planes = real("BATCH_MATMUL", planes, across, shape=(batch, channels, rows, columns), adj_x=False, adj_y=False)
-        planes = real("TRANSPOSE", planes, editor.constant([0, 2, 3, 1], np.int32), shape=editor.shape(y))
-        editor.add("QUANTIZE", (planes,), y)
-        return True
-
-    return editor.rewrite(rewrite)
-
-
-def _weights(op: Op, old: int, new: int) -> Array:
-    """[new, old]: each output's share of each input."""
-    positions = np.arange(new) * ((old - 1) / (new - 1) if op.options["align_corners"] else old / new)
-    if op.options["half_pixel_centers"]:
-        positions += (old / new - 1) / 2
-    return np.asarray(np.maximum(1 - np.abs(np.clip(positions, 0, old - 1)[:, None] - np.arange(old)), 0))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from lite2onnx import Limits, Runner, convert, passes, verify
 from lite2onnx.interface import select
 from lite2onnx.options import Options
-from lite2onnx.passes import blocked, integer, padding, reordering, widening
+from lite2onnx.passes import blocked, integer, interpolation, padding, reordering, widening
 from lite2onnx.passes.machine import channel_block
 from lite2onnx.reader import read_model
 from lite2onnx.translate.export import export
@@ -191,7 +191,7 @@ def test_widened_integer_channels_give_the_same_integers():
 @pytest.mark.parametrize("mode", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str)
 def test_resizing_by_matrix_products_agrees_with_the_reference(mode):
     g = Graph()
-    data = write(g.output(g.op("RESIZE_BILINEAR", g.input((2, 5, 7, 3), INT8), [17, 31], **mode)))
-    operators, model = rewritten(data, integer.resize_as_products)
-    assert operators.count("BATCH_MATMUL") == 2
+    data = write(g.output(g.op("RESIZE_BILINEAR", g.input((2, 5, 7, 9), INT8), [170, 310], **mode)))
+    operators, model = rewritten(data, interpolation.resize_as_products)
+    assert operators.count("BATCH_MATMUL") == 1 + operators.count("QUANTIZE") == 3
     assert verify(data, model).ok
