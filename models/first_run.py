@@ -4,6 +4,7 @@ They come from the mediapipe wheel, which is downloaded but never installed.
 """
 
 import hashlib
+import os
 import statistics
 import subprocess
 import sys
@@ -83,6 +84,7 @@ def convert_and_time(path: Path) -> str:
 
 
 if __name__ == "__main__":
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     fetch()
     for model in MODELS:
         print(convert_and_time(FOLDER / model))
