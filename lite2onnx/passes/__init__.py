@@ -21,13 +21,13 @@ from lite2onnx.passes.integer import pack_pixels
 from lite2onnx.passes.interpolation import resize_as_products
 from lite2onnx.passes.machine import channel_block
 from lite2onnx.passes.operands import relabel_constants
-from lite2onnx.passes.padding import channel_pad_as_conv, fold_spatial_pad
+from lite2onnx.passes.padding import channel_pad_as_conv, fold_spatial_pad, keep_pad_before_pool
 from lite2onnx.passes.reordering import conv_before_upsampling, single_filter_as_depthwise
 from lite2onnx.passes.widening import widen_channels
 
 Pass: TypeAlias = Callable[[Subgraph], Subgraph]
 
-FOR_EVERY_TARGET: tuple[Pass, ...] = (relabel_constants, fold_spatial_pad)
+FOR_EVERY_TARGET: tuple[Pass, ...] = (relabel_constants, fold_spatial_pad, keep_pad_before_pool)
 
 
 def for_the_cpu(block: int) -> tuple[Pass, ...]:

@@ -1,4 +1,4 @@
-"""Zero padding that need not be a node of its own."""
+"""Zero padding, and the operators next to it."""
 
 from dataclasses import replace
 
@@ -33,6 +33,32 @@ def fold_spatial_pad(graph: Subgraph) -> Subgraph:
         return True
 
     return editor.rewrite(fold)
+
+
+def keep_pad_before_pool(graph: Subgraph) -> Subgraph:
+    """
+    before: MAX_POOL_2D(PAD(x))
+    after:  MAX_POOL_2D(PADV2(x, -0.0))
+
+    ONNX Runtime 1.24 folds a Pad of +0.0 into the pool's own padding, where the zeros no longer count.
+    """
+    editor = Editor(graph)
+
+    def mark(op: Op) -> bool:
+        if (
+            op.name not in ("PAD", "PADV2")
+            or len(op.operands) < 2
+            or editor.tensors[op.operands[0]].dtype != np.float32
+        ):
+            return False
+        value = np.zeros(1) if len(op.operands) == 2 else editor.values(op.operands[2])
+        feeds_a_pool = any(reader.name.endswith("POOL_2D") for index in op.outputs for reader in editor.readers[index])
+        if not feeds_a_pool or value is None or value.any():
+            return False
+        editor.ops.append(replace(op, name="PADV2", inputs=(*op.operands[:2], editor.constant(-0.0))))
+        return True
+
+    return editor.rewrite(mark)
 
 
 def channel_pad_as_conv(graph: Subgraph) -> Subgraph:

@@ -184,7 +184,10 @@ def _int8_products_saturate() -> bool:
     model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
-    (y,) = ort.InferenceSession(model.SerializeToString(), options, [CPU_PROVIDER]).run(None, {"x": x})
+    try:
+        (y,) = ort.InferenceSession(model.SerializeToString(), options, [CPU_PROVIDER]).run(None, {"x": x})
+    except Exception:  # a broken runtime shows itself on the model, with a better message
+        return True
     return not np.array_equal(y, x.astype(np.int32) @ weights)
 
 

@@ -97,6 +97,11 @@ def quantize(g: Builder, x: Value, encoding: Encoding) -> Value:
         return encoded(g.const(encoding.encode(x.array)), encoding)
     if encoding.is_8_bit and g.rounding:
         return encoded(_linear(g, "QuantizeLinear", dequantize(g, x), encoding), encoding)
+    return rounded(g, x, encoding)
+
+
+def rounded(g: Builder, x: Value, encoding: Encoding) -> Value:
+    """Quantize by arithmetic, which fuses with nothing."""
     scale, zero_point = encoding.parameters(x.rank)
     steps = g.map("Round", x / scale)
     steps = g.map("Clip", steps + zero_point if zero_point.any() else steps, *encoding.bounds)

@@ -97,12 +97,21 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str) -> Value:
         implied = activation in CLAMPS and CLAMPS[activation][0] <= low.min() and high.max() <= CLAMPS[activation][1]
         return qdq.clamp(g, x if implied else activate(g, x, activation), encoding)
     encoding = encoding.unsigned()
+    if x.encoding != encoding and _overflows_int32(g, encoding):
+        return qdq.rounded(g, activate(g, x, activation), encoding)
     if activation not in CLAMPS or not encoding.per_tensor:
         return qdq.quantize(g, activate(g, x, activation), encoding)
     # A Clip before the QuantizeLinear would keep the group from fusing. The range usually implies it anyway.
     x = qdq.quantize(g, x, encoding)
     bounds = tuple(encoding.encode(np.array(CLAMPS[activation])).tolist())
     return x if bounds == encoding.bounds else qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), encoding)
+
+
+def _overflows_int32(g: Builder, result: Encoding) -> bool:
+    """Fused kernels count a result's steps in 32 bits before they saturate, so on a tiny scale they wrap around."""
+    operands = (encoding_of(tensor) for tensor in g.site.inputs if tensor)
+    ranges = [255 * max(encoding.scale) for encoding in operands if encoding and encoding.is_8_bit][:2]
+    return len(ranges) == 2 and max(sum(ranges), math.prod(ranges)) >= min(result.scale) * 2**31
 
 
 def with_declared_dims(x: Value, tensor: Tensor) -> Value:

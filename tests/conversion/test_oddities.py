@@ -63,3 +63,20 @@ def test_a_graph_without_outputs_is_refused():
     g.op("NEG", g.input((1,)))
     with pytest.raises(UnsupportedError, match="without outputs"):
         convert(write(g))
+
+
+@pytest.mark.parametrize("pool", ["MAX_POOL_2D", "AVERAGE_POOL_2D"])
+def test_zeros_padded_before_a_pool_count(pool):
+    g, x = Graph(), np.full((1, 5, 4, 3), -1, np.float32)
+    padded = g.op("PAD", g.input(x.shape), [[0, 0], [1, 0], [0, 2], [0, 0]])
+    data = write(g.output(g.op(pool, padded, padding="VALID", stride_h=1, stride_w=1, filter_height=3, filter_width=3)))
+    (actual,) = run_onnx(convert(data, layout="nchw"), x.transpose(0, 3, 1, 2))
+    assert_allclose(actual.transpose(0, 2, 3, 1), *run_litert(data, x), atol=1e-6)
+
+
+@pytest.mark.parametrize("operator", ["ADD", "MUL"])
+def test_a_result_far_beyond_its_range_saturates(operator):
+    g, x = Graph(), np.full((4, 16), 200, np.uint8)
+    a, b = (g.input(x.shape, Quantized("uint8", 0.02)) for _ in range(2))
+    (y,) = run_onnx(convert(write(g.output(g.op(operator, a, b, dtype=Quantized("uint8", 1e-10))))), x, x)
+    assert (y == 255).all()

@@ -14,7 +14,6 @@ from numpy.testing import assert_allclose, assert_equal
 
 import lite2onnx
 from lite2onnx import CancelledError, DeviceError, InputError, Lite2OnnxError, Reference, Runner
-from lite2onnx.runtime import devices
 from tests.support.environment import shared
 from tests.support.litert import run_litert
 from tests.support.networks import accumulator, detector, noise, quantized_network, unary
@@ -214,7 +213,5 @@ def test_published_bundles_open(bundle, count):
 def test_the_tuned_cpu_session_is_adopted_for_every_published_model():
     models = sorted(shared("corpus").rglob("*.tflite"))
     details = {path.name: Runner(path, device="cpu").attempts[0].detail.split(",")[0] for path in models}
-    if not devices._is_at_least((1, 32)):
-        details["traffic_model.tflite"] = "tuned graph"  # an older integer MUL overflows on it, and is rejected
     assert details == dict.fromkeys((path.name for path in models), "tuned graph")
     assert len(details) >= 39
