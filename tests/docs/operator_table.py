@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from lite2onnx.reader import builtin_operators
-from lite2onnx.translate.refusals import reason_left_out
+from lite2onnx.translate.refusals import LEFT_OUT, reason_left_out
 from lite2onnx.translate.registry import translators
 from tests.support.environment import ROOT
 
@@ -17,7 +17,7 @@ def table():
     for name, each in sorted(ours.items()):
         families["custom" if each.is_custom else each.function.__module__.rpartition(".")[2].split("_")[0]].append(name)
     builtin = [name for name in builtin_operators() if not name.startswith("STABLEHLO")]
-    for name in sorted(set(builtin) - ours.keys() - {"CUSTOM"}):
+    for name in sorted({*builtin, *LEFT_OUT} - ours.keys() - {"CUSTOM"}):
         left_out[reason_left_out(name, False)].append(name)
     lines = [f"Supported: {len(ours.keys() & builtin)} of the schema's {len(builtin)} codes outside StableHLO.", ""]
     lines += ["| family | operators |", "|---|---|"]
