@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 import onnx
 
-from lite2onnx.errors import InputError, InvalidModelError, LimitError, UnsupportedError
+from lite2onnx.errors import InputError, InvalidModelError, LimitError
 from lite2onnx.interface import Entry, select
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options, Target
@@ -15,7 +15,7 @@ from lite2onnx.passes.batch import rebatch, single_sample
 from lite2onnx.reader import Source, read_model
 from lite2onnx.translate.export import export
 from lite2onnx.translate.inference import resolved
-from lite2onnx.translate.support import unsupported
+from lite2onnx.translate.support import check_supported
 
 
 def convert(
@@ -35,8 +35,7 @@ def convert(
 def translate(
     entry: Entry, options: Options, target: Target, limits: Limits, *, signed_weights: bool = False
 ) -> onnx.ModelProto:
-    if problems := unsupported(entry):
-        raise UnsupportedError.listing(problems)
+    check_supported(entry)
     try:
         entry = prepared(entry)
         if options.batch:

@@ -97,7 +97,7 @@ def without_dead_ops(graph: Subgraph) -> Subgraph:
     needed, kept = set(graph.outputs), []
     for op in reversed(graph.ops):
         operands = [graph.tensors[index] for index in op.operands]
-        has_effect = op.callees or any(tensor.is_variable or tensor.type_name == "RESOURCE" for tensor in operands)
+        has_effect = op.callees or any(tensor.is_state for tensor in operands)
         if has_effect or not needed.isdisjoint(op.outputs):
             needed.update(op.operands)
             kept.append(op)

@@ -55,6 +55,10 @@ class Tensor:
     stands_for: int | None = None
     """Set by a pass: a tensor whose elements this one holds, with more channels or with pixels packed together."""
 
+    @property
+    def is_state(self) -> bool:
+        return self.is_variable or self.type_name == "RESOURCE"
+
 
 @dataclass(frozen=True, eq=False)
 class Op:

@@ -11,7 +11,7 @@ import typer
 from lite2onnx.cli import options, terminal
 from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, read_samples
-from lite2onnx.errors import DeviceError, UnsupportedError
+from lite2onnx.errors import DeviceError
 from lite2onnx.interface import select
 from lite2onnx.model import Array
 from lite2onnx.options import Options
@@ -68,7 +68,7 @@ def bench(
     from lite2onnx.runtime.devices import check_choice, default_threads, installed
     from lite2onnx.runtime.oracle import Oracle
     from lite2onnx.runtime.probes import find_probes
-    from lite2onnx.translate.support import unsupported
+    from lite2onnx.translate.support import check_supported
 
     threads = threads or default_threads()
     settings: RunnerOptions = {"threads": threads, "adapter": chosen_adapter, "samples": own_samples, "limits": limits}
@@ -82,8 +82,7 @@ def bench(
     for name, data in found.items():
         with about(file), about(name):
             entry = select(read_model(data, limits), checked)
-            if problems := unsupported(entry):
-                raise UnsupportedError.listing(problems)
+            check_supported(entry)
             oracle = Oracle(entry, checked, limits)
             inputs, model = find_probes(oracle, own_samples)[0].inputs, name or file.stem
             shapes_timed[model] = {info.name: x.shape for info, x in zip(oracle.inputs, inputs, strict=True)}

@@ -45,7 +45,7 @@ def for_the_cpu(block: int) -> tuple[Pass, ...]:
         clamp_in_conv,
         spread_gates,
         depth_to_space_by_rows,
-        pack_pixels,
+        pack_pixels,  # again, for the convolutions that widening has changed
         resize_as_products,
     )
 

@@ -172,17 +172,11 @@ class Editor:
         self.ops.append(Op(name, tuple(inputs), (result,), options, position=self._position))
         return result
 
-    def scale(
-        self, x: int, factors: Any, result: int | None = None, *, bias: Any = None, activation: str = "NONE"
-    ) -> int:
-        """x * factors + bias for each channel, as a 1x1 depthwise convolution, which stays in the blocked layout."""
-        per_channel = (self.channels(x),)
-        kernel = self.constant(np.broadcast_to(factors, per_channel).reshape(1, 1, 1, -1))
-        offsets = None if bias is None else self.constant(np.broadcast_to(bias, per_channel))
+    def scale(self, x: int, factors: Any, result: int | None = None, *, activation: str = "NONE") -> int:
+        """x * factors for each channel, as a 1x1 depthwise convolution, which stays in the blocked layout."""
+        kernel = self.constant(np.broadcast_to(factors, self.channels(x)).reshape(1, 1, 1, -1))
         options = _POINTWISE | {"depth_multiplier": 1, ACTIVATION: activation}
-        return self.add(
-            "DEPTHWISE_CONV_2D", (x, kernel, offsets), self.like(x) if result is None else result, **options
-        )
+        return self.add("DEPTHWISE_CONV_2D", (x, kernel), self.like(x) if result is None else result, **options)
 
     def mix(
         self, x: int, matrix: Array, result: int | None = None, *, bias: Array | None = None, **options: Any

@@ -55,8 +55,6 @@ def _accumulator_bias(op: Op, tensors: list[Tensor]) -> dict[int, Tensor]:
     if not (x.quantization and weights.quantization and bias.dtype.kind == "i" and x.quantization.per_tensor):
         return {}
     scale = x.quantization.scale.ravel() * weights.quantization.scale.ravel()
-    if weights.quantization.block_size or bias.default_shape != (
-        bias.default_shape if scale.size == 1 else scale.shape
-    ):
+    if weights.quantization.block_size or (scale.size != 1 and bias.default_shape != scale.shape):
         return {}
     return {positions[2]: replace(bias, quantization=Quantization(scale, np.zeros(scale.shape, np.int64)))}

@@ -26,7 +26,7 @@ class Oracle:
         self.entry, self.options, self.limits = entry, options, limits
         self._interpreter = Interpreter(entry.model, entry.index, limits=limits, rounding=not options.dequantize)
         tensors = [tensor for graph in entry.model.reachable(entry.index) for tensor in graph.tensors]
-        self.is_stateful = any(tensor.is_variable or tensor.type_name == "RESOURCE" for tensor in tensors)
+        self.is_stateful = any(tensor.is_state for tensor in tensors)
         self.rounds = not options.dequantize and any(t.quantization and t.data is None for t in tensors)
         """Whether results are rounded to quantized steps on the way."""
         if options.batch and self.is_stateful:

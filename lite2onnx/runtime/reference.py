@@ -1,6 +1,7 @@
 """`Reference`: a model in pure NumPy."""
 
 import threading
+from collections.abc import Sequence
 from typing import Unpack
 
 from numpy.typing import ArrayLike
@@ -14,13 +15,32 @@ from lite2onnx.runtime.arguments import bind
 from lite2onnx.runtime.oracle import Oracle
 
 
+class ReferenceSession:
+    """The oracle on callers' own inputs: one call at a time, and with no bound on loops."""
+
+    def __init__(self, oracle: Oracle) -> None:
+        self._oracle = oracle
+        self._lock = threading.Lock()
+
+    def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
+        with self._lock:
+            return self._oracle.run(arrays, cancel=cancel, bounded=False)
+
+    def reset(self) -> None:
+        with self._lock:
+            self._oracle.reset()
+
+    def close(self) -> None:
+        """Nothing is held but memory."""
+
+
 class Reference:
     """Runs a TFLite model in NumPy, with neither the translator nor ONNX Runtime. Slow, and easy to trust."""
 
     def __init__(self, source: Source, *, limits: Limits = DEFAULT_LIMITS, **options: Unpack[InterfaceOptions]) -> None:
         checked = Options.checked(options)
         self._oracle = Oracle(select(read_model(source, limits), checked), checked, limits)
-        self._lock = threading.Lock()
+        self._session = ReferenceSession(self._oracle)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -32,12 +52,9 @@ class Reference:
 
     def run(self, /, *args: ArrayLike, cancel: threading.Event | None = None, **kwargs: ArrayLike) -> dict[str, Array]:
         """Inputs go by position or by name. The outputs come by name, in the model's order."""
-        arrays = bind(self.inputs, args, kwargs)
-        with self._lock:
-            outputs = self._oracle.run(arrays, cancel=cancel, bounded=False)
+        outputs = self._session.run(bind(self.inputs, args, kwargs), cancel)
         return {info.name: output for info, output in zip(self.outputs, outputs, strict=True)}
 
     def reset(self) -> None:
         """Clear recurrent state."""
-        with self._lock:
-            self._oracle.reset()
+        self._session.reset()

@@ -3,14 +3,14 @@
 import logging
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self, Unpack
 
 from numpy.typing import ArrayLike
 
-from lite2onnx.errors import DeviceError, Lite2OnnxError, UnsupportedError, VerificationError, VerificationWarning
+from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationError, VerificationWarning
 from lite2onnx.interface import TensorInfo, select
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
@@ -22,9 +22,10 @@ from lite2onnx.runtime.arguments import bind
 from lite2onnx.runtime.devices import Adapter
 from lite2onnx.runtime.oracle import Oracle
 from lite2onnx.runtime.probes import Sample, as_samples
+from lite2onnx.runtime.reference import ReferenceSession
 from lite2onnx.runtime.selection import Attempt, Outcome, Trials
 from lite2onnx.runtime.session import Runs, shape_of
-from lite2onnx.translate.support import unsupported
+from lite2onnx.translate.support import check_supported
 from lite2onnx.version import __version__
 
 log = logging.getLogger(__name__)
@@ -71,8 +72,8 @@ class Runner:
         devices.check_choice(device, adapter, also=("auto", "fastest", "reference"))
         checked, data, given = Options.checked(options), read_bytes(source), as_samples(samples)
         entry = select(read_model(data, limits), checked)
-        if device != "reference" and (problems := unsupported(entry)):
-            raise UnsupportedError.listing(problems)
+        if device != "reference":
+            check_supported(entry)
         oracle = Oracle(entry, checked, limits)
         thread_count = devices.default_threads() if threads is None else positive(threads, "threads")
         trials = Trials(oracle, given, checked_tolerance(tolerance), thread_count, adapter)
@@ -170,7 +171,8 @@ class Runner:
             message = f"no device could be verified, so the model runs in NumPy, which is slow ({reasons})"
             warnings.warn(message, VerificationWarning, stacklevel=3)
         self._record(Outcome(Attempt("reference", True, max_diff=0.0)), report)
-        self._session, self.device = _OnReference(oracle), "reference"
+        own = Oracle(oracle.entry, oracle.options, oracle.limits)  # its own state: `explain` uses the other
+        self._session, self.device = ReferenceSession(own), "reference"
 
 
 def _outcomes(trials: Trials, choice: str) -> Iterator[Outcome]:
@@ -186,23 +188,6 @@ def _outcomes(trials: Trials, choice: str) -> Iterator[Outcome]:
                 return
     except VerificationError as error:
         yield Outcome(Attempt("cpu", False, str(error)))
-
-
-class _OnReference:
-    def __init__(self, oracle: Oracle) -> None:
-        self._oracle = Oracle(oracle.entry, oracle.options, oracle.limits)  # its own state: `explain` uses the other
-        self._lock = threading.Lock()
-
-    def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
-        with self._lock:
-            return self._oracle.run(arrays, cancel=cancel, bounded=False)
-
-    def reset(self) -> None:
-        with self._lock:
-            self._oracle.reset()
-
-    def close(self) -> None:
-        """Nothing is held but memory."""
 
 
 class Task(Mapping[str, Runner]):

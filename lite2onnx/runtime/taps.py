@@ -7,6 +7,7 @@ import onnx
 
 from lite2onnx.model import Array, Tensor
 from lite2onnx.provenance import Provenance, Tap
+from lite2onnx.translate.encoding import other_sign
 
 
 def provenance_of(graph: onnx.ModelProto) -> Provenance | None:
@@ -42,13 +43,13 @@ def from_graph(array: Array, tap: Tap, tensor: Tensor) -> Array:
     if sorted(tap.order) == list(range(array.ndim)):
         array = array.transpose(np.argsort(tap.order))
     if array.dtype == np.uint8 and tensor.dtype == np.int8:
-        return np.asarray(array ^ np.uint8(128)).view(np.int8)
+        return other_sign(array)
     return array
 
 
 def to_graph(array: Array, tap: Tap, tensor: Tensor) -> Array:
     if array.dtype == np.int8 and tensor.quantization:
-        array = np.asarray(array.view(np.uint8) ^ np.uint8(128))
+        array = other_sign(array)
     return array.transpose(tap.order)
 
 

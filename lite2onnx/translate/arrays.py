@@ -49,6 +49,11 @@ def where(condition: Value, a: Scalarlike, b: Scalarlike) -> Value:
     return condition.g.map("Where", condition, a, b)
 
 
+def sign_bit(x: Value) -> Value:
+    """True for -0.0 too."""
+    return (x < 0) | (1 / x < 0)
+
+
 def filled(g: Builder, dims: Sequence[Dim], value: Value) -> Value:
     return g.emit("Expand", value, dims, shape=known(dims))
 

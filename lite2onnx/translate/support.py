@@ -3,12 +3,18 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from lite2onnx.errors import UnsupportedError
 from lite2onnx.interface import Entry
 from lite2onnx.translate.registry import problems_of
 
 
 def unsupported(entry: Entry) -> list[str]:
     return [text if count == 1 else f"{text}, {count} times" for text, count in Counter(_problems(entry)).items()]
+
+
+def check_supported(entry: Entry) -> None:
+    if problems := unsupported(entry):
+        raise UnsupportedError.listing(problems)
 
 
 def _problems(entry: Entry) -> Iterator[str]:

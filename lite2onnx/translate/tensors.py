@@ -8,6 +8,7 @@ import numpy as np
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.model import Array, Tensor
 from lite2onnx.translate import qdq
+from lite2onnx.translate.arrays import sign_bit
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.encoding import Encoding
 from lite2onnx.translate.value import Complex, Value
@@ -77,7 +78,7 @@ def activate(g: Builder, x: Value, activation: str) -> Value:
         case "SIGMOID":
             return g.map("Sigmoid", x)
         case "SIGN_BIT":
-            return g.cast((x < 0) | (1 / x < 0), x.dtype)
+            return g.cast(sign_bit(x), x.dtype)
     raise UnsupportedError(f"the activation {activation}")
 
 

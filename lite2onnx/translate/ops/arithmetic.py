@@ -6,7 +6,7 @@ import operator
 
 import numpy as np
 
-from lite2onnx.translate.arrays import reduce, where
+from lite2onnx.translate.arrays import reduce, sign_bit, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import Kind, translates
 from lite2onnx.translate.value import Complex, Value
@@ -91,13 +91,9 @@ def floor_mod(g: Builder, a: Value, b: Value) -> Value:
 
 @translates("ATAN2")
 def atan2(g: Builder, y: Value, x: Value) -> Value:
-    half_turn = where(_sign_bit(y), g.const(-math.pi, y.dtype), math.pi)
+    half_turn = where(sign_bit(y), g.const(-math.pi, y.dtype), math.pi)
     angle = g.map("Atan", where(y.equals(0), y, y / x))
-    return where(_sign_bit(x), angle + half_turn, angle)
-
-
-def _sign_bit(x: Value) -> Value:
-    return (x < 0) | (1 / x < 0)
+    return where(sign_bit(x), angle + half_turn, angle)
 
 
 @translates("SELECT_V2", kind="copies")

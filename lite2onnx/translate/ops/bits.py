@@ -4,7 +4,7 @@ import numpy as np
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.model import Array, DType
-from lite2onnx.translate.arrays import pick, reduce, take, where
+from lite2onnx.translate.arrays import pick, reduce, sign_bit, take, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.value import Value
@@ -61,7 +61,7 @@ def _pattern_of_float(g: Builder, x: Value) -> Value:
     field = reduce(g, "ReduceSum", g.cast(g.unsqueeze(magnitude, [-1]) >= g.const(lowest_of_field), np.int64), [-1])
     # The implicit leading bit adds one to the exponent field.
     significand = g.cast(magnitude / take(g, g.const(places), field), np.int64)
-    sign = g.cast((wide < 0) | (1 / wide < 0), np.int64)
+    sign = g.cast(sign_bit(wide), np.int64)
     return sign * (1 << info.bits - 1) + g.map("Max", field - 1, 0) * (1 << info.nmant) + significand
 
 

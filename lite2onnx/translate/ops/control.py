@@ -127,7 +127,7 @@ def assign_variable(driver: Driver, handle: Handle, value: Value) -> list[Result
 def _variables_written(driver: Driver, callees: Sequence[int], operands: Sequence[Result]) -> list[Hashable]:
     """Found by translating the callees once, and throwing the nodes away."""
     graphs = [graph for callee in callees for graph in driver.model.reachable(callee)]
-    if not any(tensor.is_variable or tensor.type_name == "RESOURCE" for graph in graphs for tensor in graph.tensors):
+    if not any(tensor.is_state for graph in graphs for tensor in graph.tensors):
         return []
     before = dict(driver.variables.written)
     changed: list[Hashable] = []
