@@ -1,0 +1,199 @@
+"""Finding a known formula among a subgraph's operators.
+
+A pattern describes how a tensor is computed. One that is used twice means the same tensor both times:
+
+    x, slope = Wildcard(), Constant()
+    leaky_relu = Result("MAXIMUM", x, x * slope)
+
+    if found := match(editor, leaky_relu, op.outputs[0]):
+        editor.add("PRELU", (found[x], found[slope]), op.outputs[0])
+
+Others may read what lies inside a match. That is safe, since a rewrite drops only operators that nothing reads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lite2onnx.model import Op, Tensor
+from lite2onnx.passes.editor import ACTIVATION, Editor
+
+_COMMUTATIVE = frozenset({"ADD", "LOGICAL_AND", "LOGICAL_OR", "MAXIMUM", "MINIMUM", "MUL", "SQUARED_DIFFERENCE"})
+
+
+@dataclass(frozen=True)
+class Match:
+    """What each part of a pattern turned out to be. The parts of an alternative that was not taken are missing."""
+
+    tensors: Mapping[Pattern, int] = field(default_factory=dict)
+    ops: Mapping[Result, Op] = field(default_factory=dict)
+
+    def __getitem__(self, pattern: Pattern) -> int:
+        return self.tensors[pattern]
+
+    def __contains__(self, pattern: Pattern) -> bool:
+        return pattern in self.tensors
+
+    def get(self, pattern: Pattern) -> int | None:
+        return self.tensors.get(pattern)
+
+
+def match(editor: Editor, pattern: Pattern, index: int, given: Match | None = None) -> Match | None:
+    """The first way in which a tensor fits. With `given`, parts that an earlier match found must be the same here."""
+    return next(pattern.matches(editor, index, given or Match()), None)
+
+
+class Pattern:
+    """`+`, `-`, `*` and `/` stand for ADD, SUB, MUL and DIV, and `a | b` for either, with `a` tried first."""
+
+    def matches(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+        """Each way to extend `found`. An `index` of None is an operand left out."""
+        if self in found:
+            if found[self] == index:
+                yield found
+            return
+        for extended in self._fits(editor, index, found):
+            if index is None:
+                yield extended
+            else:
+                yield Match({**extended.tensors, self: index}, extended.ops)
+
+    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+        raise NotImplementedError
+
+    def __or__(self, other: Pattern) -> Pattern:
+        return _Either(self, other)
+
+    def __add__(self, other: Operand) -> Result:
+        return Result("ADD", self, other)
+
+    def __sub__(self, other: Operand) -> Result:
+        return Result("SUB", self, other)
+
+    def __rsub__(self, other: Operand) -> Result:
+        return Result("SUB", other, self)
+
+    def __mul__(self, other: Operand) -> Result:
+        return Result("MUL", self, other)
+
+    def __truediv__(self, other: Operand) -> Result:
+        return Result("DIV", self, other)
+
+
+Operand: TypeAlias = Pattern | float
+"""A number stands for `Constant(number)`."""
+
+
+class Wildcard(Pattern):
+    """Any tensor, or any for which `where` holds."""
+
+    def __init__(self, where: Callable[[Tensor], bool] = lambda _: True) -> None:
+        self._where = where
+
+    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+        if index is not None and self._where(editor.tensors[index]):
+            yield found
+
+
+class Constant(Pattern):
+    """Any constant, or an unquantized one whose every element is `value`, to the precision of float32."""
+
+    def __init__(self, value: float | None = None) -> None:
+        self._value = value
+
+    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+        if index is None or editor.tensors[index].data is None:
+            return
+        values = editor.values(index)
+        if self._value is None or (values is not None and np.allclose(values, self._value, rtol=2e-7, atol=0)):
+            yield found
+
+
+class Absent(Pattern):
+    """An operand left out, as in `Constant() | Absent()` for an optional bias."""
+
+    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+        if index is None:
+            yield found
+
+
+class Result(Pattern):
+    """The first result of a builtin operator with this name, or one of these names. `result[k]` is its result k.
+
+    Each option given is a value or a predicate, and the others may be anything, but for the fused activation, which
+    must be NONE unless it is given. The operands of ADD, MUL and the like may come in either order.
+    """
+
+    def __init__(self, names: str | Collection[str], *operands: Operand, **options: Any) -> None:
+        self._names = {names} if isinstance(names, str) else set(names)
+        self._operands = [x if isinstance(x, Pattern) else Constant(x) for x in operands]
+        self._options = options
+
+    def __getitem__(self, position: int) -> Pattern:
+        return _NthResult(self, position)
+
+    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+        return self.produces(editor, index, 0, found)
+
+    def produces(self, editor: Editor, index: int | None, position: int, found: Match) -> Iterator[Match]:
+        """Each way in which the tensor is this operator's result at `position`."""
+        op = None if index is None else editor.producers.get(index)
+        if op is None or op.outputs.index(index) != position:
+            return
+        if self in found.ops:
+            if found.ops[self] is op:
+                yield found
+            return
+        if not self._accepts(op):
+            return
+        found = Match(found.tensors, {**found.ops, self: op})
+        count = len(self._operands)
+        inputs = (op.inputs + (None,) * count)[:count]
+        yield from _all_match(editor, self._operands, inputs, found)
+        if op.name in _COMMUTATIVE:
+            yield from _all_match(editor, self._operands, inputs[::-1], found)
+
+    def _accepts(self, op: Op) -> bool:
+        if op.is_custom or op.name not in self._names:
+            return False
+        if any(index is not None for index in op.inputs[len(self._operands) :]):
+            return False
+        actual = {ACTIVATION: "NONE", **op.options}
+        wanted = {ACTIVATION: "NONE", **self._options}
+        return all(_satisfies(actual.get(name), condition) for name, condition in wanted.items())
+
+
+class _NthResult(Pattern):
+    def __init__(self, result: Result, position: int) -> None:
+        self._result = result
+        self._position = position
+
+    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+        return self._result.produces(editor, index, self._position, found)
+
+
+class _Either(Pattern):
+    def __init__(self, *alternatives: Pattern) -> None:
+        self._alternatives = alternatives
+
+    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+        for alternative in self._alternatives:
+            yield from alternative.matches(editor, index, found)
+
+
+def _satisfies(value: Any, condition: Any) -> bool:
+    return bool(condition(value) if callable(condition) else value == condition)
+
+
+def _all_match(
+    editor: Editor, patterns: Sequence[Pattern], indices: Sequence[int | None], found: Match
+) -> Iterator[Match]:
+    if not patterns:
+        yield found
+        return
+    for extended in patterns[0].matches(editor, indices[0], found):
+        yield from _all_match(editor, patterns[1:], indices[1:], extended)
