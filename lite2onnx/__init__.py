@@ -31,12 +31,12 @@ if TYPE_CHECKING:
     from lite2onnx.runtime.reference import Reference
     from lite2onnx.runtime.runner import Runner, Task
     from lite2onnx.runtime.selection import Attempt
-    from lite2onnx.runtime.stepwise import Divergence
-    from lite2onnx.runtime.verification import Report, verify
+    from lite2onnx.runtime.verify import Report, verify
     from lite2onnx.saving import save
     from lite2onnx.summary import Summary, register_counting_rule, summarize
     from lite2onnx.translate.builder import Builder
     from lite2onnx.translate.value import Value
+    from lite2onnx.verification.stepwise import Divergence
 
 __all__ = [
     "Attempt",
@@ -75,11 +75,11 @@ __all__ = [
 _HOMES = {
     "Attempt": "runtime.selection",
     "Builder": "translate.builder",
-    "Divergence": "runtime.stepwise",
+    "Divergence": "verification.stepwise",
     "HandTracker": "hands.tracker",
     "Hands": "hands.result",
     "Reference": "runtime.reference",
-    "Report": "runtime.verification",
+    "Report": "runtime.verify",
     "Runner": "runtime.runner",
     "Summary": "summary",
     "Task": "runtime.runner",
@@ -90,7 +90,7 @@ _HOMES = {
     "register_operator": "custom",
     "save": "saving",
     "summarize": "summary",
-    "verify": "runtime.verification",
+    "verify": "runtime.verify",
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -1,71 +1,30 @@
-"""The options that shape a converted model's interface, as `convert`, `Runner` and `Reference` all take them."""
+"""The options that shape a converted model, as `convert`, `verify`, `Runner` and `Reference` all take them.
+
+An option is defined here and nowhere else. Its check, its flag and its record in a file follow from the definition.
+"""
 
 import hashlib
 import json
 import operator
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeAlias, TypedDict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Annotated, Any, Literal, TypeAlias, TypedDict, get_args
 
 from lite2onnx.errors import InputError
 
 Batch: TypeAlias = int | Literal["dynamic"]
 Layout: TypeAlias = Literal["nhwc", "nchw"]
-Target: TypeAlias = Literal["plain", "cpu"]
+Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
 
 
-class InterfaceOptions(TypedDict, total=False):
-    signature: str | None
-    """Which of the model's signatures to take. The default is the first graph, as in LiteRT."""
-    shapes: Mapping[str, Sequence[int | None]] | None
-    """Input shapes by name, in TFLite's axis order. None or -1 leaves a dimension open."""
-    outputs: Sequence[str] | None
-    """The outputs to keep, in this order. What feeds only the others is dropped."""
-    batch: Batch | None
-    """Run a model that was exported for one sample on this many, or on any number."""
-    layout: Layout
-    """With "nchw", inputs and outputs of rank 4 are channel-first."""
-    dequantize: bool
-    """Compute a quantized model in float, keeping the clamps that its ranges imply."""
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    """What there is to know of an option besides its name, type and default."""
 
-
-@dataclass(frozen=True)
-class Options:
-    signature: str | None = None
-    shapes: Mapping[str, Sequence[int | None]] | None = None
-    outputs: Sequence[str] | None = None
-    batch: Batch | None = None
-    layout: Layout = "nhwc"
-    dequantize: bool = False
-
-    @classmethod
-    def checked(cls, given: Mapping[str, Any]) -> "Options":
-        """Valid options, made of plain values that the caller cannot change afterwards."""
-        if unknown := given.keys() - InterfaceOptions.__annotations__.keys():
-            raise InputError(f"unknown option: {', '.join(sorted(unknown))}")
-        raw = cls(**given)
-        if raw.layout not in ("nhwc", "nchw"):
-            raise InputError(f"layout is 'nhwc' or 'nchw', not {raw.layout!r}")
-        if raw.outputs is not None and (isinstance(raw.outputs, str) or not len(raw.outputs)):
-            raise InputError("outputs is a list of at least one name")
-        if raw.shapes is not None and not isinstance(raw.shapes, Mapping):
-            raise InputError("shapes maps input names to shapes, such as {'input': (1, 256, 256, 3)}")
-        return cls(
-            raw.signature,
-            {name: _shape(name, shape) for name, shape in raw.shapes.items()} if raw.shapes else None,
-            None if raw.outputs is None else tuple(raw.outputs),
-            raw.batch if raw.batch is None or raw.batch == "dynamic" else positive(raw.batch, "batch"),
-            raw.layout,
-            bool(raw.dequantize),
-        )
-
-    def to_json(self) -> str:
-        """Only what differs from the defaults, so that options added later do not change old text."""
-        defaults = asdict(Options())
-        return json.dumps({key: value for key, value in asdict(self).items() if value != defaults[key]}, sort_keys=True)
-
-    def fingerprint(self) -> str:
-        return "" if self == Options() else "-" + hashlib.sha256(self.to_json().encode()).hexdigest()[:16]
+    help: str
+    check: Callable[[Any], object] = lambda value: value
+    """Returns the value as plain data that the caller cannot change, or raises `InputError`."""
+    choices: tuple[str, ...] = ()
 
 
 def positive(value: object, what: str) -> int:
@@ -74,7 +33,98 @@ def positive(value: object, what: str) -> int:
     return operator.index(value)
 
 
+def _shapes(shapes: object) -> Shapes | None:
+    if not isinstance(shapes, Mapping):
+        raise InputError("shapes maps input names to shapes, such as {'input': (1, 256, 256, 3)}")
+    return {name: _shape(name, shape) for name, shape in shapes.items()} or None
+
+
 def _shape(name: str, shape: Sequence[int | None]) -> tuple[int | None, ...]:
     if not hasattr(shape, "__iter__"):
         raise InputError(f"the shape of {name!r} must be a sequence of sizes, not {shape!r}")
     return tuple(None if size in (None, -1) else positive(size, f"each size of {name!r}") for size in shape)
+
+
+def _outputs(names: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(names, str) or not len(names):
+        raise InputError("outputs is a list of at least one name")
+    return tuple(names)
+
+
+def _batch(batch: object) -> Batch:
+    return "dynamic" if batch == "dynamic" else positive(batch, "batch")
+
+
+@dataclass(frozen=True)
+class Options:
+    signature: Annotated[
+        str | None,
+        Definition(help="Which signature to take. The default is the first graph."),
+    ] = None
+    shapes: Annotated[
+        Shapes | None,
+        Definition(help="An input's shape; -1 leaves a size open.", check=_shapes),
+    ] = None
+    outputs: Annotated[
+        Sequence[str] | None,
+        Definition(help="Keep only these outputs, in this order.", check=_outputs),
+    ] = None
+    batch: Annotated[
+        Batch | None,
+        Definition(help="Rebatch a model that was exported for one sample.", check=_batch),
+    ] = None
+    layout: Annotated[
+        Layout,
+        Definition(help="With nchw, inputs and outputs of rank 4 are channel-first.", choices=get_args(Layout)),
+    ] = "nhwc"
+    dequantize: Annotated[
+        bool,
+        Definition(help="Compute a quantized model in float.", check=bool),
+    ] = False
+
+    @classmethod
+    def definitions(cls) -> dict[str, Definition]:
+        return {option.name: get_args(option.type)[1] for option in fields(cls)}
+
+    @classmethod
+    def checked(cls, given: Mapping[str, Any]) -> "Options":
+        definitions = cls.definitions()
+        if unknown := given.keys() - definitions.keys():
+            raise InputError(f"unknown option: {', '.join(sorted(unknown))}")
+        values: dict[str, Any] = {}
+        for name, value in given.items():
+            definition = definitions[name]
+            if definition.choices and value not in definition.choices:
+                raise InputError(f"{name} is {one_of(definition.choices)}, not {value!r}")
+            if value is not None:
+                values[name] = definition.check(value)
+        return cls(**values)
+
+    def changed(self) -> dict[str, Any]:
+        """Only what differs from the defaults, so that options added later do not change old records."""
+        defaults = asdict(Options())
+        return {name: value for name, value in asdict(self).items() if value != defaults[name]}
+
+    def to_json(self) -> str:
+        return json.dumps(self.changed(), sort_keys=True)
+
+    def fingerprint(self) -> str:
+        if not self.changed():
+            return ""
+        return "-" + hashlib.sha256(self.to_json().encode()).hexdigest()[:16]
+
+
+class InterfaceOptions(TypedDict, total=False):
+    """The fields of `Options` as keywords. Only type checkers read this."""
+
+    signature: str | None
+    shapes: Shapes | None
+    outputs: Sequence[str] | None
+    batch: Batch | None
+    layout: Layout
+    dequantize: bool
+
+
+def one_of(choices: Sequence[str]) -> str:
+    *others, last = map(repr, choices)
+    return f"{', '.join(others)} or {last}"

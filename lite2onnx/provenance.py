@@ -8,10 +8,13 @@ from typing import NamedTuple
 from lite2onnx.errors import InvalidModelError
 from lite2onnx.options import Options
 
-_SOURCE, _OPTIONS, _TENSORS = (f"lite2onnx.{key}" for key in ("source_sha256", "options", "tensors"))
+_SOURCE = "lite2onnx.source_sha256"
+_OPTIONS = "lite2onnx.options"
+_TENSORS = "lite2onnx.tensors"
+_TARGET = "lite2onnx.target"
 
 
-class Tap(NamedTuple):
+class Location(NamedTuple):
     """Where a TFLite tensor lies in the ONNX graph."""
 
     name: str
@@ -25,12 +28,18 @@ class Tap(NamedTuple):
 class Provenance:
     source_sha256: str
     options: Options
-    taps: Mapping[int, Tap]
+    locations: Mapping[int, Location]
     """By the tensor's index in the converted subgraph."""
+    target: str
+    """Empty in the oldest files, which do not say."""
 
     def properties(self) -> dict[str, str]:
-        taps = json.dumps(self.taps, separators=(",", ":"))
-        return {_SOURCE: self.source_sha256, _OPTIONS: self.options.to_json(), _TENSORS: taps}
+        return {
+            _SOURCE: self.source_sha256,
+            _OPTIONS: self.options.to_json(),
+            _TENSORS: json.dumps(self.locations, separators=(",", ":")),
+            _TARGET: self.target,
+        }
 
     @classmethod
     def read(cls, properties: Mapping[str, str]) -> "Provenance | None":
@@ -38,8 +47,11 @@ class Provenance:
         if not properties.keys() >= {_SOURCE, _OPTIONS, _TENSORS}:
             return None
         try:
-            listed = json.loads(properties[_TENSORS])
-            taps = {int(i): Tap(str(name), tuple(map(int, order)), int(n)) for i, (name, order, n) in listed.items()}
-            return cls(properties[_SOURCE], Options.checked(json.loads(properties[_OPTIONS])), taps)
+            locations = {
+                int(index): Location(str(name), tuple(map(int, order)), int(channels))
+                for index, (name, order, channels) in json.loads(properties[_TENSORS]).items()
+            }
+            options = Options.checked(json.loads(properties[_OPTIONS]))
+            return cls(properties[_SOURCE], options, locations, properties.get(_TARGET, ""))
         except (AttributeError, TypeError, ValueError) as error:
             raise InvalidModelError(f"the ONNX model's lite2onnx metadata is damaged: {error}") from error

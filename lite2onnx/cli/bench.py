@@ -12,10 +12,9 @@ from lite2onnx.cli import options, terminal
 from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, read_samples
 from lite2onnx.errors import DeviceError
-from lite2onnx.interface import select
 from lite2onnx.model import Array
 from lite2onnx.options import Options
-from lite2onnx.reader import read_model
+from lite2onnx.program import load
 
 if TYPE_CHECKING:
     from lite2onnx.runtime.runner import Runner, RunnerOptions
@@ -65,10 +64,10 @@ def bench(
     with about(file):
         found = models_in(file, models, limits)
 
-    from lite2onnx.runtime.devices import check_choice, default_threads, installed
-    from lite2onnx.runtime.oracle import Oracle
-    from lite2onnx.runtime.probes import find_probes
+    from lite2onnx.backends.devices import check_choice, default_threads, installed
     from lite2onnx.translate.support import check_supported
+    from lite2onnx.verification.oracle import Oracle
+    from lite2onnx.verification.probes import find_probes
 
     threads = threads or default_threads()
     settings: RunnerOptions = {"threads": threads, "adapter": chosen_adapter, "samples": own_samples, "limits": limits}
@@ -81,9 +80,9 @@ def bench(
     checked, rows, shapes_timed = Options.checked(given), [], {}
     for name, data in found.items():
         with about(file), about(name):
-            entry = select(read_model(data, limits), checked)
-            check_supported(entry)
-            oracle = Oracle(entry, checked, limits)
+            program = load(data, checked, limits)
+            check_supported(program.entry)
+            oracle = Oracle(program)
             inputs, model = find_probes(oracle, own_samples)[0].inputs, name or file.stem
             shapes_timed[model] = {info.name: x.shape for info, x in zip(oracle.inputs, inputs, strict=True)}
             for device in terminal.progress(names, "timing"):

@@ -13,15 +13,15 @@ from lite2onnx.cli.destinations import Destinations
 from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import Sample, models_in, read_samples, title
 from lite2onnx.errors import Lite2OnnxError, VerificationError
-from lite2onnx.interface import Entry, select
+from lite2onnx.interface import Entry
 from lite2onnx.limits import Limits
 from lite2onnx.options import InterfaceOptions, Options
-from lite2onnx.reader import read_model
+from lite2onnx.program import load
 
 if TYPE_CHECKING:
     import onnx
 
-    from lite2onnx.runtime.verification import Report
+    from lite2onnx.runtime.verify import Report
 
 
 class Target(StrEnum):
@@ -87,18 +87,19 @@ class _Job:
 
     def run(self, data: bytes) -> _Converted:
         checked = Options.checked(self.interface)
-        entry = select(read_model(data, self.limits), checked)  # a bad file is refused before the slow imports
+        program = load(data, checked, self.limits)  # a bad file is refused before the slow imports
 
+        from lite2onnx import targets
         from lite2onnx.conversion import translate
-        from lite2onnx.runtime.agreement import TOLERANCE
-        from lite2onnx.runtime.verification import verify
+        from lite2onnx.runtime.verify import verify
+        from lite2onnx.verification.agreement import TOLERANCE
 
-        graph = translate(entry, checked, "cpu" if self.target is Target.CPU else "plain", self.limits)
+        graph = translate(program, targets.named(self.target.value))
         tolerance = TOLERANCE if self.tolerance is None else self.tolerance
         report = verify(data, graph, tolerance=tolerance, samples=self.samples, limits=self.limits)
         if not report.ok:
             raise VerificationError(f"not written, because it fails verification: {report.reason}")
-        return _Converted(entry, graph, report)
+        return _Converted(program.entry, graph, report)
 
 
 def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destinations: Destinations) -> None:

@@ -10,12 +10,12 @@ from lite2onnx.interface import Entry, TensorInfo, describe
 if TYPE_CHECKING:
     import onnx
 
-    from lite2onnx.runtime.verification import Report
+    from lite2onnx.runtime.verify import Report
 
 
 def interface_of(entry: Entry, graph: "onnx.ModelProto") -> tuple[list[TensorInfo], list[TensorInfo]]:
     """The inputs and outputs with the shapes that they have in `graph`, which lite2onnx made. State is left out."""
-    from lite2onnx.runtime.session import shape_of
+    from lite2onnx.backends.session import shape_of
 
     inputs, outputs = (
         [replace(info, shape=shape_of(value)) for info, value in zip(infos, values, strict=False)]

@@ -11,13 +11,13 @@ from lite2onnx.cli import options, reports, terminal
 from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, read_samples, title
 from lite2onnx.errors import InputError
-from lite2onnx.interface import Entry, select
+from lite2onnx.interface import Entry
 from lite2onnx.options import Options
-from lite2onnx.reader import read_model
+from lite2onnx.program import load
 
 if TYPE_CHECKING:
     from lite2onnx.provenance import Provenance
-    from lite2onnx.runtime.verification import Report
+    from lite2onnx.runtime.verify import Report
 
 
 def verify(
@@ -48,9 +48,9 @@ def verify(
     with about(file):
         found = models_in(file, models, limits)
 
-    from lite2onnx.runtime import verification
-    from lite2onnx.runtime.agreement import TOLERANCE
-    from lite2onnx.runtime.taps import provenance_of
+    from lite2onnx.runtime import verify as verification
+    from lite2onnx.verification.agreement import TOLERANCE
+    from lite2onnx.verification.taps import provenance_of
 
     with about(converted):
         graph = None if converted is None else verification.load_onnx(converted)
@@ -71,7 +71,7 @@ def verify(
             )
         if not as_json:
             terminal.say((title(file, name), "bold"), " against ", (str(converted or "a fresh conversion"), "bold"))
-            _show(select(read_model(data, limits), checked), report)
+            _show(load(data, checked, limits).entry, report)
     if as_json:
         documents = {name: _document(report) for name, report in results.items()}
         terminal.print_json(documents.get("") or {"ok": all(results.values()), "models": documents})

@@ -1,1 +1,1 @@
-"""Running and verifying models. The only importer of onnxruntime."""
+"""`Runner`, `verify`, and the choice of a device."""

@@ -14,6 +14,7 @@ from lite2onnx.interface import Entry, select
 from lite2onnx.limits import DEFAULT_LIMITS
 from lite2onnx.model import Model, Op, Subgraph, Tensor
 from lite2onnx.options import Options
+from lite2onnx.program import Program
 
 
 @dataclass(frozen=True)
@@ -65,12 +66,12 @@ def installed_builds() -> dict[str, str]:
 
 
 def _try_devices(builds: dict[str, str]) -> tuple[Check, ...]:
-    from lite2onnx.runtime.agreement import TOLERANCE
-    from lite2onnx.runtime.devices import DEVICES, setups_of
-    from lite2onnx.runtime.oracle import Oracle
+    from lite2onnx.backends.devices import DEVICES, setups_of
     from lite2onnx.runtime.selection import Trials
+    from lite2onnx.verification.agreement import TOLERANCE
+    from lite2onnx.verification.oracle import Oracle
 
-    trials = Trials(Oracle(_small_model(), Options(), DEFAULT_LIMITS), (), TOLERANCE, 1, None)
+    trials = Trials(Oracle(Program(_small_model(), Options(), DEFAULT_LIMITS)), (), TOLERANCE, 1, None)
     checks = []
     for device in DEVICES:
         try:

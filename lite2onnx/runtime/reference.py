@@ -6,13 +6,14 @@ from typing import Unpack
 
 from numpy.typing import ArrayLike
 
-from lite2onnx.interface import TensorInfo, select
+from lite2onnx.interface import TensorInfo
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
 from lite2onnx.options import InterfaceOptions, Options
-from lite2onnx.reader import Source, read_model
-from lite2onnx.runtime.arguments import bind
-from lite2onnx.runtime.oracle import Oracle
+from lite2onnx.program import load
+from lite2onnx.reader import Source
+from lite2onnx.verification.arguments import bind
+from lite2onnx.verification.oracle import Oracle
 
 
 class ReferenceSession:
@@ -38,8 +39,7 @@ class Reference:
     """Runs a TFLite model in NumPy, with neither the translator nor ONNX Runtime. Slow, and easy to trust."""
 
     def __init__(self, source: Source, *, limits: Limits = DEFAULT_LIMITS, **options: Unpack[InterfaceOptions]) -> None:
-        checked = Options.checked(options)
-        self._oracle = Oracle(select(read_model(source, limits), checked), checked, limits)
+        self._oracle = Oracle(load(source, Options.checked(options), limits))
         self._session = ReferenceSession(self._oracle)
 
     @property

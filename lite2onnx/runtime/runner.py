@@ -10,22 +10,23 @@ from typing import Any, Self, Unpack
 
 from numpy.typing import ArrayLike
 
+from lite2onnx.backends import devices
+from lite2onnx.backends.devices import Adapter
+from lite2onnx.backends.session import Runs, shape_of
 from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationError, VerificationWarning
-from lite2onnx.interface import TensorInfo, select
+from lite2onnx.interface import TensorInfo
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
 from lite2onnx.options import InterfaceOptions, Options, positive
-from lite2onnx.reader import BundleSource, Source, full_name, read_bundle, read_bytes, read_model
-from lite2onnx.runtime import devices
-from lite2onnx.runtime.agreement import TOLERANCE, checked_tolerance
-from lite2onnx.runtime.arguments import bind
-from lite2onnx.runtime.devices import Adapter
-from lite2onnx.runtime.oracle import Oracle
-from lite2onnx.runtime.probes import Sample, as_samples
+from lite2onnx.program import load
+from lite2onnx.reader import BundleSource, Source, full_name, read_bundle, read_bytes
 from lite2onnx.runtime.reference import ReferenceSession
 from lite2onnx.runtime.selection import Attempt, Outcome, Trials
-from lite2onnx.runtime.session import Runs, shape_of
 from lite2onnx.translate.support import check_supported
+from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
+from lite2onnx.verification.arguments import bind
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.probes import Sample, as_samples
 from lite2onnx.version import __version__
 
 log = logging.getLogger(__name__)
@@ -71,10 +72,10 @@ class Runner:
     ) -> None:
         devices.check_choice(device, adapter, also=("auto", "fastest", "reference"))
         checked, data, given = Options.checked(options), read_bytes(source), as_samples(samples)
-        entry = select(read_model(data, limits), checked)
+        program = load(data, checked, limits)
         if device != "reference":
-            check_supported(entry)
-        oracle = Oracle(entry, checked, limits)
+            check_supported(program.entry)
+        oracle = Oracle(program)
         thread_count = devices.default_threads() if threads is None else positive(threads, "threads")
         trials = Trials(oracle, given, checked_tolerance(tolerance), thread_count, adapter)
 
@@ -85,7 +86,7 @@ class Runner:
         if self._session is None:
             self._fall_to_reference(oracle, device, report)
         self._output_names = [info.name for info in self.outputs]
-        self._key = f"{entry.model.sha256}-{__version__}-{self.device}{checked.fingerprint()}"
+        self._key = f"{program.entry.model.sha256}-{__version__}-{self.device}{checked.fingerprint()}"
         rebuild = partial(
             type(self), adapter=adapter, tolerance=tolerance, samples=given, limits=limits, **vars(checked)
         )
@@ -171,7 +172,7 @@ class Runner:
             message = f"no device could be verified, so the model runs in NumPy, which is slow ({reasons})"
             warnings.warn(message, VerificationWarning, stacklevel=3)
         self._record(Outcome(Attempt("reference", True, max_diff=0.0)), report)
-        own = Oracle(oracle.entry, oracle.options, oracle.limits)  # its own state: `explain` uses the other
+        own = Oracle(oracle.program)  # its own state: `explain` uses the other
         self._session, self.device = ReferenceSession(own), "reference"
 
 

@@ -10,15 +10,15 @@ from functools import cache, partial
 
 import onnx
 
+from lite2onnx.backends.capture import CapturedSession, can_capture
+from lite2onnx.backends.devices import Adapter, Device, Setup, setups_of
+from lite2onnx.backends.session import Session, feed_names
 from lite2onnx.conversion import translate
 from lite2onnx.errors import DeviceError
-from lite2onnx.runtime.capture import CapturedSession, can_capture
-from lite2onnx.runtime.devices import Adapter, Device, Setup, setups_of
-from lite2onnx.runtime.oracle import Oracle
-from lite2onnx.runtime.probes import Sample
-from lite2onnx.runtime.session import Session, feed_names
-from lite2onnx.runtime.stepwise import Divergence
-from lite2onnx.runtime.verifier import Opener, Verifier
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.probes import Sample
+from lite2onnx.verification.stepwise import Divergence
+from lite2onnx.verification.verifier import Opener, Verifier
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class Trials:
         self, oracle: Oracle, samples: Sequence[Sample], tolerance: float, threads: int, adapter: Adapter
     ) -> None:
         self._oracle, self._threads, self._adapter = oracle, threads, adapter
-        self._translate = cache(partial(translate, oracle.entry, oracle.options, limits=oracle.limits))
+        self._translate = cache(partial(translate, oracle.program))
         self._verifier = cache(partial(Verifier, oracle, samples, tolerance))
 
     def attempt(self, device: Device) -> Outcome:
@@ -107,7 +107,7 @@ class Trials:
         return next((outcome for outcome in failures if outcome.attempt.max_diff is not None), failures[-1])
 
     def _graph(self, setup: Setup) -> onnx.ModelProto:
-        return self._translate(setup.target, signed_weights=setup.signed_weights)
+        return self._translate(setup.target)
 
     def _attempt(self, device: Device, setup: Setup) -> Outcome:
         graph, verifier = self._graph(setup), self._verifier()

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lite2onnx.errors import Lite2OnnxError
-from lite2onnx.interface import Entry, select
+from lite2onnx.interface import Entry
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import Options
-from lite2onnx.reader import Source, is_bundle, read_bundle, read_bytes, read_model
+from lite2onnx.program import load
+from lite2onnx.reader import Source, is_bundle, read_bundle, read_bytes
 from lite2onnx.summary.counting import register_counting_rule
 from lite2onnx.summary.operators import NO_RULE, operator_table, shown_shape
 from lite2onnx.summary.results import OperatorSummary, SignatureSummary, Summary
@@ -34,11 +35,11 @@ def summarize(
     """Describe a model, or each model of a bundle. `signature` and `shapes` are as in `convert`."""
     data, options = read_bytes(source), Options.checked({"signature": signature, "shapes": shapes})
     if not is_bundle(data):
-        return _summary(select(read_model(data, limits), options), limits)
+        return _summary(load(data, options, limits).entry, limits)
     models = {}
     for name, model in read_bundle(data, limits).items():
         try:
-            models[name] = _summary(select(read_model(model, limits), options), limits)
+            models[name] = _summary(load(model, options, limits).entry, limits)
         except Lite2OnnxError as error:
             raise type(error)(f"{name}: {error}") from error
     return Summary(models=models)

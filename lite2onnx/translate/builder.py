@@ -15,6 +15,7 @@ from lite2onnx.translate.entries import entries_of, moved_entries
 from lite2onnx.translate.folding import can_fold, fold
 from lite2onnx.translate.graph import Graph, element_type, infer
 from lite2onnx.translate.layout import Order, inverse, natural, positive_axis, unit_axes, with_unit_axes, without
+from lite2onnx.translate.target import Target
 from lite2onnx.translate.value import Dim, Scalarlike, Value
 
 Operand: TypeAlias = Scalarlike | Sequence[Dim] | None
@@ -33,13 +34,12 @@ class Site:
 class Builder:
     """Users' translators may rely on `emit`, `map`, `view` and `const`."""
 
-    def __init__(self, graph: Graph, limits: Limits, *, rounding: bool = True, signed_weights: bool = False) -> None:
+    def __init__(self, graph: Graph, target: Target, limits: Limits, *, rounding: bool = True) -> None:
         self.graph = graph
+        self.target = target
         self.limits = limits
         self.rounding = rounding
         """False when quantized tensors are computed in float and only clamped."""
-        self.signed_weights = signed_weights
-        """Whether integer kernels get int8 weights: faster, but they saturate on CPUs without VNNI."""
         self.site = Site()
         self.largest_fold: float = 1 << 16
         """A constant that grows beyond this many elements stays a node, so that files stay small."""
@@ -181,7 +181,7 @@ class Builder:
     ) -> list[Value]:
         positions = kernels.data_inputs(op_type, len(operands))
         dtype = next((x.dtype for position in positions if (x := operands[position])), None)
-        if dtype is None or (working := kernels.working_dtype(op_type, dtype)) == dtype:
+        if dtype is None or (working := kernels.working_dtype(dtype, self.target.kernel_types.get(op_type))) == dtype:
             return self.node(op_type, operands, shapes, attributes)
         widened = [self.cast(x, working) if x and position in positions else x for position, x in enumerate(operands)]
         first, *others = self.node(op_type, widened, shapes, attributes)

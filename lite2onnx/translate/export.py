@@ -9,24 +9,27 @@ import onnx
 from onnx import helper
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.interface import Entry, unique
-from lite2onnx.limits import Limits
+from lite2onnx.interface import unique
 from lite2onnx.model import Array, Model
 from lite2onnx.options import Options
-from lite2onnx.provenance import Provenance, Tap
+from lite2onnx.program import Program
+from lite2onnx.provenance import Location, Provenance
 from lite2onnx.translate import tensors
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Driver, Frame
 from lite2onnx.translate.graph import IR_VERSION, OPSET, Graph, element_type, live_nodes, value_info
 from lite2onnx.translate.layout import NCHW, Order, inverse, natural
+from lite2onnx.translate.target import Target
 from lite2onnx.translate.value import Value
 from lite2onnx.version import __version__
 
 
-def export(entry: Entry, options: Options, limits: Limits, *, signed_weights: bool = False) -> onnx.ModelProto:
+def export(program: Program, target: Target) -> onnx.ModelProto:
+    entry = program.entry
+    options = program.options
     taken = set(entry.input_names)
     output_names = [unique(name, taken) for name in entry.output_names]
-    g = Builder(Graph(taken), limits, rounding=not options.dequantize, signed_weights=signed_weights)
+    g = Builder(Graph(taken), target, program.limits, rounding=not options.dequantize)
     declared = entry.graph.tensors
 
     def edge_order(rank: int) -> Order:
@@ -58,7 +61,7 @@ def export(entry: Entry, options: Options, limits: Limits, *, signed_weights: bo
         producer_version=__version__,
     )
     names = _fill_graph(model.graph, g, inputs, outputs, output_names, options)
-    provenance = Provenance(entry.model.sha256, options, dict(_taps(frame, names)))
+    provenance = Provenance(entry.model.sha256, options, dict(_locations(frame, names)), target.name)
     helper.set_model_props(model, provenance.properties() | _publisher_properties(entry.model, entry.input_names))
     return model
 
@@ -112,18 +115,18 @@ def _add_initializer(graph: onnx.GraphProto, name: str, data: Array) -> None:
     tensor.raw_data = np.ascontiguousarray(data).tobytes()
 
 
-def _taps(frame: Frame, names: dict[str, str]) -> Iterator[tuple[int, Tap]]:
+def _locations(frame: Frame, names: dict[str, str]) -> Iterator[tuple[int, Location]]:
     declared = frame.graph.tensors
     for index, value in sorted(frame.values.items()):
         if isinstance(value, Value) and value.name in names and index not in frame.graph.inputs:
             original = declared[index].stands_for
             if original is None:
-                yield index, Tap(names[value.name], value.order)
+                yield index, Location(names[value.name], value.order)
             elif None not in (*value.shape[2:], declared[original].shape[2]):
                 per_pixel = value.fixed(2) * value.fixed(3) // (declared[original].shape[2] or 1)
-                yield original, Tap(names[value.name], value.order, per_pixel)
+                yield original, Location(names[value.name], value.order, per_pixel)
             else:
-                yield original, Tap(names[value.name], value.order, value.fixed(3))
+                yield original, Location(names[value.name], value.order, value.fixed(3))
 
 
 def _publisher_properties(model: Model, input_names: Sequence[str]) -> dict[str, str]:

@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 
-from lite2onnx.interface import Entry
-from lite2onnx.limits import Limits
+from lite2onnx.program import Program
 from lite2onnx.translate import tensors
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Driver
 from lite2onnx.translate.graph import Graph
+from lite2onnx.translate.target import Target
 from lite2onnx.translate.value import Value
 
 
-def resolved(entry: Entry, limits: Limits) -> Entry:
+def resolved(program: Program) -> Program:
     """Each tensor has the shape that it really gets, and operators on constants are replaced by their results."""
-    g, graph = Builder(Graph(()), limits), entry.graph
+    entry = program.entry
+    graph = entry.graph
+    g = Builder(Graph(()), Target(name="shapes"), program.limits)
     declared = list(graph.tensors)
     inputs = [g.placeholder(g.graph.fresh("input"), declared[i].dtype, declared[i].shape) for i in graph.inputs]
     arguments = [tensors.from_file_form(g, x, declared[i]) for x, i in zip(inputs, graph.inputs, strict=True)]
@@ -27,4 +29,4 @@ def resolved(entry: Entry, limits: Limits) -> Entry:
             declared[index] = replace(declared[index], shape=value.shape, has_rank=True, data=data)
         if not folds:
             ops.append(op)
-    return entry.with_graph(replace(graph, tensors=tuple(declared), ops=tuple(ops)))
+    return program.with_graph(replace(graph, tensors=tuple(declared), ops=tuple(ops)))

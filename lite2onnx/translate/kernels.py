@@ -5,7 +5,7 @@ import numpy as np
 from lite2onnx.model import DType
 
 _COMMON = "float32 float64 int32 int64"
-_AVAILABLE = {
+ORT_CPU_TYPES = {
     op_type: frozenset(map(np.dtype, dtypes.split()))
     for op_types, dtypes in {
         "Add Sub Mul Div Neg Max Min Pow MatMul CumSum TopK Range ReduceSum ReduceProd": _COMMON,
@@ -40,9 +40,8 @@ def data_inputs(op_type: str, count: int) -> list[int]:
     return [position for position in range(count) if (op_type, position) not in (("Where", 0), ("Pad", 1))]
 
 
-def working_dtype(op_type: str, dtype: DType) -> DType:
+def working_dtype(dtype: DType, available: frozenset[DType] | None) -> DType:
     """`dtype`, or the narrowest that holds it among those that have a kernel."""
-    available = _AVAILABLE.get(op_type)
     if available is None or dtype in available:
         return dtype
     candidates = [wider for wider in _WIDER if wider in available]

@@ -45,7 +45,7 @@ def prepare(g: Builder, op_type: str, operands: list[Value | None]) -> tuple[lis
         if all(x.dtype.kind != "f" for x in moved if x):
             return moved, encoding
     fusable = any(x.encoding.is_8_bit and not x.is_constant for x in operands if x and x.encoding)
-    if fusable and g.signed_weights and op_type in _WEIGHTED and (kernel := operands[1]) and kernel.is_constant:
+    if fusable and g.target.signed_weights and op_type in _WEIGHTED and (kernel := operands[1]) and kernel.is_constant:
         operands = [operands[0], with_dtype(g, kernel, np.int8), *operands[2:]]
     return [x and (dequantize(g, x) if fusable else to_float(g, x)) for x in operands], None
 

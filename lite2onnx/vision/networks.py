@@ -9,10 +9,10 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from lite2onnx.backends.devices import Adapter
 from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError
 from lite2onnx.limits import Limits
 from lite2onnx.model import Array
-from lite2onnx.runtime.devices import Adapter
 from lite2onnx.runtime.runner import Runner, RunnerOptions
 from lite2onnx.runtime.selection import Attempt
 

@@ -161,5 +161,5 @@ def test_the_metadata_of_files_already_written_is_still_understood():
         "lite2onnx.tensors": '{"3":["conv_2d_0/Conv_3",[0,3,1,2],0],"7":["y",[0,1,2,3],16]}',
     }
     origin = Provenance.read(stored)
-    assert (origin.options.batch, origin.options.shapes, origin.taps[7].channels) == (2, {"x": (1, None)}, 16)
+    assert (origin.options.batch, origin.options.shapes, origin.locations[7].channels) == (2, {"x": (1, None)}, 16)
     assert origin.properties() == stored

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from lite2onnx import Limits, Runner, convert, passes, verify
-from lite2onnx.interface import select
+from lite2onnx import Runner, convert, verify
+from lite2onnx.conversion import translate
 from lite2onnx.options import Options
-from lite2onnx.passes import blocked, integer, interpolation, padding, reordering, widening
-from lite2onnx.passes.machine import channel_block
-from lite2onnx.reader import read_model
+from lite2onnx.passes.canonical import padding
+from lite2onnx.passes.ort_cpu import blocked, integer, interpolation, reordering, widening
+from lite2onnx.program import load
+from lite2onnx.targets import PLAIN, for_cpu
+from lite2onnx.targets.cpu import channel_block
 from lite2onnx.translate.export import export
 from lite2onnx.translate.inference import resolved
 from tests.support.environment import shared
@@ -99,9 +101,9 @@ def between_convs(layers):
 
 
 def rewritten(data, rewrite):
-    entry = resolved(select(read_model(data), Options()), Limits())
-    entry = entry.with_graph(rewrite(entry.graph))
-    return [op.name for op in entry.graph.ops], export(entry, Options(), Limits())
+    program = resolved(load(data, Options()))
+    program = program.with_graph(rewrite(program.entry.graph))
+    return [op.name for op in program.entry.graph.ops], export(program, PLAIN)
 
 
 def reorders(model):
@@ -141,9 +143,8 @@ def test_published_models_are_reordered_only_at_their_outputs(name, most):
 
 
 @pytest.mark.parametrize("block", [0, 8, 16])
-def test_the_rewrites_hold_for_every_kind_of_cpu(monkeypatch, block):
-    monkeypatch.setattr(passes, "channel_block", lambda: block)
-    model = convert(detector(), target="cpu")
+def test_the_rewrites_hold_for_every_kind_of_cpu(block):
+    model = translate(load(detector(), Options()), for_cpu(block))
     assert verify(detector(), model).ok
     assert ("PRelu" in node_counts(model)) == (block == 0)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lite2onnx.runtime import devices, session
+from lite2onnx.backends import devices, session
 from tests.support.graphs import copy
 
 

@@ -5,8 +5,8 @@ import pytest
 from onnx import numpy_helper
 
 from lite2onnx import Reference, Runner, convert, verify
+from lite2onnx.backends import devices
 from lite2onnx.reader import read_model
-from lite2onnx.runtime import devices
 from tests.support.environment import shared
 from tests.support.graphs import (
     as_another_tools,
@@ -102,7 +102,7 @@ def test_files_have_uint8_weights_which_saturate_on_no_cpu(target):
 @pytest.mark.parametrize("saturates", [False, True])
 def test_the_runner_takes_int8_weights_only_on_a_cpu_that_sums_them_exactly(monkeypatch, saturates):
     monkeypatch.setattr(devices, "_int8_products_saturate", lambda: saturates)
-    assert devices.named("cpu").setups(None)[0].signed_weights != saturates
+    assert devices.named("cpu").setups(None)[0].target.signed_weights != saturates
 
 
 @pytest.mark.parametrize("name", ["synthetic", "coral/movenet_single_pose_lightning_ptq", "micro/trained_lstm_int8"])

@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import DeviceError, InputError, Reference, Runner, VerificationWarning, convert
-from lite2onnx.runtime import devices, opening, selection
+from lite2onnx.backends import devices, opening
+from lite2onnx.runtime import selection
 from tests.support.environment import require
 from tests.support.graphs import nodes, set_attribute, spoil_result
 from tests.support.networks import detector, noise, unary
@@ -102,9 +103,9 @@ def test_a_rejection_is_explained_by_its_first_wrong_operator(pretend):
 
 
 def test_a_tuned_graph_that_disagrees_gives_way_to_the_plain_one(monkeypatch):
-    def translate(entry, options, target, **keywords):
-        graph = real(entry, options, target, **keywords)
-        return spoil_result(graph, "boxes") if target == "cpu" else graph
+    def translate(program, target):
+        graph = real(program, target)
+        return spoil_result(graph, "boxes") if target.name == "cpu" else graph
 
     real = selection.translate
     monkeypatch.setattr(selection, "translate", translate)
@@ -138,7 +139,7 @@ def test_the_gpu_build_falls_to_the_cpu_in_silence(tmp_path, has_driver):
     (tmp_path / "model.tflite").write_bytes(detector())
     script = f"""
 import lite2onnx
-from lite2onnx.runtime import devices
+from lite2onnx.backends import devices
 devices.DEVICES = tuple(device for device in devices.DEVICES if device.name != "webgpu")
 if {has_driver}:
     devices._cuda_device_count = lambda: 1

@@ -5,9 +5,9 @@ import onnx
 import pytest
 
 from lite2onnx import Runner, VerificationError, VerificationWarning, convert, verify
-from lite2onnx.reader import read_model
-from lite2onnx.runtime.agreement import compare
-from lite2onnx.runtime.taps import provenance_of
+from lite2onnx.program import load
+from lite2onnx.verification.agreement import compare
+from lite2onnx.verification.taps import provenance_of
 from tests.support.environment import shared
 from tests.support.graphs import as_another_tools, change_constant, copy, nodes, set_attribute, spoil_result
 from tests.support.networks import accumulator, conv, detector, noise, unary
@@ -193,22 +193,20 @@ def test_nan_and_infinity_must_be_where_the_reference_has_them(actual, expected,
 
 
 def test_a_fault_in_any_operator_of_the_palm_detector_is_traced_to_it():
-    from lite2onnx.interface import select
-    from lite2onnx.limits import Limits
+    from lite2onnx.backends import devices
     from lite2onnx.options import Options
-    from lite2onnx.runtime import devices
-    from lite2onnx.runtime.oracle import Oracle
     from lite2onnx.runtime.selection import opener
-    from lite2onnx.runtime.verifier import Verifier
+    from lite2onnx.verification.oracle import Oracle
+    from lite2onnx.verification.verifier import Verifier
 
     path = shared("corpus/mediapipe/palm_detection_full.tflite")
-    model, entry = convert(path), select(read_model(path), Options())
-    taps, computing = provenance_of(model).taps, [op for op in entry.graph.ops if op.name != "DEQUANTIZE"]
+    model, entry = convert(path), load(path, Options()).entry
+    taps, computing = provenance_of(model).locations, [op for op in entry.graph.ops if op.name != "DEQUANTIZE"]
     assert len(computing) == 139
     # `verify` once, then its parts, which spares finding the probes again for each operator.
     report = verify(path, spoil_result(copy(model), taps[computing[70].outputs[0]].name))
     assert report.divergence.index == computing[70].position
-    verifier = Verifier(Oracle(entry, Options(), Limits()), (), 2e-3)
+    verifier = Verifier(Oracle(load(path, Options())), (), 2e-3)
     setup = devices.Setup(devices.CPU_PROVIDER, optimize=False)
     for op in computing:
         faulty = spoil_result(copy(model), taps[op.outputs[0]].name, operand=1.01)

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import DeviceError, Reference, Runner, convert, verify
+from lite2onnx.backends import capture, devices
+from lite2onnx.backends.opening import open_session
 from lite2onnx.reader import read_model
-from lite2onnx.runtime import capture, devices
-from lite2onnx.runtime.opening import open_session
 from tests.support.environment import require_webgpu, shared
 from tests.support.networks import accumulator, detector, noise, unary
 from tests.support.tflite_writer import Graph, write

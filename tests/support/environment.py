@@ -22,7 +22,7 @@ def shared(relative):
 
 def require_webgpu():
     from lite2onnx import DeviceError
-    from lite2onnx.runtime import devices
+    from lite2onnx.backends import devices
 
     try:
         devices.setups_of(devices.named("webgpu"), None)

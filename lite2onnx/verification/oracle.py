@@ -9,10 +9,9 @@ from typing import TypeAlias
 import numpy as np
 
 from lite2onnx.errors import InputError, UnsupportedError
-from lite2onnx.interface import Entry, TensorInfo
-from lite2onnx.limits import Limits
+from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Array, Op
-from lite2onnx.options import Options
+from lite2onnx.program import Program
 from lite2onnx_reference import Interpreter
 
 Observer: TypeAlias = Callable[[int, Op, int, Array], Array]
@@ -22,8 +21,11 @@ Observer: TypeAlias = Callable[[int, Op, int, Array], Array]
 class Oracle:
     """It runs the model as read. A batch is run one sample at a time, which is what `batch=` promises to equal."""
 
-    def __init__(self, entry: Entry, options: Options, limits: Limits) -> None:
-        self.entry, self.options, self.limits = entry, options, limits
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.entry = entry = program.entry
+        self.options = options = program.options
+        self.limits = limits = program.limits
         self._interpreter = Interpreter(entry.model, entry.index, limits=limits, rounding=not options.dequantize)
         tensors = [tensor for graph in entry.model.reachable(entry.index) for tensor in graph.tensors]
         self.is_stateful = any(tensor.is_state for tensor in tensors)

@@ -13,10 +13,10 @@ import numpy as np
 
 from lite2onnx.interface import describe
 from lite2onnx.model import Array, Op
-from lite2onnx.provenance import Tap
-from lite2onnx.runtime.agreement import FLOOR, Difference, compare, peak
-from lite2onnx.runtime.oracle import Oracle
-from lite2onnx.runtime.taps import from_graph
+from lite2onnx.provenance import Location
+from lite2onnx.verification.agreement import FLOOR, Difference, compare, peak
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.taps import from_graph
 
 _WEIGHTED = frozenset({"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"})
 _SUMS = frozenset({"ADD", "ADD_N", "AVERAGE_POOL_2D", "CUMSUM", "MEAN", "RESIZE_BILINEAR", "SUB", "SUM"})
@@ -63,7 +63,7 @@ class Follower:
         self,
         oracle: Oracle,
         inputs: Sequence[Array],
-        taps: Mapping[int, Tap],
+        taps: Mapping[int, Location],
         values: Mapping[str, Array],
         tolerance: float,
     ) -> None:

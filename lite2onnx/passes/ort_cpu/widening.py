@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.passes.blocked import per_channel
 from lite2onnx.passes.editor import Editor, activation_of, operand, zero_margins
+from lite2onnx.passes.ort_cpu.blocked import per_channel
 
 _INTEGER_BLOCK = 16
 _CHANNEL_WISE = frozenset(

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from lite2onnx.interface import Entry, without_dead_ops
 from lite2onnx.model import Array, Op
-from lite2onnx.runtime.oracle import Oracle
-from lite2onnx.runtime.probes import Probe, is_blank
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.probes import Probe, is_blank
 
 
 def cut_where_blank(oracle: Oracle, probe: Probe, blank: Sequence[int], tapped: Collection[int]) -> Entry | None:

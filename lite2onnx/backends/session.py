@@ -8,10 +8,10 @@ from typing import Any, Protocol
 import onnx
 import onnxruntime as ort
 
+from lite2onnx.backends.devices import Setup
+from lite2onnx.backends.opening import brief, open_session
 from lite2onnx.errors import CancelledError, DeviceError
 from lite2onnx.model import Array, Shape
-from lite2onnx.runtime.devices import Setup
-from lite2onnx.runtime.opening import brief, open_session
 
 _CANCEL_POLL_SECONDS = 0.005
 

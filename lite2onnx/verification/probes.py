@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationError
 from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Array, Op
-from lite2onnx.runtime.arguments import bind
-from lite2onnx.runtime.oracle import Observer, Oracle
+from lite2onnx.verification.arguments import bind
+from lite2onnx.verification.oracle import Observer, Oracle
 
 Sample: TypeAlias = Array | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 """The inputs of one run: one array, a list of them in the model's order, or a mapping by name."""

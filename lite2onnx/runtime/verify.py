@@ -9,22 +9,23 @@ from typing import IO, Unpack
 import numpy as np
 import onnx
 
+from lite2onnx.backends import devices
+from lite2onnx.backends.session import feed_names, shape_of
 from lite2onnx.conversion import translate
 from lite2onnx.errors import DeviceError, InputError, InvalidModelError
-from lite2onnx.interface import select
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options
-from lite2onnx.reader import Source, read_bytes, read_model
-from lite2onnx.runtime import devices
-from lite2onnx.runtime.agreement import TOLERANCE, checked_tolerance, compare
-from lite2onnx.runtime.arguments import fits
-from lite2onnx.runtime.oracle import Oracle
-from lite2onnx.runtime.probes import Sample, as_samples
+from lite2onnx.program import load
+from lite2onnx.reader import Source, read_bytes
 from lite2onnx.runtime.selection import opener
-from lite2onnx.runtime.session import feed_names, shape_of
-from lite2onnx.runtime.stepwise import Divergence
-from lite2onnx.runtime.taps import copy_of, provenance_of
-from lite2onnx.runtime.verifier import Opener, Verdict, Verifier
+from lite2onnx.targets import PLAIN
+from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance, compare
+from lite2onnx.verification.arguments import fits
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.probes import Sample, as_samples
+from lite2onnx.verification.stepwise import Divergence
+from lite2onnx.verification.taps import copy_of, provenance_of
+from lite2onnx.verification.verifier import Opener, Verdict, Verifier
 
 
 @dataclass(frozen=True)
@@ -79,10 +80,10 @@ def verify(
     graph = None if onnx_model is None else load_onnx(onnx_model)
     origin = graph and provenance_of(graph)
     checked = Options.checked((vars(origin.options) if origin else {}) | dict(options))
-    entry = select(read_model(source, limits), checked)
+    program = load(source, checked, limits)
     if graph is None:
-        graph = translate(entry, checked, "plain", limits)
-    oracle, is_ours = Oracle(entry, checked, limits), provenance_of(graph) is not None
+        graph = translate(program, PLAIN)
+    oracle, is_ours = Oracle(program), provenance_of(graph) is not None
     if not is_ours:
         graph = _in_model_order(graph, oracle)
     if fault := _interface_fault(graph, oracle):
@@ -101,7 +102,7 @@ def verify(
     except DeviceError as error:
         return Report(False, device, reason=str(error))
     fault = verdict.fault
-    if fault and origin and origin.source_sha256 != entry.model.sha256:
+    if fault and origin and origin.source_sha256 != program.entry.model.sha256:
         fault += " (it was converted from another file)"
     return Report(
         not fault,
@@ -183,7 +184,7 @@ def _interface_fault(graph: onnx.ModelProto, oracle: Oracle) -> str:
 
 def _distance_from_quantized(verifier: Verifier) -> dict[str, float]:
     floating = verifier.oracle
-    quantized = Oracle(floating.entry, replace(floating.options, dequantize=False), floating.limits)
+    quantized = Oracle(replace(floating.program, options=replace(floating.options, dequantize=False)))
     runs = [(quantized.run(probe.inputs), probe.expected) for probe in verifier.probes]
     return {
         info.name: max(compare(exact[k], rounded[k], 0).error for rounded, exact in runs)

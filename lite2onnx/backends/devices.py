@@ -19,7 +19,7 @@ import onnxruntime as ort
 from onnx import TensorProto, helper, numpy_helper
 
 from lite2onnx.errors import DeviceError, InputError
-from lite2onnx.options import Target
+from lite2onnx.targets import PLAIN, Target, for_this_cpu
 from lite2onnx.translate.graph import IR_VERSION, OPSET
 
 log = logging.getLogger(__name__)
@@ -36,8 +36,7 @@ class Setup:
     provider: str
     note: str = ""
     """What sets it apart, for `Attempt.detail`."""
-    target: Target = "plain"
-    signed_weights: bool = False
+    target: Target = PLAIN
     provider_options: Mapping[str, str] = field(default_factory=dict)
     session_entries: Mapping[str, str] = field(default_factory=dict)
     optimize: bool = True
@@ -197,7 +196,7 @@ def _cpu(adapter: Adapter) -> list[Setup]:
         "session.disable_double_qdq_remover": "1",  # it merges two roundings into another one
     }
     plain = Setup(CPU_PROVIDER, "plain graph", session_entries=entries)
-    tuned = plain.but("tuned graph", target="cpu", signed_weights=not _int8_products_saturate())
+    tuned = plain.but("tuned graph", target=for_this_cpu(signed_weights=not _int8_products_saturate()))
     return [tuned, plain, plain.but("not optimized", optimize=False)]
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 
+from lite2onnx.backends.devices import Setup
+from lite2onnx.backends.opening import brief
+from lite2onnx.backends.session import Session, feed_names, shape_of
 from lite2onnx.errors import DeviceError
 from lite2onnx.model import Array
-from lite2onnx.runtime.devices import Setup
-from lite2onnx.runtime.opening import brief
-from lite2onnx.runtime.session import Session, feed_names, shape_of
-from lite2onnx.runtime.taps import copy_of
+from lite2onnx.verification.taps import copy_of
 
 _ONLY_COPY = frozenset({"Identity", "Reshape", "Squeeze", "Unsqueeze"})
 

@@ -12,8 +12,8 @@ from typing import Any
 import onnx
 import onnxruntime as ort
 
+from lite2onnx.backends.devices import CPU_PROVIDER, Setup
 from lite2onnx.errors import DeviceError
-from lite2onnx.runtime.devices import CPU_PROVIDER, Setup
 from lite2onnx.saving import is_too_large, save
 
 _WARNING, _FATAL = 2, 4

@@ -10,16 +10,16 @@ from typing import TypeAlias
 import numpy as np
 import onnx
 
+from lite2onnx.backends.session import Session
 from lite2onnx.errors import InputError, VerificationError
 from lite2onnx.model import Array, Op
-from lite2onnx.provenance import Tap
-from lite2onnx.runtime import taps as tapping
-from lite2onnx.runtime.agreement import FLOOR, Difference, compare
-from lite2onnx.runtime.oracle import Oracle
-from lite2onnx.runtime.probes import Probe, Sample, blank_outputs, find_probes
-from lite2onnx.runtime.revival import cut_where_blank
-from lite2onnx.runtime.session import Session
-from lite2onnx.runtime.stepwise import Diverged, Divergence, Follower
+from lite2onnx.provenance import Location
+from lite2onnx.verification import taps as tapping
+from lite2onnx.verification.agreement import FLOOR, Difference, compare
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.probes import Probe, Sample, blank_outputs, find_probes
+from lite2onnx.verification.revival import cut_where_blank
+from lite2onnx.verification.stepwise import Diverged, Divergence, Follower
 
 Opener: TypeAlias = Callable[[onnx.ModelProto], Session]
 
@@ -80,13 +80,13 @@ class Verifier:
         fault = self._first_fault([self._compare(outputs, probe.expected, slack) for outputs, probe in runs])
         return replace(verdict, fault=fault, drift=dict(zip(self._names, slack, strict=False)))
 
-    def _taps(self, graph: onnx.ModelProto) -> dict[int, Tap]:
+    def _taps(self, graph: onnx.ModelProto) -> dict[int, Location]:
         origin, entry = tapping.provenance_of(graph), self.oracle.entry
         if origin is None or origin.source_sha256 != entry.model.sha256:
             return {}
-        return tapping.present(graph, origin.taps, len(entry.graph.tensors))
+        return tapping.present(graph, origin.locations, len(entry.graph.tensors))
 
-    def _taps_to_follow(self, graph: onnx.ModelProto, table: Sequence[Sequence[Difference]]) -> dict[int, Tap]:
+    def _taps_to_follow(self, graph: onnx.ModelProto, table: Sequence[Sequence[Difference]]) -> dict[int, Location]:
         """None if the outputs alone settle it."""
         taps = self._taps(graph)
         if self.oracle.rounds:
@@ -148,7 +148,7 @@ class Verifier:
     def _follow(
         self,
         graph: onnx.ModelProto,
-        taps: Mapping[int, Tap],
+        taps: Mapping[int, Location],
         open_graph: Opener,
         verdict: Verdict,
         results: list[list[Array]] | None,
@@ -180,7 +180,7 @@ class Verifier:
         if entry is None:
             return verdict
         try:
-            probes = find_probes(Oracle(entry, options, self.oracle.limits))
+            probes = find_probes(Oracle(self.oracle.program.with_entry(entry)))
         except VerificationError:
             return verdict
         own = len(self.oracle.inputs)
@@ -195,7 +195,7 @@ class Verifier:
         return replace(verdict, unproven=tuple(name for name in self._blank_names(probes) if name in verdict.unproven))
 
 
-def _distinct(taps: Mapping[int, Tap]) -> Collection[int]:
+def _distinct(taps: Mapping[int, Location]) -> Collection[int]:
     """Tensors that are the whole of an ONNX value, and share it with no other."""
     names = Counter(tap.name for tap in taps.values())
     return {index for index, tap in taps.items() if names[tap.name] == 1 and not tap.channels}

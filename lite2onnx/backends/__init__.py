@@ -1,0 +1,1 @@
+"""Sessions and devices. The only importer of any runtime."""

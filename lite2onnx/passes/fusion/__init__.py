@@ -1,0 +1,5 @@
+"""Rewrites that match a pattern and put one internal operator in its place, which has a translator like any other."""
+
+from lite2onnx.passes.scope import Pass
+
+PASSES: tuple[Pass, ...] = ()

@@ -1,0 +1,24 @@
+"""A pass rewrites a `Program`. Most are written for one subgraph, and say here which ones they reach."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+from lite2onnx.model import Subgraph
+from lite2onnx.program import Program
+
+Pass: TypeAlias = Callable[[Program], Program]
+SubgraphPass: TypeAlias = Callable[[Subgraph], Subgraph]
+
+
+def on_every_subgraph(rewrite: SubgraphPass) -> Pass:
+    def apply(program: Program) -> Program:
+        model = program.entry.model
+        model = replace(model, subgraphs=tuple(map(rewrite, model.subgraphs)))
+        return program.with_entry(replace(program.entry, model=model))
+
+    return apply
+
+
+def on_main_graph(rewrite: SubgraphPass) -> Pass:
+    return lambda program: program.with_graph(rewrite(program.entry.graph))

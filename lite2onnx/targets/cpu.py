@@ -1,0 +1,32 @@
+"""A graph that is tuned for ONNX Runtime's CPU provider."""
+
+import functools
+import platform
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from lite2onnx.passes import ort_cpu
+from lite2onnx.targets.plain import PLAIN
+from lite2onnx.translate.target import Target
+
+
+@functools.cache
+def for_cpu(block: int, *, signed_weights: bool = False) -> Target:
+    """For a CPU on which the provider packs `block` channels together."""
+    return replace(PLAIN, name="cpu", tuning=ort_cpu.passes(block), signed_weights=signed_weights)
+
+
+def for_this_cpu(*, signed_weights: bool = False) -> Target:
+    return for_cpu(channel_block(), signed_weights=signed_weights)
+
+
+@functools.cache
+def channel_block() -> int:
+    """ONNX Runtime packs 16 channels together with AVX-512, 8 on other x64 CPUs, and none elsewhere."""
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return 0
+    extensions = cast(dict[str, Any], np.show_config(mode="dicts")).get("SIMD Extensions", {})
+    available = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    return 16 if available & {"AVX512F", "X86_V4"} else 8

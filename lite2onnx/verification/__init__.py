@@ -1,0 +1,1 @@
+"""Deciding whether an ONNX model computes what the reference does. Nothing here imports a runtime."""
