@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -18,6 +19,8 @@ from lite2onnx.errors import InputError
 
 PICTURE_SUFFIXES = (".avif", ".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _USUAL_RATE = Fraction(30)
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+"""Older PyAV refuses a clip whose tags are not UTF-8, unless told. From 19 on it takes them, and has no such option."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def open_footage(path: Path, rate: Fraction | None) -> Iterator[Footage]:
         return
     with _reading(path):
         # A playlist must not lead to the network, and a colon in a name must not be taken for a protocol.
-        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+        container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, **_LENIENT_TAGS)
     with container:
         stream = container.streams.best("video")
         if not isinstance(stream, av.VideoStream):

@@ -14,6 +14,7 @@ from PIL import Image
 
 from lite2onnx import HandTracker
 from lite2onnx.cli import main
+from lite2onnx.cli.footage import open_footage
 from tests.hands import toy
 from tests.hands.toy import LEFT, RIGHT, scene
 
@@ -119,6 +120,29 @@ def test_a_video_is_turned_as_its_display_matrix_says(quarters, flip):
     stored = np.rot90(FRAMES[0][:, :: -1 if flip else 1], -quarters)
     write_clip("phone.mov", [stored] * 2, prepare=lambda stream: stream.set_display_rotation(90 * quarters, hflip=flip))
     assert_upright(tracked("phone.mov")[1])
+
+
+def test_tags_that_are_not_utf8_are_no_obstacle():
+    write_clip("tagged.avi", FRAMES, prepare=lambda stream: stream.metadata.update(title="caf?!"))
+    Path("tagged.avi").write_bytes(Path("tagged.avi").read_bytes().replace(b"caf?!", b"caf\xe9!"))
+    assert_upright(tracked("tagged.avi")[0])
+
+
+def test_bt709_keeps_its_colours():
+    colour = (200, 40, 60)
+    frame = av.VideoFrame.from_ndarray(np.full((96, 192, 3), colour, np.uint8), format="rgb24")
+    with av.open("hd.mkv", "w") as container:
+        stream = container.add_stream("libx264", 25, width=192, height=96, pix_fmt="yuv420p")
+        stream.codec_context.colorspace = 1
+        container.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="itu709")))
+        container.mux(stream.encode())
+    with open_footage(Path("hd.mkv"), None) as footage:
+        assert_allclose(next(footage.shots).pixels[0, 0], colour, atol=3)
+
+
+def test_avif_is_read():
+    Image.fromarray(FRAMES[0]).save("photo.avif", quality=95)
+    assert_upright(tracked("photo.avif")[0])
 
 
 def test_draws_on_a_picture():
