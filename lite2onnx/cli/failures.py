@@ -11,7 +11,9 @@ EXPECTED = (Lite2OnnxError, ImportError, MemoryError)
 def cause(error: BaseException) -> str:
     if isinstance(error, ImportError):
         return f"the installation is broken ({error}); run `lite2onnx doctor`"
-    return "there is not enough memory" if isinstance(error, MemoryError) else str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory"
+    return str(error)
 
 
 @contextlib.contextmanager

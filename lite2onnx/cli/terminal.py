@@ -7,10 +7,10 @@ import logging
 import math
 import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -29,7 +29,9 @@ err = Console(soft_wrap=True, markup=False, highlight=False, emoji=False, stderr
 
 def safe(text: str) -> str:
     """Control codes, line breaks and direction marks are spelled out, as in a Python string."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(*parts: Part) -> None:
@@ -42,24 +44,37 @@ def warn(message: str) -> None:
 
 
 def fail(message: str) -> None:
-    brief = message if len(message) <= _LONGEST_ERROR else f"{message[:_LONGEST_ERROR]} ..."
-    err.print(_text([("error: ", "bold red"), brief]))
+    if len(message) > _LONGEST_ERROR:
+        message = f"{message[:_LONGEST_ERROR]} ..."
+    err.print(_text([("error: ", "bold red"), message]))
 
 
 def table(rows: Iterable[Sequence[Part]], *, header: Sequence[str] = (), right: Collection[int] = ()) -> None:
     """Indented columns, those numbered in `right` flush right. Nothing is cut or wrapped, so it can be piped."""
-    titles = [[(title, "dim") for title in header]] if header else []
-    cells = [[_text([cell]) for cell in row] for row in (*titles, *rows)]
-    widths: dict[int, int] = {}
+    if header:
+        rows = [[(title, "dim") for title in header], *rows]
+    cells = [[_text([cell]) for cell in row] for row in rows]
+    widths = _column_widths(cells)
     for row in cells:
+        line = Text()
         for column, cell in enumerate(row):
-            widths[column] = max(widths.get(column, 0), min(cell_len(cell.plain), _WIDEST_COLUMN))
-    for row in cells:
-        for column, cell in enumerate(row):
-            (cell.pad_left if column in right else cell.pad_right)(max(widths[column] - cell_len(cell.plain), 0))
-        line = Text("  ").join([Text(), *(cell for column, cell in enumerate(row) if widths[column])])
+            if not widths[column]:
+                continue
+            padding = " " * (widths[column] - cell.cell_len)
+            if column in right:
+                line.append(Text.assemble("  ", padding, cell))
+            else:
+                line.append(Text.assemble("  ", cell, padding))
         line.rstrip()
         out.print(line)
+
+
+def _column_widths(rows: Iterable[Sequence[Text]]) -> dict[int, int]:
+    widths: dict[int, int] = defaultdict(int)
+    for row in rows:
+        for column, cell in enumerate(row):
+            widths[column] = max(widths[column], min(cell.cell_len, _WIDEST_COLUMN))
+    return widths
 
 
 def print_json(document: Any) -> None:
@@ -92,7 +107,8 @@ def attached() -> Iterator[None]:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    logger, handler = logging.getLogger("lite2onnx"), _Warnings(logging.WARNING)
+    logger = logging.getLogger("lite2onnx")
+    handler = _Warnings(logging.WARNING)
     logger.addHandler(handler)
     try:
         with warnings.catch_warnings():
@@ -116,7 +132,13 @@ class _Warnings(logging.Handler):
 
 
 def _text(parts: Iterable[Part]) -> Text:
-    return Text.assemble(*(safe(part) if isinstance(part, str) else (safe(part[0]), part[1]) for part in parts))
+    text = Text()
+    for part in parts:
+        if isinstance(part, str):
+            text.append(safe(part))
+        else:
+            text.append(safe(part[0]), style=part[1])
+    return text
 
 
 def _finite(value: Any) -> Any:
@@ -124,4 +146,6 @@ def _finite(value: Any) -> Any:
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value

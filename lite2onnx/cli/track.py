@@ -59,8 +59,8 @@ def track(
     """Track hands in a video, a picture or a folder of frames."""
     if not all(map(importlib.util.find_spec, ("av", "PIL"))):
         raise Lite2OnnxError("track needs the `video` extra: pip install av pillow")
-    from lite2onnx.cli import drawing, footage, records
     from lite2onnx.hands.tracker import HandTracker
+    from lite2onnx.media import drawing, footage, records
 
     output = None if output == Path("-") else output
     is_csv = form is Format.CSV if form else output is not None and output.suffix.lower() == ".csv"

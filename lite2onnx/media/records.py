@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lite2onnx.cli.footage import Shot
 from lite2onnx.hands.geometry import LANDMARKS
 from lite2onnx.hands.result import Hands
+from lite2onnx.media.footage import Shot
 
 Record: TypeAlias = dict[str, Any]
 

@@ -11,10 +11,10 @@ import numpy as np
 from av.container import OutputContainer
 from PIL import Image, ImageDraw, ImageOps
 
-from lite2onnx.cli.footage import PICTURE_SUFFIXES, Footage, Shot
 from lite2onnx.errors import InputError, OutputError
 from lite2onnx.hands.geometry import CHAINS
 from lite2onnx.hands.result import Hands
+from lite2onnx.media.footage import PICTURE_SUFFIXES, Footage, Shot
 
 Painter: TypeAlias = Callable[[Shot, Hands], None]
 

@@ -1,6 +1,7 @@
 """Upright RGB frames, one at a time, from a video, a picture or a folder of pictures."""
 
 import contextlib
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,11 +15,11 @@ from av.container import InputContainer
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from lite2onnx.cli import terminal
 from lite2onnx.errors import InputError
 
 PICTURE_SUFFIXES = (".avif", ".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 _USUAL_RATE = Fraction(30)
+_log = logging.getLogger(__name__)
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 """Older PyAV refuses a clip whose tags are not UTF-8, unless told. From 19 on it takes them, and has no such option."""
 
@@ -119,10 +120,11 @@ def _decoded(path: Path, container: InputContainer, stream: av.VideoStream) -> I
             stored += packet.size > 0
     except av.error.InvalidDataError as error:
         if stored:
-            raise InputError(f"{path} is damaged or cut short after {terminal.count(stored, 'frame')}") from error
+            frames = "1 frame" if stored == 1 else f"{stored:,} frames"
+            raise InputError(f"{path} is damaged or cut short after {frames}") from error
         raise
     if stored < stream.frames:
-        terminal.warn(f"{path} announces {stream.frames:,} frames, but holds {stored:,}; it may have been cut short")
+        _log.warning(f"{path} announces {stream.frames:,} frames, but holds {stored:,}; it may have been cut short")
 
 
 def _display_matrix(frame: av.VideoFrame) -> NDArray[np.int32]:

@@ -14,7 +14,7 @@ from PIL import Image
 
 from lite2onnx import HandTracker
 from lite2onnx.cli import main
-from lite2onnx.cli.footage import open_footage
+from lite2onnx.media.footage import open_footage
 from tests.hands import toy
 from tests.hands.toy import LEFT, RIGHT, scene
 

@@ -1,0 +1,1 @@
+"""Footage in; records and drawings out. It needs the `video` extra."""
