@@ -11,6 +11,10 @@ class InvalidModelError(Lite2OnnxError):
     """The file cannot be read, is not a model, or is damaged."""
 
 
+class Malformed(InvalidModelError, ValueError):
+    """An operator's operands or options break its rules. The driver adds which operator it is."""
+
+
 class UnsupportedError(Lite2OnnxError):
     """The model is sound, but needs something that lite2onnx does not have."""
 
@@ -41,6 +45,14 @@ class VerificationError(Lite2OnnxError):
 
 class CancelledError(Lite2OnnxError):
     """The caller's `cancel` event was set."""
+
+
+class InternalError(Lite2OnnxError):
+    """A bug in lite2onnx, not a fault of the model. The exception behind it is the `__cause__`."""
+
+    @classmethod
+    def caused_by(cls, error: Exception, where: object) -> "InternalError":
+        return cls(f"{where}: a bug in lite2onnx, please report it: {type(error).__name__}: {error}")
 
 
 class VerificationWarning(UserWarning):
