@@ -21,11 +21,12 @@ from lite2onnx.runtime.selection import opener
 from lite2onnx.targets import PLAIN
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance, compare
 from lite2onnx.verification.arguments import fits
+from lite2onnx.verification.graphs import copy_of, provenance_of
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.probes import Sample, as_samples
-from lite2onnx.verification.stepwise import Divergence
-from lite2onnx.verification.taps import copy_of, provenance_of
-from lite2onnx.verification.verifier import Opener, Verdict, Verifier
+from lite2onnx.verification.sessions import Opener
+from lite2onnx.verification.verdict import Divergence, Verdict
+from lite2onnx.verification.verifier import Verifier
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _judge(verifier: Verifier, graph: onnx.ModelProto, open_graph: Opener) -> Ve
     if verdict.fault:
         divergence = verdict.divergence or verifier.trace(graph, open_graph)
         return replace(verdict, fault=str(divergence or verdict.fault), divergence=divergence)
-    if verdict.stand_in:
+    if verdict.must_expose:
         verdict = verifier.by_outputs(open_graph(graph), verdict)
         fault = verdict.fault and f"each operator agrees, but once optimized as a whole, {verdict.fault}"
         return replace(verdict, fault=fault)

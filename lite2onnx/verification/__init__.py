@@ -1,1 +1,1 @@
-"""Deciding whether an ONNX model computes what the reference does. Nothing here imports a runtime."""
+"""Whether a session computes what the model says. It knows no runtime: docs/verification.md states the contract."""

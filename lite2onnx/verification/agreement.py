@@ -1,12 +1,13 @@
 """When two arrays count as the same result."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lite2onnx.errors import InputError
-from lite2onnx.interface import describe
+from lite2onnx.interface import TensorInfo, describe
 from lite2onnx.model import Array
 
 TOLERANCE = 2e-3
@@ -21,7 +22,7 @@ class Difference:
     """The largest absolute difference; infinite where none can be told."""
     fault: str = ""
     """Empty if the arrays agree."""
-    is_telling: bool = True
+    is_conclusive: bool = True
     """False if they agree only because both are near zero."""
 
 
@@ -54,7 +55,26 @@ def compare(
     allowed = tolerance * peak(expected)
     if error > max(allowed, floor):
         return Difference(error, f"is off by {error:.3g}, where {max(allowed, floor):.3g} is allowed")
-    return Difference(error, is_telling=error <= allowed and allowed > 0)
+    return Difference(error, is_conclusive=error <= allowed and allowed > 0)
+
+
+def compare_outputs(
+    actual: Sequence[Array],
+    expected: Sequence[Array],
+    infos: Sequence[TensorInfo],
+    tolerance: float,
+    drift: Sequence[float] = (),
+) -> list[Difference]:
+    """One run's outputs. A quantized one may be a step off, and any may be off by its `drift`."""
+    if len(actual) < len(expected):
+        return [Difference(math.inf, "is missing")] * len(expected)
+    differences = []
+    for position, info in enumerate(infos):
+        allowed = drift[position] if drift else 0
+        steps = allowed if info.scale is None else max(allowed, 1)
+        found = np.asarray(actual[position])
+        differences.append(compare(found, expected[position], tolerance, floor=max(allowed, FLOOR), steps=steps))
+    return differences
 
 
 def _compare_integers(actual: Array, expected: Array, steps: float, share: float) -> Difference:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationError
 from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Array, Op
+from lite2onnx.operators import facts
 from lite2onnx.verification.arguments import bind
 from lite2onnx.verification.oracle import Observer, Oracle
 
@@ -40,7 +41,6 @@ _INTEGERS = ((0, 10), (-9, 10), (1, 5), (0, 4), (0, 2), (1, 3), (0, 100), (1, 2)
 _SIZES = ((1, 32, 48), (2, 37, 23), (2, 64), (3,), (1, 8), (12,), (1, 128), (1, 224), (1, 256), (1, 512), (1,))
 _MOST_CANDIDATES = 80
 _STEPS_WITH_STATE = 4
-_TAKE_A_SHAPE = {"BROADCAST_TO": 1, "CONV_3D_TRANSPOSE": 0, "RESHAPE": 1, "SCATTER_ND": 2, "TRANSPOSE_CONV": 0}
 
 
 class Probe(NamedTuple):
@@ -79,14 +79,14 @@ def as_samples(samples: Iterable[Sample]) -> list[Sample]:
     return [samples] if isinstance(samples, np.ndarray | Mapping) else list(samples)
 
 
-def is_blank(array: Array) -> bool:
+def is_all_zero(array: Array) -> bool:
     """Only zeros, NaN or nothing: what a broken model gives too."""
     return not np.any(array[np.isfinite(array)])
 
 
-def blank_outputs(probes: Sequence[Probe]) -> list[int]:
+def all_zero_outputs(probes: Sequence[Probe]) -> list[int]:
     outputs = zip(*(probe.expected for probe in probes), strict=True)
-    return [position for position, arrays in enumerate(outputs) if all(map(is_blank, arrays))]
+    return [position for position, arrays in enumerate(outputs) if all(map(is_all_zero, arrays))]
 
 
 def _bound(inputs: Sequence[TensorInfo], sample: Sample) -> list[Array]:
@@ -111,11 +111,11 @@ def _search(oracle: Oracle, given: list[Probe], count: int) -> list[Probe]:
     spare: list[Probe] = []
     for probe in _valid_probes(oracle):
         finite = all(np.isfinite(output).all() for output in probe.expected)
-        useful = len(kept) < count or blank_outputs([*given, *kept, probe]) != blank_outputs(given + kept)
+        useful = len(kept) < count or all_zero_outputs([*given, *kept, probe]) != all_zero_outputs(given + kept)
         (kept if finite and useful else spare).append(probe)
-        if len(kept) >= count and not blank_outputs(given + kept):
+        if len(kept) >= count and not all_zero_outputs(given + kept):
             break
-    spare.sort(key=lambda probe: len(blank_outputs([probe])))
+    spare.sort(key=lambda probe: len(all_zero_outputs([probe])))
     return kept + spare[: max(count - len(kept), 0)]
 
 
@@ -204,7 +204,7 @@ def _shape_or_axes(oracle: Oracle, position: int) -> Array | None:
     """An input that is an operator's output shape, or its list of axes, has to match what the file declares."""
     graph = oracle.entry.graph
     for op in graph.ops:
-        at = _TAKE_A_SHAPE.get(op.name)
+        at = facts(op.name).shape
         if at is not None and op.inputs[at : at + 1] == (graph.inputs[position],) and op.outputs:
             shape = graph.tensors[op.outputs[0]].shape
             return None if None in shape else np.array(shape)

@@ -6,20 +6,18 @@ the same way on both sides, and names the first operator that is wrong.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from lite2onnx.interface import describe
 from lite2onnx.model import Array, Op
+from lite2onnx.operators import facts
 from lite2onnx.provenance import Location
 from lite2onnx.verification.agreement import FLOOR, Difference, compare, peak
+from lite2onnx.verification.graphs import from_graph
 from lite2onnx.verification.oracle import Oracle
-from lite2onnx.verification.taps import from_graph
+from lite2onnx.verification.verdict import Divergence as Divergence
 
-_WEIGHTED = frozenset({"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"})
-_SUMS = frozenset({"ADD", "ADD_N", "AVERAGE_POOL_2D", "CUMSUM", "MEAN", "RESIZE_BILINEAR", "SUB", "SUM"})
 _SHARE_OFF_IF_WEIGHTED = 0.05
 """A long sum rarely lands on a tie, so more than this is a bias, such as a wrong zero point."""
 _SHARE_OFF = 0.4
@@ -30,44 +28,26 @@ _STEPS_IF_REPEATED = 4
 """Recurrent cells and subgraphs round many times before anything can be compared."""
 
 
-@dataclass(frozen=True)
-class Divergence:
-    """The first TFLite operator whose result in ONNX differs from the reference's, given the same inputs."""
-
-    index: int
-    """Its position in the file's list of operators."""
-    operator: str
-    options: Mapping[str, Any]
-    input_shapes: tuple[tuple[int, ...], ...]
-    output: str
-    """The result's name, type and shape."""
-    error: float
-    fault: str
-
-    def __str__(self) -> str:
-        options = ", ".join(f"{name}={value}" for name, value in self.options.items())
-        shapes = ", ".join(str(list(shape)) for shape in self.input_shapes)
-        head = f"operator {self.index}, {self.operator}({options}), on {shapes}"
-        return f"{head}: its result {self.output} {self.fault}"
-
-
 class Diverged(Exception):
     def __init__(self, divergence: Divergence) -> None:
         self.divergence = divergence
 
 
-class Follower:
+class OperatorCheck:
     """An observer for one run of the reference, which raises `Diverged` or substitutes the session's value."""
 
     def __init__(
         self,
         oracle: Oracle,
         inputs: Sequence[Array],
-        taps: Mapping[int, Location],
+        locations: Mapping[int, Location],
         values: Mapping[str, Array],
         tolerance: float,
     ) -> None:
-        self._graph, self._taps, self._values, self._tolerance = oracle.entry.graph, taps, values, tolerance
+        self._graph = oracle.entry.graph
+        self._locations = locations
+        self._values = values
+        self._tolerance = tolerance
         self._samples = len(inputs[0]) if oracle.options.batch else 1
         self._shapes = {index: x.shape for index, x in zip(self._graph.inputs, inputs, strict=True)}
         self._peaks: dict[int, float] = {}
@@ -77,12 +57,12 @@ class Follower:
     def __call__(self, sample: int, op: Op, index: int, expected: Array) -> Array:
         self._shapes[index] = expected.shape
         self._note_peak(index, expected)
-        if index not in self._taps:
+        if index not in self._locations:
             return expected
-        tap = self._taps[index]
-        actual = from_graph(self._values[tap.name], tap, self._graph.tensors[index])
-        if tap.channels:
-            actual = actual.reshape(*actual.shape[:2], -1, tap.channels)[..., : expected.shape[-1]]
+        location = self._locations[index]
+        actual = from_graph(self._values[location.name], location, self._graph.tensors[index])
+        if location.channels:
+            actual = actual.reshape(*actual.shape[:2], -1, location.channels)[..., : expected.shape[-1]]
         if self._samples > 1 and actual.size == self._samples * expected.size:
             actual = actual.reshape(self._samples, *expected.shape)[sample]
         elif not expected.ndim and actual.shape == (1,):
@@ -101,22 +81,22 @@ class Follower:
 
     def _terms(self, op: Op) -> float:
         """The size of the terms that `op` adds up, which sets its float noise however small their sum is."""
-        if op.name in ("MUL", "DIV"):
+        if facts(op.name).multiplies:
             return 0
         for index in op.operands:
             if index not in self._peaks and (data := self._graph.tensors[index].data) is not None:
                 self._note_peak(index, data)
         peaks = [self._peaks[index] for index in op.operands if index in self._peaks]
-        if op.name in _WEIGHTED or op.name == "BATCH_MATMUL":
+        if facts(op.name).sums_products:
             return math.prod(peaks[:2])
         largest = max(peaks, default=1)
-        return largest if op.name in _SUMS else min(largest, 1)
+        return largest if facts(op.name).sums else min(largest, 1)
 
     def _compare(self, op: Op, index: int, actual: Array, expected: Array) -> Difference:
         tensor = self._graph.tensors[index]
         if tensor.quantization is None or expected.dtype.kind == "f":
             return compare(actual, expected, self._tolerance, floor=FLOOR * self._terms(op))
-        if op.callees or "LSTM" in op.name:
+        if op.callees or facts(op.name).recurrent:
             return compare(actual, expected, 0, steps=_STEPS_IF_REPEATED * (256 if tensor.dtype == np.int16 else 1))
         if (noise := _FLOAT_NOISE * self._terms(op) / (float(tensor.quantization.scale.min()) or 1)) > 0.1:
             return compare(actual, expected, 0, steps=1 + int(noise))
@@ -125,7 +105,7 @@ class Follower:
     def _share_off(self, op: Op, index: int) -> float:
         tensors = self._graph.tensors
         result, *factors = (float(q.scale.max()) for i in (index, *op.operands) if (q := tensors[i].quantization))
-        if op.name not in _WEIGHTED or tensors[index].dtype.itemsize > 1:
+        if not (facts(op.name).sums_products and facts(op.name).has_weights) or tensors[index].dtype.itemsize > 1:
             return _SHARE_OFF
         # Where one unit of the sum is a sizeable part of a step, ties are that much more common.
         return min(_SHARE_OFF, _SHARE_OFF_IF_WEIGHTED + math.prod(factors[:2]) / result)

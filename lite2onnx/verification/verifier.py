@@ -1,103 +1,102 @@
 """Deciding whether a session may be trusted. docs/verification.md states the contract."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
 from typing import TypeAlias
 
-import numpy as np
 import onnx
 
-from lite2onnx.backends.session import Session
 from lite2onnx.errors import InputError, VerificationError
-from lite2onnx.model import Array, Op
+from lite2onnx.model import Array
 from lite2onnx.provenance import Location
-from lite2onnx.verification import taps as tapping
-from lite2onnx.verification.agreement import FLOOR, Difference, compare
+from lite2onnx.verification.agreement import Difference, compare_outputs
+from lite2onnx.verification.drift import measure_drift
+from lite2onnx.verification.graphs import locate, to_graph, with_inputs, with_outputs
 from lite2onnx.verification.oracle import Oracle
-from lite2onnx.verification.probes import Probe, Sample, blank_outputs, find_probes
-from lite2onnx.verification.revival import cut_where_blank
-from lite2onnx.verification.stepwise import Diverged, Divergence, Follower
+from lite2onnx.verification.plan import make_plan
+from lite2onnx.verification.probes import Sample, all_zero_outputs, find_probes
+from lite2onnx.verification.seeding import cut_before
+from lite2onnx.verification.sessions import Opener as Opener
+from lite2onnx.verification.sessions import Session
+from lite2onnx.verification.stepwise import Diverged, OperatorCheck
+from lite2onnx.verification.verdict import Divergence, Verdict
 
-Opener: TypeAlias = Callable[[onnx.ModelProto], Session]
-
-# A last-place difference in the input of one of these can change its result entirely.
-_DECISIONS = frozenset(
-    {"ARG_MAX", "ARG_MIN", "TOPK_V2", "UNIQUE", "WHERE", "BUCKETIZE", "SIGN", "ATAN2", "BITCAST", "CAST"}
-    | {"CEIL", "FLOOR", "ROUND", "FLOOR_DIV", "FLOOR_MOD", "FAKE_QUANT"}
-    | {"EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"}
-    | {"NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "TFLite_Detection_PostProcess"}
-    | {"MaxPoolingWithArgmax2D", "TransformTensorBilinear"}
-)
-
-
-@dataclass(frozen=True)
-class Verdict:
-    fault: str = ""
-    """Empty if the session agrees."""
-    errors: Mapping[str, float] = field(default_factory=dict)
-    """The largest difference of each output from the reference's, end to end."""
-    divergence: Divergence | None = None
-    unproven: tuple[str, ...] = ()
-    """Outputs that stayed blank whatever was tried."""
-    stepwise: bool = False
-    drift: Mapping[str, float] = field(default_factory=dict)
-    stand_in: Session | None = None
-    """Passed in place of the session, which computes something else once its inner tensors are not watched."""
+Runs: TypeAlias = Sequence[Sequence[Array]]
+"""The outputs for each probe."""
+Table: TypeAlias = Sequence[Sequence[Difference]]
+"""For each probe, how each output compares."""
 
 
 class Verifier:
+    """It holds a model's probes and its plan, and judges any number of sessions by them."""
+
     def __init__(self, oracle: Oracle, samples: Sequence[Sample], tolerance: float) -> None:
-        self.oracle, self.tolerance = oracle, tolerance
+        self.oracle = oracle
+        self.tolerance = tolerance
         self.probes = find_probes(oracle, samples)
+        self.plan = make_plan(oracle, self.probes, tolerance)
         self._names = [info.name for info in oracle.outputs]
+        self._expected = [probe.expected for probe in self.probes]
 
     def judge(self, graph: onnx.ModelProto, session: Session, open_graph: Opener) -> Verdict:
         """`open_graph` opens other graphs in the way that `session` was opened."""
-        results = self._results(session)
-        table = [self._compare(outputs, probe.expected) for outputs, probe in zip(results, self.probes, strict=True)]
-        errors = {name: max(row[k].error for row in table) for k, name in enumerate(self._names)}
-        verdict = Verdict(self._first_fault(table), errors, unproven=self._blank_names(self.probes))
-        if session.warm_up_runs and not self._outputs_move:
+        results = self._run(session)
+        table = self._compare(results, self._expected)
+        worst = [max(difference.error for difference in output) for output in zip(*table, strict=True)]
+        verdict = Verdict(
+            fault=self._first_fault(table),
+            errors=dict(zip(self._names, worst, strict=True)),
+            unproven=tuple(self._names[position] for position in self.plan.all_zero),
+        )
+        if session.warm_up_runs and not self.plan.outputs_vary:
             return replace(verdict, fault="the outputs vary too little to tell a replayed result from a stale one")
-        taps = self._taps_to_follow(graph, table)
-        if not taps:
-            may_have_drifted = verdict.fault and self.oracle.rounds
-            return self.by_outputs(session, verdict) if may_have_drifted else verdict
-        verdict = self._follow(graph, taps, open_graph, verdict, results)
-        return verdict if verdict.fault or not verdict.unproven else self._revive(graph, open_graph, verdict)
+
+        locations = self._locations_to_check(graph, table)
+        if not locations:
+            if verdict.fault and self.oracle.rounds:
+                return self.by_outputs(session, verdict)
+            return verdict
+        found, expected = self._check_operators(graph, locations, open_graph)
+        verdict = replace(verdict, fault=found.fault, divergence=found.divergence, stepwise=True)
+        if verdict.fault:
+            return verdict
+        if self._first_fault(self._compare(results, expected)):
+            names = tuple(location.name for location in locations.values())
+            verdict = replace(verdict, must_expose=names, stand_in=open_graph(with_outputs(graph, names)))
+        if verdict.unproven:
+            return self._check_seeded(graph, open_graph, verdict)
+        return verdict
 
     def trace(self, graph: onnx.ModelProto, open_graph: Opener) -> Divergence | None:
-        taps = self._taps(graph)
-        return self._follow(graph, taps, open_graph, Verdict(), None).divergence if taps else None
+        """The first operator that differs, if the graph says where its tensors are."""
+        locations = locate(graph, self.oracle.entry)
+        if not locations:
+            return None
+        verdict, _ = self._check_operators(graph, locations, open_graph)
+        return verdict.divergence
 
     def by_outputs(self, session: Session, verdict: Verdict) -> Verdict:
         """Judge end to end, allowing for how far the model itself amplifies rounding."""
-        runs = zip(self._results(session), self.probes, strict=True)
-        slack = self._drift if self.oracle.rounds else ()
-        fault = self._first_fault([self._compare(outputs, probe.expected, slack) for outputs, probe in runs])
-        return replace(verdict, fault=fault, drift=dict(zip(self._names, slack, strict=False)))
+        drift = measure_drift(self.oracle, self.probes) if self.oracle.rounds else []
+        fault = self._first_fault(self._compare(self._run(session), self._expected, drift))
+        return replace(verdict, fault=fault, drift=dict(zip(self._names, drift, strict=False)))
 
-    def _taps(self, graph: onnx.ModelProto) -> dict[int, Location]:
-        origin, entry = tapping.provenance_of(graph), self.oracle.entry
-        if origin is None or origin.source_sha256 != entry.model.sha256:
-            return {}
-        return tapping.present(graph, origin.locations, len(entry.graph.tensors))
-
-    def _taps_to_follow(self, graph: onnx.ModelProto, table: Sequence[Sequence[Difference]]) -> dict[int, Location]:
-        """None if the outputs alone settle it."""
-        taps = self._taps(graph)
+    def _locations_to_check(self, graph: onnx.ModelProto, table: Table) -> dict[int, Location]:
+        """Empty if the outputs alone settle it."""
+        locations = locate(graph, self.oracle.entry)
         if self.oracle.rounds:
-            return taps
+            return locations
         if self._first_fault(table):
-            deciding = {i for op in self.oracle.entry.graph.ops if op.name in _DECISIONS for i in op.operands}
-            return {index: tap for index, tap in taps.items() if index in deciding}
-        are_telling = all(any(difference.is_telling for difference in column) for column in zip(*table, strict=True))
-        return {} if are_telling and self._outputs_move else taps
+            return {index: location for index, location in locations.items() if index in self.plan.decisive}
+        outputs = zip(*table, strict=True)
+        are_conclusive = all(any(difference.is_conclusive for difference in output) for output in outputs)
+        if are_conclusive and self.plan.outputs_vary:
+            return {}
+        return locations
 
-    def _results(self, session: Session) -> list[list[Array]]:
+    def _run(self, session: Session) -> Runs:
         for _ in range(session.warm_up_runs):
             session.run(self.probes[-1].inputs)
         session.reset()
@@ -105,97 +104,74 @@ class Verifier:
         session.reset()
         return results
 
-    def _compare(
-        self, actual: Sequence[Array], expected: Sequence[Array], slack: Sequence[float] = ()
-    ) -> list[Difference]:
-        if len(actual) < len(expected):
-            return [Difference(math.inf, "is missing")] * len(expected)
-        rows = zip(actual, expected, self.oracle.outputs, slack or [0.0] * len(expected), strict=False)
-        return [
-            compare(np.asarray(a), b, self.tolerance, floor=max(extra, FLOOR), steps=max(extra, info.scale is not None))
-            for a, b, info, extra in rows
-        ]
+    def _compare(self, actual: Runs, expected: Runs, drift: Sequence[float] = ()) -> Table:
+        runs = zip(actual, expected, strict=True)
+        return [compare_outputs(found, wanted, self.oracle.outputs, self.tolerance, drift) for found, wanted in runs]
 
-    def _first_fault(self, table: Sequence[Sequence[Difference]]) -> str:
-        faults = (f"output {n!r} {d.fault}" for row in table for n, d in zip(self._names, row, strict=True) if d.fault)
-        return next(faults, "")
+    def _first_fault(self, table: Table) -> str:
+        for row in table:
+            for name, difference in zip(self._names, row, strict=True):
+                if difference.fault:
+                    return f"output {name!r} {difference.fault}"
+        return ""
 
-    def _blank_names(self, probes: Sequence[Probe]) -> tuple[str, ...]:
-        return tuple(self._names[position] for position in blank_outputs(probes))
-
-    @cached_property
-    def _outputs_move(self) -> bool:
-        """Whether each output would be caught if it kept the value that it had for the first probe."""
-        table = [self._compare(self.probes[0].expected, probe.expected) for probe in self.probes]
-        return all(any(difference.fault for difference in column) for column in zip(*table, strict=True))
-
-    @cached_property
-    def _drift(self) -> list[float]:
-        """Twice the distance that each output moves when a few roundings in every tensor go the other way."""
-        rng, tensors = np.random.default_rng(0), self.oracle.entry.graph.tensors
-
-        def nudge(_: int, op: Op, index: int, value: Array) -> Array:
-            if tensors[index].quantization is None:
-                return value
-            steps, limits = rng.choice([-1, 0, 1], value.shape, p=[0.02, 0.96, 0.02]), np.iinfo(value.dtype)
-            return np.asarray(np.clip(value + steps, limits.min, limits.max), value.dtype)
-
+    def _check_operators(
+        self, graph: onnx.ModelProto, locations: Mapping[int, Location], open_graph: Opener
+    ) -> tuple[Verdict, Runs]:
+        """Also returns the outputs that the reference reaches from the session's intermediate tensors."""
+        exposed = with_outputs(graph, (location.name for location in locations.values()))
+        reached = []
         self.oracle.reset()
-        table = [self._compare(self.oracle.run(probe.inputs, observe=nudge), probe.expected) for probe in self.probes]
-        worst = (max(row[k].error for row in table) for k in range(len(self._names)))
-        return [2 * error if error < math.inf else 0 for error in worst]
+        with closing(open_graph(exposed)) as session:
+            for probe in self.probes:
+                outputs = session.run(probe.inputs)
+                values = dict(zip(session.result_names, outputs, strict=True))
+                check = OperatorCheck(self.oracle, probe.inputs, locations, values, self.tolerance)
+                try:
+                    reached.append(self.oracle.run(probe.inputs, observe=check))
+                except Diverged as stop:
+                    return Verdict(str(stop.divergence), divergence=stop.divergence), []
+                except InputError as error:
+                    return Verdict(f"its intermediate tensors are not valid ones: {error}"), []
+                if fault := self._first_fault(self._compare([outputs], reached[-1:])):
+                    return Verdict(fault), []
+        return Verdict(), reached
 
-    def _follow(
-        self,
-        graph: onnx.ModelProto,
-        taps: Mapping[int, Location],
-        open_graph: Opener,
-        verdict: Verdict,
-        results: list[list[Array]] | None,
-    ) -> Verdict:
-        watched = open_graph(tapping.with_outputs(graph, taps.values()))
-        verdict, same = replace(verdict, fault="", stepwise=True), True
-        self.oracle.reset()
-        for number, probe in enumerate(self.probes):
-            outputs = watched.run(probe.inputs)
-            values = dict(zip(watched.result_names, outputs, strict=True))
-            try:
-                follower = Follower(self.oracle, probe.inputs, taps, values, self.tolerance)
-                expected = self.oracle.run(probe.inputs, observe=follower)
-            except Diverged as stop:
-                return replace(verdict, fault=str(stop.divergence), divergence=stop.divergence)
-            except InputError as error:
-                return replace(verdict, fault=f"its inner values are not valid ones: {error}")
-            if fault := self._first_fault([self._compare(outputs, expected)]):
-                return replace(verdict, fault=fault)
-            same &= results is None or not self._first_fault([self._compare(results[number], expected)])
-        watched.reset()
-        return verdict if same else replace(verdict, stand_in=watched)
-
-    def _revive(self, graph: onnx.ModelProto, open_graph: Opener, verdict: Verdict) -> Verdict:
-        options, taps = self.oracle.options, self._taps(graph)
+    def _check_seeded(self, graph: onnx.ModelProto, open_graph: Opener, verdict: Verdict) -> Verdict:
+        """Check the outputs that are all zeros from the last tensors before them that are not."""
+        options = self.oracle.options
         if self.oracle.is_stateful or options.batch or options.layout != "nhwc" or options.dequantize:
             return verdict
-        entry = cut_where_blank(self.oracle, self.probes[0], blank_outputs(self.probes), _distinct(taps))
+        locations = locate(graph, self.oracle.entry)
+        entry = cut_before(self.oracle, self.probes[0], self.plan.all_zero, _distinct(locations))
         if entry is None:
             return verdict
         try:
             probes = find_probes(Oracle(self.oracle.program.with_entry(entry)))
         except VerificationError:
             return verdict
+
         own = len(self.oracle.inputs)
-        cut = [(taps[index], entry.graph.tensors[index]) for index in entry.graph.inputs[own:]]
-        feeds = [[tapping.to_graph(x, *at) for x, at in zip(p.inputs[own:], cut, strict=True)] for p in probes]
-        session = open_graph(tapping.with_inputs(graph, zip((tap for tap, _ in cut), feeds[0], strict=True)))
-        blank = [self._names.index(name) for name in verdict.unproven]
-        for probe, extra in zip(probes, feeds, strict=True):
-            row = self._compare(session.run([*probe.inputs[:own], *extra]), probe.expected)
-            if fault := self._first_fault([[d if k in blank else Difference(0) for k, d in enumerate(row)]]):
-                return replace(verdict, fault=f"with seeded values before it, {fault}")
-        return replace(verdict, unproven=tuple(name for name in self._blank_names(probes) if name in verdict.unproven))
+        feeds = [
+            {
+                locations[index].name: to_graph(value, locations[index], entry.graph.tensors[index])
+                for index, value in zip(entry.graph.inputs[own:], probe.inputs[own:], strict=True)
+            }
+            for probe in probes
+        ]
+        with closing(open_graph(with_inputs(graph, feeds[0]))) as session:
+            for probe, feed in zip(probes, feeds, strict=True):
+                outputs = session.run([*probe.inputs[:own], *feed.values()])
+                (row,) = self._compare([outputs], [probe.expected])
+                for position in self.plan.all_zero:
+                    if fault := row[position].fault:
+                        name = self._names[position]
+                        return replace(verdict, fault=f"with seeded values before it, output {name!r} {fault}")
+        still_zero = [position for position in all_zero_outputs(probes) if position in self.plan.all_zero]
+        return replace(verdict, unproven=tuple(self._names[position] for position in still_zero))
 
 
-def _distinct(taps: Mapping[int, Location]) -> Collection[int]:
+def _distinct(locations: Mapping[int, Location]) -> set[int]:
     """Tensors that are the whole of an ONNX value, and share it with no other."""
-    names = Counter(tap.name for tap in taps.values())
-    return {index for index, tap in taps.items() if names[tap.name] == 1 and not tap.channels}
+    uses = Counter(location.name for location in locations.values())
+    return {index for index, location in locations.items() if uses[location.name] == 1 and not location.channels}

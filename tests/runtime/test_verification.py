@@ -7,7 +7,7 @@ import pytest
 from lite2onnx import Runner, VerificationError, VerificationWarning, convert, verify
 from lite2onnx.program import load
 from lite2onnx.verification.agreement import compare
-from lite2onnx.verification.taps import provenance_of
+from lite2onnx.verification.graphs import provenance_of
 from tests.support.environment import shared
 from tests.support.graphs import as_another_tools, change_constant, copy, nodes, set_attribute, spoil_result
 from tests.support.networks import accumulator, conv, detector, noise, unary

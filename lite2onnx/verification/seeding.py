@@ -1,4 +1,4 @@
-"""Outputs that no probe brings to life, such as a detector's on noise, are checked from the middle of the graph.
+"""Outputs that are all zeros on every probe, such as a detector's on noise, are checked from the middle of the graph.
 
 The operator where the values die gets seeded inputs of its own, on both sides.
 """
@@ -9,26 +9,26 @@ from dataclasses import replace
 from lite2onnx.interface import Entry, without_dead_ops
 from lite2onnx.model import Array, Op
 from lite2onnx.verification.oracle import Oracle
-from lite2onnx.verification.probes import Probe, is_blank
+from lite2onnx.verification.probes import Probe, is_all_zero
 
 
-def cut_where_blank(oracle: Oracle, probe: Probe, blank: Sequence[int], tapped: Collection[int]) -> Entry | None:
-    """The model with the last live tensors before the outputs at `blank` as further inputs."""
+def cut_before(oracle: Oracle, probe: Probe, outputs: Sequence[int], cuttable: Collection[int]) -> Entry | None:
+    """The model with the last live tensors before the outputs at these positions as further inputs."""
     graph = oracle.entry.graph
     live: dict[int, tuple[int, ...]] = {}
 
     def note(_: int, op: Op, index: int, value: Array) -> Array:
-        if not is_blank(value):
+        if not is_all_zero(value):
             live[index] = value.shape
         return value
 
     oracle.run(probe.inputs, observe=note)
-    dead = {graph.outputs[position] for position in blank}
+    dead = {graph.outputs[position] for position in outputs}
     cut: set[int] = set()
     for op in reversed(graph.ops):
         if not dead.isdisjoint(op.outputs):
             dead.update(index for index in op.operands if index not in live)
-            cut.update(index for index in op.operands if index in live and index in tapped)
+            cut.update(index for index in op.operands if index in live and index in cuttable)
     cut -= set(graph.outputs)
     if not cut:
         return None
