@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
@@ -9,9 +10,11 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
+from lite2onnx.model import Tensor
 from lite2onnx.translate import scopes
 from lite2onnx.translate.arrays import pick
 from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Dim, Value
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,8 +26,13 @@ def any_axes(position: int, new_axes: int = 0) -> Callable[[Function], Function]
     """Lets the operand at `position`, which lists axes of the first other operand, be computed."""
 
     def decorate(translate: Function) -> Function:
+        signature = inspect.signature(translate)
+        takes_site = "site" in signature.parameters
+
         @functools.wraps(translate)
-        def translate_any(g: Builder, *operands: Value, **options: Any) -> Any:
+        def translate_any(g: Builder, *operands: Value, site: Site, **options: Any) -> Any:
+            if takes_site:
+                options["site"] = site
             axes = operands[position]
             if axes.is_constant:
                 return translate(g, *operands, **options)
@@ -34,14 +42,19 @@ def any_axes(position: int, new_axes: int = 0) -> Callable[[Function], Function]
                 results = translate(g, *operands[:position], constant, *operands[position + 1 :], **options)
                 return [results] if isinstance(results, Value) else list(results)
 
-            return _switch(g, g.elements(axes), operands[position == 0].rank + new_axes, case)
+            return _switch(g, g.elements(axes), operands[position == 0].rank + new_axes, site.outputs[0], case)
 
+        if not takes_site:
+            site = inspect.Parameter("site", inspect.Parameter.KEYWORD_ONLY, annotation=Site)
+            vars(translate_any)["__signature__"] = signature.replace(parameters=[*signature.parameters.values(), site])
         return cast(Function, translate_any)
 
     return decorate
 
 
-def _switch(g: Builder, axes: list[Dim], rank: int, case: Callable[[Sequence[int]], list[Value]]) -> list[Value]:
+def _switch(
+    g: Builder, axes: list[Dim], rank: int, declared: Tensor, case: Callable[[Sequence[int]], list[Value]]
+) -> list[Value]:
     if not 0 < rank ** len(axes) <= _MOST_CASES:
         raise UnsupportedError(f"{len(axes)} axes of {rank} that are known only at run time")
     ranks = {}
@@ -49,7 +62,6 @@ def _switch(g: Builder, axes: list[Dim], rank: int, case: Callable[[Sequence[int
         with g.graph.scope(), contextlib.suppress(ValueError):
             ranks[fixed] = case(fixed)[0].rank
     # A repeated axis is reduced once, and all branches must agree on the result's rank.
-    declared = g.site.outputs[0]
     wanted = len(declared.shape) if declared.has_rank else min(ranks.values(), default=0)
     if not (possible := [fixed for fixed in ranks if ranks[fixed] == wanted]):
         raise ValueError("it fits no axis of its input")

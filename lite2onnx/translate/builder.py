@@ -1,7 +1,9 @@
 """What operator translators write with. It decides layout, dequantizes, casts and folds while it emits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import contextlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,26 +11,21 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.limits import Limits
-from lite2onnx.model import Array, DType, Shape, Tensor
+from lite2onnx.model import DType, Shape
 from lite2onnx.translate import kernels, qdq
 from lite2onnx.translate.entries import entries_of, moved_entries
 from lite2onnx.translate.folding import can_fold, fold
 from lite2onnx.translate.graph import Graph, element_type, infer
 from lite2onnx.translate.layout import Order, inverse, natural, positive_axis, unit_axes, with_unit_axes, without
 from lite2onnx.translate.target import Target
-from lite2onnx.translate.value import Dim, Scalarlike, Value
+from lite2onnx.translate.value import Dim, Scalarlike, Value, each_present
 
 Operand: TypeAlias = Scalarlike | Sequence[Dim] | None
 """A list becomes an int64 vector, and None an optional input left out."""
 
 
-@dataclass(frozen=True)
-class Site:
-    """What the file declares of the operator being translated."""
-
-    inputs: tuple[Tensor | None, ...] = ()
-    outputs: tuple[Tensor, ...] = ()
-    intermediates: tuple[Tensor, ...] = ()
+_LARGEST_FOLD = 1 << 16
+"""A constant that grows beyond this many elements stays a node, so that files stay small."""
 
 
 class Builder:
@@ -40,9 +37,17 @@ class Builder:
         self.limits = limits
         self.rounding = rounding
         """False when quantized tensors are computed in float and only clamped."""
-        self.site = Site()
-        self.largest_fold: float = 1 << 16
-        """A constant that grows beyond this many elements stays a node, so that files stay small."""
+        self._largest_fold: float = _LARGEST_FOLD
+
+    @contextlib.contextmanager
+    def folding_any_size(self) -> Iterator[None]:
+        """For values that must be constants, however large."""
+        outer = self._largest_fold
+        self._largest_fold = math.inf
+        try:
+            yield
+        finally:
+            self._largest_fold = outer
 
     def const(self, data: ArrayLike, dtype: DTypeLike | None = None) -> Value:
         array = np.asarray(data, dtype)
@@ -79,30 +84,35 @@ class Builder:
     def map(self, op_type: str, *inputs: Scalarlike | None, **attributes: Any) -> Value:
         """Add an elementwise node, with broadcasting, in whichever order its largest input already has."""
         operands = self._lift(op_type, inputs)
-        rank = max(operand.rank for operand in operands if operand)
-        laid_out = [x for x in operands if x and x.rank == rank and x.order != natural(rank)]
-        if not laid_out:
+        present = [x for x in operands if x is not None]
+        rank = max(x.rank for x in present)
+        reordered = [x for x in present if x.rank == rank and x.order != natural(rank)]
+        if not reordered:
             return self.emit(op_type, *operands, **attributes)
-        order = min(laid_out, key=lambda x: len(unit_axes(x.shape))).order
-        return self.emit(op_type, *(x and self._aligned(x, order) for x in operands), order=order, **attributes)
+        order = min(reordered, key=lambda x: len(unit_axes(x.shape))).order
+        aligned = each_present(lambda x: self._aligned(x, order), operands)
+        return self.emit(op_type, *aligned, order=order, **attributes)
 
     def view(self, x: Value | None, order: Order | None = None) -> Any:
         """`x` with its axes in `order`, by default TFLite's. A tensor is transposed to each order at most once."""
         if x is None:
             return None
-        x = x.transposed(order) if order else x
+        if order:
+            x = x.transposed(order)
         if x.order == natural(x.rank):
             return x
-        key = "view", x.name, x.order
-        if key not in self.graph.memo:
-            stored = qdq.integers(x.as_stored)
-            moving = without(x.order, unit_axes(x.shape))
-            if moving == natural(len(moving)) and x.shape.count(None) < 2 and 0 not in x.shape:
-                moved = self.emit("Reshape", stored, [size or -1 for size in x.shape], shape=x.shape)
-            else:
-                moved = self.emit("Transpose", stored, perm=inverse(x.order))
-            self.graph.memo[key] = moved.name
-        return replace(x, name=self.graph.memo[key], order=natural(x.rank))
+        transposes = self.graph.cache.transposes
+        if (x.name, x.order) not in transposes:
+            transposes[x.name, x.order] = self._transpose(x).name
+        return replace(x, name=transposes[x.name, x.order], order=natural(x.rank))
+
+    def _transpose(self, x: Value) -> Value:
+        stored = qdq.integers(x.as_stored)
+        longer_axes = without(x.order, unit_axes(x.shape))
+        moves_only_unit_axes = longer_axes == natural(len(longer_axes))
+        if moves_only_unit_axes and _is_reshape_target(x.shape):
+            return self.emit("Reshape", stored, [size or -1 for size in x.shape], shape=x.shape)
+        return self.emit("Transpose", stored, perm=inverse(x.order))
 
     def cast(self, x: Value, dtype: DTypeLike) -> Value:
         return x if x.dtype == dtype else self.map("Cast", x, to=element_type(np.dtype(dtype)))
@@ -120,11 +130,16 @@ class Builder:
         if x.is_constant:
             return list(x.ints())
         if (entries := entries_of(x)) is not None:
-            return [self.cast(self.reshape(e, []), np.int64) if isinstance(e, Value) else int(e) for e in entries.flat]
+            return [self._as_dim(entry) for entry in entries.flat]
         if x.size is None or x.size > 1024:
             raise UnsupportedError("a list of sizes or indices has a length that is not known before run time")
         flat = self.cast(self.reshape(x, [x.size]), np.int64)
         return [self.emit("Gather", flat, self.scalar(position)) for position in range(x.size)]
+
+    def _as_dim(self, entry: Value | int) -> Dim:
+        if isinstance(entry, Value):
+            return self.cast(self.reshape(entry, []), np.int64)
+        return int(entry)
 
     def reshape(self, x: Value, dims: Sequence[Dim]) -> Value:
         if known(dims).count(None) == 1 and all(size is None or size > 0 for size in known(dims)):
@@ -155,7 +170,9 @@ class Builder:
         return self.emit("Unsqueeze", x.as_stored, sorted(map(order.index, new)), order=order)
 
     def name_of(self, x: Value | None) -> str:
-        return "" if x is None else x.name if x.data is None else self.graph.initializer(x.data)
+        if x is None:
+            return ""
+        return x.name if x.data is None else self.graph.initializer(x.data)
 
     def _lift(self, op_type: str, inputs: Sequence[Operand]) -> list[Value | None]:
         peers = (inputs[position] for position in kernels.data_inputs(op_type, len(inputs)))
@@ -180,51 +197,74 @@ class Builder:
         self, op_type: str, operands: list[Value | None], shapes: Sequence[Shape | None], attributes: dict[str, Any]
     ) -> list[Value]:
         positions = kernels.data_inputs(op_type, len(operands))
-        dtype = next((x.dtype for position in positions if (x := operands[position])), None)
-        if dtype is None or (working := kernels.working_dtype(dtype, self.target.kernel_types.get(op_type))) == dtype:
+        data = [x for position in positions if (x := operands[position]) is not None]
+        if not data:
             return self.node(op_type, operands, shapes, attributes)
-        widened = [self.cast(x, working) if x and position in positions else x for position, x in enumerate(operands)]
+        dtype = data[0].dtype
+        working = kernels.working_dtype(dtype, self.target.kernel_types.get(op_type))
+        if working == dtype:
+            return self.node(op_type, operands, shapes, attributes)
+        widened = list(operands)
+        for position in positions:
+            if (x := operands[position]) is not None:
+                widened[position] = self.cast(x, working)
         first, *others = self.node(op_type, widened, shapes, attributes)
-        return [first if op_type in kernels.KEEP_THEIR_RESULT_TYPE else self.cast(first, dtype), *others]
+        if op_type not in kernels.KEEP_THEIR_RESULT_TYPE:
+            first = self.cast(first, dtype)
+        return [first, *others]
 
     def node(
         self, op_type: str, inputs: Sequence[Value | None], shapes: Sequence[Shape | None], attributes: dict[str, Any]
     ) -> list[Value]:
         """Add exactly this node, or fold it. Its inputs are plain: in their natural order, and not quantized."""
-        inferred = infer(op_type, [(x.dtype, x.shape, x.data) if x else None for x in inputs], len(shapes), attributes)
-        results = [
-            self.placeholder("", dtype, _merged(op_type, found, given))
-            for (dtype, found), given in zip(inferred, shapes, strict=True)
-        ]
-        for result in results:
-            self.limits.check_tensor(result.shape, result.dtype.itemsize, "a computed tensor")
+        results = self._described(op_type, inputs, shapes, attributes)
         first = results[0]
-        if can_fold(op_type) and first.size is not None and all(x.is_constant for x in inputs if x):
-            arrays: list[Array | None] = [x.data if x else None for x in inputs]
-            if first.size <= max(self.largest_fold, sum(array.size for array in arrays if array is not None)):
-                return [self.const(fold(op_type, arrays, attributes, first.dtype, first.shape))]
+        if self._folds(op_type, inputs, first):
+            arrays = each_present(lambda x: x.data, inputs)
+            return [self.const(fold(op_type, arrays, attributes, first.dtype, first.shape))]
         entries = moved_entries(op_type, inputs, attributes, first)
         if entries is not None and not any(isinstance(entry, Value) for entry in entries.flat):
             return [self.const(entries.astype(np.int64).astype(first.dtype))]
-        if op_type in ("Reshape", "Squeeze", "Unsqueeze") and (x := inputs[0]) and _has_fixed_target(inputs, first):
-            results = [self._reshaped(x, first)]
+        if _is_fixed_reshape(op_type, inputs, first) and inputs[0] is not None:
+            results = [self._reshaped(inputs[0], first)]
         else:
             names = self.graph.add(op_type, list(map(self.name_of, inputs)), len(results), attributes)
             results = [replace(result, name=name) for result, name in zip(results, names, strict=True)]
         if entries is not None:
-            self.graph.memo["entries", results[0].name] = entries
+            self.graph.cache.entries[results[0].name] = entries
         return results
+
+    def _described(
+        self, op_type: str, inputs: Sequence[Value | None], shapes: Sequence[Shape | None], attributes: dict[str, Any]
+    ) -> list[Value]:
+        """A node's results, with their types and shapes and no names yet."""
+        described = each_present(lambda x: (x.dtype, x.shape, x.data), inputs)
+        inferred = infer(op_type, described, len(shapes), attributes)
+        results = []
+        for (dtype, found), given in zip(inferred, shapes, strict=True):
+            shape = _merged(op_type, found, given)
+            self.limits.check_tensor(shape, dtype.itemsize, "a computed tensor")
+            results.append(self.placeholder("", dtype, shape))
+        return results
+
+    def _folds(self, op_type: str, inputs: Sequence[Value | None], result: Value) -> bool:
+        present = [x for x in inputs if x is not None]
+        if not can_fold(op_type) or result.size is None or not all(x.is_constant for x in present):
+            return False
+        return result.size <= max(self._largest_fold, sum(x.size or 0 for x in present))
 
     def _reshaped(self, x: Value, like: Value) -> Value:
         """A run of reshapes becomes one node, or none."""
-        source: Value = self.graph.memo.get(("reshaped", x.name), x)
-        if None not in (source.size, like.size) and source.size != like.size:
+        sources = self.graph.cache.reshape_sources
+        if x.name in sources:
+            x = self.placeholder(sources[x.name][0], x.dtype, sources[x.name][1])
+        if None not in (x.size, like.size) and x.size != like.size:
             raise ValueError(f"{list(x.shape)} cannot be reshaped to {list(like.shape)}")
-        if source.shape == like.shape:
-            return source
+        if x.shape == like.shape:
+            return x
         target = self.graph.initializer(np.array([size or -1 for size in like.shape], np.int64))
-        (name,) = self.graph.add("Reshape", [self.name_of(source), target], 1, {})
-        self.graph.memo["reshaped", name] = source
+        (name,) = self.graph.add("Reshape", [self.name_of(x), target], 1, {})
+        sources[name] = x.name, x.shape
         return replace(like, name=name)
 
 
@@ -232,8 +272,15 @@ def known(dims: Sequence[Dim]) -> Shape:
     return tuple(None if isinstance(dim, Value) else dim for dim in dims)
 
 
-def _has_fixed_target(inputs: Sequence[Value | None], result: Value) -> bool:
-    return all(x and x.is_constant for x in inputs[1:]) and result.shape.count(None) < 2 and 0 not in result.shape
+def _is_fixed_reshape(op_type: str, inputs: Sequence[Value | None], result: Value) -> bool:
+    if op_type not in ("Reshape", "Squeeze", "Unsqueeze"):
+        return False
+    return _is_reshape_target(result.shape) and all(x is not None and x.is_constant for x in inputs[1:])
+
+
+def _is_reshape_target(shape: Shape) -> bool:
+    """Reshape works out one open size by itself, and takes a 0 to mean "as before"."""
+    return shape.count(None) < 2 and 0 not in shape
 
 
 def _without_units(shape: Shape) -> list[int | None]:
@@ -249,10 +296,9 @@ def _resolved(dims: Sequence[Dim], size: int | None) -> Shape:
 
 
 def _merged(op_type: str, inferred: Shape | None, given: Shape | None) -> Shape:
+    shape = given if inferred is None else inferred
     if inferred is not None and given is not None:
-        shape: Shape | None = tuple(b if a is None else a for a, b in zip(inferred, given, strict=True))
-    else:
-        shape = given if inferred is None else inferred
+        shape = tuple(b if a is None else a for a, b in zip(inferred, given, strict=True))
     if shape is None:
         raise UnsupportedError(f"the rank of a {op_type}'s result is not known before run time")
     if any(size is not None and size < 0 for size in shape):

@@ -10,8 +10,9 @@ from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, Unsu
 from lite2onnx.interface import Entry
 from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.translate import qdq, tensors
-from lite2onnx.translate.builder import Builder, Site
+from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import ACTIVATION, Translator, translator_for
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Complex, Value
 from lite2onnx.translate.variables import Handle, Variables
 
@@ -47,19 +48,17 @@ class Driver:
 
     def run(self, index: int, arguments: Sequence[Result]) -> "Frame":
         frame = Frame(self, index, arguments)
-        outer = self.g.site, self.g.graph.prefix
         for op in frame.graph.ops:
             self._visits_left -= 1
             if self._visits_left < 0:
                 raise LimitError("the model's subgraphs call each other too many times to be inlined")
-            self.g.graph.prefix = f"{op.name.lower()}_{op.position}"
             try:
-                self._translate(op, frame)
+                with self.g.graph.naming(f"{op.name.lower()}_{op.position}"):
+                    self._translate(op, frame)
             except _MALFORMED as error:
                 raise InvalidModelError(f"{op} is malformed: {error}") from error
             except Lite2OnnxError as error:
                 raise type(error)(f"{op}: {error}") from error
-        self.g.site, self.g.graph.prefix = outer
         return frame
 
     def trusts_shape(self, tensor: Tensor) -> bool:
@@ -68,15 +67,13 @@ class Driver:
 
     def _translate(self, op: Op, frame: "Frame") -> None:
         g, declared, translator = self.g, frame.graph.tensors, translator_for(op)
-        g.site = site = Site(
-            tuple(None if index is None else declared[index] for index in op.inputs),
-            tuple(declared[index] for index in op.outputs),
-            tuple(declared[index] for index in op.intermediates),
-        )
+        site = Site.of(op, frame.graph)
         operands = [None if index is None else frame[index] for index in op.inputs]
         while operands and operands[-1] is None:
             operands.pop()
         options = translator.options(op)
+        if translator.takes_site:
+            options["site"] = site
         returned = self._apply(translator, operands, site, options)
         if isinstance(returned, Stateful):
             for index, operand in zip(op.inputs, operands, strict=False):
@@ -90,7 +87,7 @@ class Driver:
         activation = "NONE" if ACTIVATION in options else op.options.get(ACTIVATION, "NONE")
         for index, result in zip(op.outputs, results, strict=True):
             if isinstance(result, Value):
-                result = tensors.finished(g, result, declared[index], activation)
+                result = tensors.finished(g, result, declared[index], activation, site)
                 if self.trusts_shape(declared[index]):
                     result = tensors.with_declared_dims(result, declared[index])
             frame.values[index] = result

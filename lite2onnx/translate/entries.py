@@ -10,7 +10,7 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx.translate.folding import fold
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.value import Value, each_present
 
 _LONGEST = 32
 _ONLY_MOVE = frozenset({"Cast", "Concat", "Gather", "Reshape", "Slice", "Squeeze", "Unsqueeze"})
@@ -22,7 +22,7 @@ def entries_of(x: Value) -> Array | None:
         return None
     if x.data is not None:
         return x.data.astype(object)
-    stored: Array | None = x.g.graph.memo.get(("entries", x.name))
+    stored = x.g.graph.cache.entries.get(x.name)
     if stored is None and x.size == 1:
         stored = np.full((1,) * x.rank, None)
         stored.flat[0] = x.as_stored
@@ -36,7 +36,7 @@ def moved_entries(
     if op_type not in _ONLY_MOVE or not _is_small_integer(result):
         return None
     count = len(inputs) if op_type == "Concat" else 1
-    arrays = [x and (entries_of(x) if position < count else x.data) for position, x in enumerate(inputs)]
+    arrays = each_present(entries_of, inputs[:count]) + each_present(lambda x: x.data, inputs[count:])
     if any(array is None for array in arrays):
         return None
     return fold(op_type, arrays, attributes, object, result.shape)

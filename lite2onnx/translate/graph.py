@@ -8,13 +8,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
-from collections import ChainMap
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lite2onnx.model import Array, DType, Shape
+from lite2onnx.translate.cache import Cache
 
 if TYPE_CHECKING:
     import onnx
@@ -29,15 +29,14 @@ class Graph:
     def __init__(self, reserved: Iterable[str]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.initializers: dict[str, Array] = {}
-        self.memo: ChainMap[Hashable, Any] = ChainMap()
-        """Results that may be used again. What a scope adds is forgotten with it."""
-        self.prefix = "model"
+        self.cache = Cache()
+        self._prefix = "model"
         self._reserved = frozenset(reserved)
         self._numbers = itertools.count()
         self._constants: dict[Hashable, str] = {}
 
     def fresh(self, hint: str) -> str:
-        names = (f"{self.prefix}/{hint}_{number}" for number in self._numbers)
+        names = (f"{self._prefix}/{hint}_{number}" for number in self._numbers)
         return next(name for name in names if name not in self._reserved)
 
     def initializer(self, data: Array) -> str:
@@ -62,12 +61,23 @@ class Graph:
     @contextlib.contextmanager
     def scope(self) -> Iterator[list[onnx.NodeProto]]:
         """Collect the nodes of a branch or a loop body."""
-        outer = self.nodes, self.memo
-        self.nodes, self.memo = [], self.memo.new_child()
+        outer = self.nodes, self.cache
+        self.nodes = []
+        self.cache = self.cache.nested()
         try:
             yield self.nodes
         finally:
-            self.nodes, self.memo = outer
+            self.nodes, self.cache = outer
+
+    @contextlib.contextmanager
+    def naming(self, prefix: str) -> Iterator[None]:
+        """What is added meanwhile has a name that starts with `prefix`."""
+        outer = self._prefix
+        self._prefix = prefix
+        try:
+            yield
+        finally:
+            self._prefix = outer
 
 
 def element_type(dtype: DType) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 
 from lite2onnx.translate.encoding import Encoding, other_sign
 from lite2onnx.translate.layout import inverse
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.value import Value, each_present
 
 if TYPE_CHECKING:
     from lite2onnx.translate.builder import Builder
@@ -37,17 +37,28 @@ def encoded(stored: Value, encoding: Encoding) -> Value:
 
 def prepare(g: Builder, op_type: str, operands: list[Value | None]) -> tuple[list[Value | None], Encoding | None]:
     """A node's operands as plain values, and the encoding of its results if they are still integers."""
-    if not any(x.encoding for x in operands if x):
+    quantized = [x for x in operands if x is not None and x.encoding]
+    if not quantized:
         return operands, None
-    encoding = operands[0].encoding if operands[0] else None
-    if encoding and encoding.per_tensor and op_type in _MOVERS and (op_type != "MaxPool" or encoding.is_8_bit):
-        moved = [x and _in_encoding(x, encoding) for x in operands]
-        if all(x.dtype.kind != "f" for x in moved if x):
+    encoding = None if operands[0] is None else operands[0].encoding
+    if encoding and _moves_integers(op_type, encoding):
+        moved = each_present(lambda x: _in_encoding(x, encoding), operands)
+        if all(x is None or x.dtype.kind != "f" for x in moved):
             return moved, encoding
-    fusable = any(x.encoding.is_8_bit and not x.is_constant for x in operands if x and x.encoding)
-    if fusable and g.target.signed_weights and op_type in _WEIGHTED and (kernel := operands[1]) and kernel.is_constant:
-        operands = [operands[0], with_dtype(g, kernel, np.int8), *operands[2:]]
-    return [x and (dequantize(g, x) if fusable else to_float(g, x)) for x in operands], None
+    has_integer_kernel = any(x.stored_dtype.itemsize == 1 and not x.is_constant for x in quantized)
+    if not has_integer_kernel:
+        return each_present(lambda x: to_float(g, x), operands), None
+    if g.target.signed_weights and op_type in _WEIGHTED:
+        x, weights, *rest = operands
+        if weights is not None and weights.is_constant:
+            operands = [x, with_dtype(g, weights, np.int8), *rest]
+    return each_present(lambda x: dequantize(g, x), operands), None
+
+
+def _moves_integers(op_type: str, encoding: Encoding) -> bool:
+    if op_type == "MaxPool" and not encoding.is_8_bit:
+        return False
+    return encoding.per_tensor and op_type in _MOVERS
 
 
 def _in_encoding(x: Value, encoding: Encoding) -> Value:
@@ -80,11 +91,11 @@ def to_float(g: Builder, x: Value) -> Value:
     if x.encoding is None:
         return x
     if x.is_constant:
-        key = "decoded", g.name_of(x), x.encoding
-        if key not in g.graph.memo:
-            g.graph.memo[key] = g.const(x.array)
-        decoded: Value = g.graph.memo[key]
-        return decoded
+        decoded = g.graph.cache.decoded
+        key = g.name_of(x), x.encoding
+        if key not in decoded:
+            decoded[key] = x.array
+        return g.const(decoded[key])
     scale, zero_point = x.encoding.parameters(x.rank)
     real = g.cast(integers(x), np.float32)
     return (real - zero_point if zero_point.any() else real) * scale

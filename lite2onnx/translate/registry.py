@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from lite2onnx.errors import InputError
 from lite2onnx.model import Op
 from lite2onnx.translate.refusals import reason_left_out
+from lite2onnx.translate.site import Site
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,6 +32,11 @@ class Translator:
     @cached_property
     def signature(self) -> inspect.Signature:
         return inspect.signature(self.function)
+
+    @cached_property
+    def takes_site(self) -> bool:
+        """Told by the type, because a custom operator may have an option of that name."""
+        return any(p.annotation is Site for p in self.signature.parameters.values())
 
     @cached_property
     def named_options(self) -> frozenset[str]:

@@ -44,7 +44,7 @@ def loop(
         with g.graph.scope() as nodes:
             trip, go_on, *inputs = unknown_like(g, [g.const(0, np.int64), g.const(True), *carried])
             again, outputs, stacked = body(trip, inputs)
-            graph = _subgraph(g, nodes, [trip, go_on, *inputs], [again or go_on, *outputs, *stacked])
+            graph = _subgraph(g, nodes, [trip, go_on, *inputs], [go_on if again is None else again, *outputs, *stacked])
         # A size that the body changes is opened, and the body is emitted again.
         widened = [replace(x, shape=_common_shape(x, y)) for x, y in zip(carried, outputs, strict=True)]
         if [x.shape for x in widened] == [x.shape for x in carried]:
@@ -52,7 +52,7 @@ def loop(
         carried = widened
     length = known([trips])[0] if trips is not None and again is None else None
     results = carried + [replace(x, shape=(length, *x.shape)) for x in stacked]
-    operands = [None if trips is None else g.scalar(trips), condition or g.const(True), *initial]
+    operands = [None if trips is None else g.scalar(trips), g.const(True) if condition is None else condition, *initial]
     results = _named(results, g.graph.add("Loop", [_name(g, x) for x in operands], len(results), {"body": graph}))
     return results[: len(carried)], results[len(carried) :]
 

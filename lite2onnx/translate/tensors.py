@@ -11,6 +11,7 @@ from lite2onnx.translate import qdq
 from lite2onnx.translate.arrays import sign_bit
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Complex, Value
 
 CLAMPS = {"RELU": (0.0, math.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0)}
@@ -82,7 +83,7 @@ def activate(g: Builder, x: Value, activation: str) -> Value:
     raise UnsupportedError(f"the activation {activation}")
 
 
-def finished(g: Builder, x: Value, tensor: Tensor, activation: str) -> Value:
+def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) -> Value:
     """An operator's result after its fused activation, in the form that `tensor` declares."""
     encoding = encoding_of(tensor)
     if encoding is None:
@@ -98,7 +99,7 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str) -> Value:
         implied = activation in CLAMPS and CLAMPS[activation][0] <= low.min() and high.max() <= CLAMPS[activation][1]
         return qdq.clamp(g, x if implied else activate(g, x, activation), encoding)
     encoding = encoding.unsigned()
-    if x.encoding != encoding and _overflows_int32(g, encoding):
+    if x.encoding != encoding and _overflows_int32(site, encoding):
         return qdq.rounded(g, activate(g, x, activation), encoding)
     if activation not in CLAMPS or not encoding.per_tensor:
         return qdq.quantize(g, activate(g, x, activation), encoding)
@@ -108,9 +109,9 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str) -> Value:
     return x if bounds == encoding.bounds else qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), encoding)
 
 
-def _overflows_int32(g: Builder, result: Encoding) -> bool:
+def _overflows_int32(site: Site, result: Encoding) -> bool:
     """Fused kernels count a result's steps in 32 bits before they saturate, so on a tiny scale they wrap around."""
-    operands = (encoding_of(tensor) for tensor in g.site.inputs if tensor)
+    operands = (encoding_of(tensor) for tensor in site.inputs if tensor)
     ranges = [255 * max(encoding.scale) for encoding in operands if encoding and encoding.is_8_bit][:2]
     return len(ranges) == 2 and max(sum(ranges), math.prod(ranges)) >= min(result.scale) * 2**31
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from lite2onnx.translate.layout import Order, inverse, natural, positive_axis
 
 if TYPE_CHECKING:
     from lite2onnx.translate.builder import Builder
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,12 @@ class Value:
     encoding: Encoding | None = None
 
     __array_ufunc__ = None  # makes `array + value` call __radd__
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a Value has no truth before the model runs: choose with a Where node, "
+            "and test an optional operand with `is None`"
+        )
 
     @property
     def rank(self) -> int:
@@ -176,3 +184,8 @@ Dim: TypeAlias = int | Value
 """A size or an index: a number if it is known now, else an int64 scalar in the graph."""
 Scalarlike: TypeAlias = Value | float | Array
 """A Python number takes the dtype of the values beside it."""
+
+
+def each_present(function: Callable[[Value], T], values: Iterable[Value | None]) -> list[T | None]:
+    """An optional operand that is left out stays None."""
+    return [None if x is None else function(x) for x in values]

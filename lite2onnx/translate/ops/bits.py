@@ -7,6 +7,7 @@ from lite2onnx.model import Array, DType
 from lite2onnx.translate.arrays import pick, reduce, sign_bit, take, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Value
 
 
@@ -29,8 +30,8 @@ def right_shift(g: Builder, x: Value, shift: Value) -> Value:
 
 
 @translates("BITCAST", kind="bits")
-def bitcast(g: Builder, x: Value) -> Value:
-    old, new = x.dtype, g.site.outputs[0].dtype
+def bitcast(g: Builder, x: Value, *, site: Site) -> Value:
+    old, new = x.dtype, site.outputs[0].dtype
     if old == new:
         return x
     if any(dtype.kind not in "iu" and dtype not in (np.float16, np.float32) for dtype in (old, new)):

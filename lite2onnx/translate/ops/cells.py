@@ -59,7 +59,7 @@ def over_time(g: Builder, step: Step, x: Value, state: list[Value], backwards: b
 
 
 def joined(g: Builder, gates: Gates) -> Value:
-    return concat(g, [qdq.to_float(g, gate) for gate in gates if gate], 0)
+    return concat(g, [qdq.to_float(g, gate) for gate in gates if gate is not None], 0)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class LstmCell:
 
     def step(self, projected: Value, state: list[Value]) -> list[Value]:
         g, (output, cell) = self.g, state
-        present = [gate for gate, weights in enumerate(self.recurrent) if weights]
+        present = [gate for gate, weights in enumerate(self.recurrent) if weights is not None]
         sizes = [cell.dim(1)] * len(present)
         from_input = dict(zip(present, split(g, projected, sizes, 1), strict=True))
         from_output = dict(zip(present, self._recur(output, sizes), strict=True))
@@ -135,26 +135,26 @@ class LstmCell:
         if self.projection is None:
             return [regridded(hidden, self.grids.hidden, self.grids.output), cell]
         output = project(g, hidden, self.projection)
-        output = output + self.projection_bias if self.projection_bias else output
+        output = output if self.projection_bias is None else output + self.projection_bias
         return [on_grid(g, _clipped(g, output, self.projection_clip, self.grids.output), self.grids.output), cell]
 
     def _recur(self, output: Value, sizes: Sequence[int | Value]) -> list[Value]:
-        weights = [gate for gate in self.recurrent if gate]
+        weights = [gate for gate in self.recurrent if gate is not None]
         if all(gate.rank == 2 for gate in weights):
             return split(self.g, project(self.g, output, joined(self.g, weights)), sizes, 1)
         return [output * gate if gate.rank == 1 else project(self.g, output, gate) for gate in weights]
 
     def _excitation(self, index: int, from_input: Value, from_output: Value, cell: Value) -> Value:
         g, grid, bias, norm = self.g, self.grids.gates[index], self.biases[index], self.norms[index]
-        total = on_grid(g, from_input + bias if bias and not norm else from_input, grid)
+        total = on_grid(g, from_input + bias if bias is not None and norm is None else from_input, grid)
         total = on_grid(g, total + from_output, grid)
-        if peephole := self.peepholes[index]:
+        if (peephole := self.peepholes[index]) is not None:
             total = on_grid(g, total + cell * peephole, grid)
-        if not norm:
+        if norm is None:
             return total
         centred = total - reduce(g, "ReduceMean", total, [1], keep_dims=True)
         total = centred / g.map("Sqrt", reduce(g, "ReduceMean", centred * centred, [1], keep_dims=True) + 1e-8) * norm
-        return on_grid(g, total + bias if bias else total, self.grids.normalised)
+        return on_grid(g, total if bias is None else total + bias, self.grids.normalised)
 
 
 def _clipped(g: Builder, x: Value, limit: float, grid: Encoding | None) -> Value:

@@ -1,6 +1,5 @@
 """Subgraphs and resource variables."""
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
@@ -95,9 +94,11 @@ def call_once(driver: Driver, *, init_subgraph_index: int) -> list[Result]:
     if init_subgraph_index in driver.initialised:
         return []
     driver.initialised.add(init_subgraph_index)
-    before, largest_fold, g.largest_fold = dict(variables.written), g.largest_fold, math.inf
-    driver.call(init_subgraph_index, [])
-    assigned, variables.written, g.largest_fold = variables.written, before, largest_fold
+    before = dict(variables.written)
+    with g.folding_any_size():
+        driver.call(init_subgraph_index, [])
+    assigned = variables.written
+    variables.written = before
     for key, value in assigned.items():
         if value is not before.get(key):
             if value.data is None:

@@ -6,6 +6,7 @@ from lite2onnx.model import DType
 from lite2onnx.translate.arrays import where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Complex, Value
 
 
@@ -15,9 +16,9 @@ def same_real_values(g: Builder, x: Value) -> Value:
 
 
 @translates("CAST", kind="bits")
-def cast(g: Builder, x: Value | Complex, *, in_data_type: str, out_data_type: str) -> Value | Complex:
+def cast(g: Builder, x: Value | Complex, *, in_data_type: str, out_data_type: str, site: Site) -> Value | Complex:
     del in_data_type, out_data_type  # they repeat the tensors' types, or are left at FLOAT32
-    dtype = g.site.outputs[0].dtype
+    dtype = site.outputs[0].dtype
     if dtype.kind != "c":
         x = x.real if isinstance(x, Complex) else x
         return _saturated(g, x, dtype) if x.dtype.kind == "f" and dtype.kind in "iu" else g.cast(x, dtype)

@@ -7,6 +7,7 @@ from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import channels_first
 from lite2onnx.translate.ops.window import Margins, check_positive, margin, margins, with_pads
 from lite2onnx.translate.registry import translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Dim, Value
 
 
@@ -14,30 +15,31 @@ from lite2onnx.translate.value import Dim, Value
 def conv_2d(
     g: Builder, x: Value, kernel: Value, bias: Value | None = None, *,
     padding: str, stride_h: int, stride_w: int, dilation_h_factor: int, dilation_w_factor: int,
-    leading_pad: Margins = (),
+    site: Site, leading_pad: Margins = (),
 ) -> Value:  # fmt: skip
     strides, dilations = (stride_h, stride_w), (dilation_h_factor, dilation_w_factor)
-    return _conv(g, x, kernel.transposed((0, 3, 1, 2)), bias, padding, strides, dilations, leading_pad)
+    return _conv(g, site, x, kernel.transposed((0, 3, 1, 2)), bias, padding, strides, dilations, leading_pad)
 
 
 @translates("DEPTHWISE_CONV_2D")
 def depthwise_conv_2d(
     g: Builder, x: Value, kernel: Value, bias: Value | None = None, *,
     padding: str, stride_h: int, stride_w: int, dilation_h_factor: int, dilation_w_factor: int,
-    depth_multiplier: int, leading_pad: Margins = (),
+    depth_multiplier: int, site: Site, leading_pad: Margins = (),
 ) -> Value:  # fmt: skip
     del depth_multiplier  # LiteRT takes it from the shapes, and old files have it wrong
     strides, dilations = (stride_h, stride_w), (dilation_h_factor, dilation_w_factor)
-    return _conv(g, x, kernel.transposed((3, 0, 1, 2)), bias, padding, strides, dilations, leading_pad)
+    return _conv(g, site, x, kernel.transposed((3, 0, 1, 2)), bias, padding, strides, dilations, leading_pad)
 
 
 @translates("CONV_3D")
 def conv_3d(
     g: Builder, x: Value, kernel: Value, bias: Value | None = None, *, padding: str,
     stride_d: int, stride_h: int, stride_w: int, dilation_d_factor: int, dilation_h_factor: int, dilation_w_factor: int,
+    site: Site,
 ) -> Value:  # fmt: skip
     strides, dilations = (stride_d, stride_h, stride_w), (dilation_d_factor, dilation_h_factor, dilation_w_factor)
-    return _conv(g, x, kernel.transposed((4, 3, 0, 1, 2)), bias, padding, strides, dilations)
+    return _conv(g, site, x, kernel.transposed((4, 3, 0, 1, 2)), bias, padding, strides, dilations)
 
 
 @translates("TRANSPOSE_CONV")
@@ -60,13 +62,13 @@ def conv_3d_transpose(
 
 
 def _conv(
-    g: Builder, x: Value, kernel: Value, bias: Value | None,
+    g: Builder, site: Site, x: Value, kernel: Value, bias: Value | None,
     padding: str, strides: Sequence[int], dilations: Sequence[int], leading_pad: Margins = (),
 ) -> Value:  # fmt: skip
     """`leading_pad` is a zero PAD that a pass folded into a VALID convolution."""
     window, order = [kernel.fixed(axis) for axis in range(2, kernel.rank)], channels_first(kernel.rank)
     pairs = margins(x, padding, window, strides, dilations)
-    declared = g.site.inputs[0]
+    declared = site.inputs[0]
     channels = x.shape[-1] or (declared and declared.shape[-1]) or kernel.fixed(1)
     groups, spare = divmod(channels, kernel.fixed(1))
     if spare or kernel.fixed(0) % groups:

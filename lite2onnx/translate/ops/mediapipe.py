@@ -58,7 +58,7 @@ def max_pooling_with_argmax_2d(
         lower = g.cast(sliced(g, x, {1: rows, 2: columns}) < largest, np.float32)
         searching = lower if searching is None else searching * lower
         index = index + searching
-    return largest, index if searching else g.emit("Expand", index, largest.dims(), shape=largest.shape)
+    return largest, index if searching is not None else g.emit("Expand", index, largest.dims(), shape=largest.shape)
 
 
 @translates("MaxUnpooling2D", custom=True)

@@ -8,6 +8,7 @@ from lite2onnx.translate.arrays import product, reduce, top_k
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import NCHW, without
 from lite2onnx.translate.registry import Kind, translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Value
 
 
@@ -28,16 +29,20 @@ _reduction("REDUCE_MAX", "ReduceMax", "copies")
 _reduction("REDUCE_MIN", "ReduceMin", "copies")
 
 
+def _any(g: Builder, x: Value, axes: Value, keep_dims: bool) -> Value:
+    return reduce(g, "ReduceSum", g.cast(x, np.int32), _axes(x, axes), keep_dims) > 0
+
+
 @translates("REDUCE_ANY")
 @any_axes(1)
 def reduce_any(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
-    return reduce(g, "ReduceSum", g.cast(x, np.int32), _axes(x, axes), keep_dims) > 0
+    return _any(g, x, axes, keep_dims)
 
 
 @translates("REDUCE_ALL")
 @any_axes(1)
 def reduce_all(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
-    return ~reduce_any(g, ~x, axes, keep_dims=keep_dims)
+    return ~_any(g, ~x, axes, keep_dims)
 
 
 @translates("MEAN")
@@ -57,12 +62,12 @@ def mean(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
 def _arg_reduction(name: str, op_type: str) -> None:
     @translates(name)
     @any_axes(1)
-    def arg_reduction(g: Builder, x: Value, axis: Value, *, output_type: str) -> Value:
+    def arg_reduction(g: Builder, x: Value, axis: Value, *, output_type: str, site: Site) -> Value:
         del output_type  # it repeats the result's type, or is left at FLOAT32
         (over,) = _axes(x, axis)
         ranked = qdq.integers(x) if x.encoding and x.encoding.per_tensor else x
         index = g.emit(op_type, ranked.as_stored, axis=x.axis(over), keepdims=0, order=without(x.order, [over]))
-        return g.cast(index, g.site.outputs[0].dtype)
+        return g.cast(index, site.outputs[0].dtype)
 
 
 _arg_reduction("ARG_MAX", "ArgMax")
@@ -79,9 +84,9 @@ def cumsum(g: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool)
 
 
 @translates("TOPK_V2", kind="copies")
-def topk_v2(g: Builder, x: Value, k: Value) -> tuple[Value, Value]:
+def topk_v2(g: Builder, x: Value, k: Value, *, site: Site) -> tuple[Value, Value]:
     values, indices = top_k(g, x, *g.elements(k))
-    return values, g.cast(indices, g.site.outputs[1].dtype)
+    return values, g.cast(indices, site.outputs[1].dtype)
 
 
 @translates("UNIQUE", kind="copies")

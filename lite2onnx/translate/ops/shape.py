@@ -8,6 +8,7 @@ from lite2onnx.translate.arrays import concat, filled, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import unit_axes
 from lite2onnx.translate.registry import translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Complex, Value
 
 
@@ -20,9 +21,9 @@ def reshape(g: Builder, x: Value, shape: Value | None = None, *, new_shape: tupl
 
 
 @translates("SQUEEZE", kind="copies")
-def squeeze(g: Builder, x: Value, *, squeeze_dims: tuple[int, ...]) -> Value:
+def squeeze(g: Builder, x: Value, *, squeeze_dims: tuple[int, ...], site: Site) -> Value:
     axes = squeeze_dims or unit_axes(x.shape)
-    if not squeeze_dims and None in x.shape and x.rank - len(axes) != len(g.site.outputs[0].shape):
+    if not squeeze_dims and None in x.shape and x.rank - len(axes) != len(site.outputs[0].shape):
         raise UnsupportedError("the rank of its result depends on an open dimension; fix it with shapes=")
     return g.squeeze(x, axes)
 
@@ -35,9 +36,9 @@ def expand_dims(g: Builder, x: Value, axis: Value) -> Value:
 
 
 @translates("SHAPE")
-def shape(g: Builder, x: Value | Complex, *, out_type: str) -> Value:
+def shape(g: Builder, x: Value | Complex, *, out_type: str, site: Site) -> Value:
     del out_type  # it repeats the result's type
-    return g.cast(g.vector((x.real if isinstance(x, Complex) else x).dims()), g.site.outputs[0].dtype)
+    return g.cast(g.vector((x.real if isinstance(x, Complex) else x).dims()), site.outputs[0].dtype)
 
 
 @translates("RANK")

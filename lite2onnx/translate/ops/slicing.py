@@ -7,6 +7,7 @@ from lite2onnx.translate.any_axes import any_axes
 from lite2onnx.translate.arrays import END, Span, arange, concat, larger, padded, sliced, smaller, take, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.registry import translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Dim, Value
 
 
@@ -23,32 +24,32 @@ def pack(g: Builder, *parts: Value, axis: int, values_count: int) -> Value:
 
 
 @translates("UNPACK", kind="copies")
-def unpack(g: Builder, x: Value, *, axis: int, num: int) -> list[Value]:
-    _check_count(g, num)
+def unpack(g: Builder, x: Value, *, axis: int, num: int, site: Site) -> list[Value]:
+    _check_count(site, num)
     return [g.squeeze(part, [axis]) for part in arrays.split(g, x, [1] * num, axis)]
 
 
 @translates("SPLIT", kind="copies")
 @any_axes(0)
-def split(g: Builder, axis: Value, x: Value, *, num_splits: int) -> list[Value]:
-    _check_count(g, num_splits)
+def split(g: Builder, axis: Value, x: Value, *, num_splits: int, site: Site) -> list[Value]:
+    _check_count(site, num_splits)
     (along,) = axis.ints()
     return arrays.split(g, x, [x.dim(along) // num_splits] * num_splits, along)
 
 
 @translates("SPLIT_V", kind="copies")
 @any_axes(2)
-def split_v(g: Builder, x: Value, sizes: Value, axis: Value, *, num_splits: int) -> list[Value]:
-    _check_count(g, num_splits)
+def split_v(g: Builder, x: Value, sizes: Value, axis: Value, *, num_splits: int, site: Site) -> list[Value]:
+    _check_count(site, num_splits)
     (along,) = axis.ints()
     given = g.elements(sizes)
     rest = x.dim(along) - sum(given) - 1
     return arrays.split(g, x, [_unless_minus_one(size, size, rest) for size in given], along)
 
 
-def _check_count(g: Builder, count: int) -> None:
-    if count != len(g.site.outputs):
-        raise ValueError(f"it makes {count} parts, and the file lists {len(g.site.outputs)}")
+def _check_count(site: Site, count: int) -> None:
+    if count != len(site.outputs):
+        raise ValueError(f"it makes {count} parts, and the file lists {len(site.outputs)}")
 
 
 def _unless_minus_one(size: Dim, usually: Dim, otherwise: Dim) -> Dim:
@@ -84,7 +85,7 @@ def strided_slice(
             spans[axis] = Span(index, index + 1)
             shrunk.append(axis)
         else:
-            stop = _from_the_front(first or 0, x, axis) + stop if offset else stop
+            stop = _from_the_front(0 if first is None else first, x, axis) + stop if offset else stop
             spans[axis] = _span(g, x.shape[axis], first, None if end_mask >> i & 1 else stop, step)
     return g.squeeze(sliced(g, x, spans), shrunk)
 

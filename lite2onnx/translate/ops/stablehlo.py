@@ -7,6 +7,7 @@ from lite2onnx.model import Subgraph
 from lite2onnx.translate.arrays import reduce, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import ACTIVATION, translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Value
 
 _ARITHMETIC = {
@@ -21,8 +22,8 @@ _LOGIC = {
 }
 
 
-def refuse_quantized(g: Builder) -> None:
-    if any(tensor and tensor.quantization for tensor in g.site.inputs + g.site.outputs):
+def refuse_quantized(site: Site) -> None:
+    if any(tensor and tensor.quantization for tensor in site.inputs + site.outputs):
         raise UnsupportedError("quantized operands, whose scales LiteRT's kernel disregards")
 
 
@@ -41,8 +42,8 @@ def combiner_of(body: Subgraph, x: Value) -> str:
 
 def _elementwise(name: str) -> None:
     @translates(name)
-    def elementwise(g: Builder, a: Value, b: Value) -> Value:
-        refuse_quantized(g)
+    def elementwise(g: Builder, a: Value, b: Value, *, site: Site) -> Value:
+        refuse_quantized(site)
         return g.map((_LOGIC if a.dtype == np.bool_ else _ARITHMETIC)[name], a, b)
 
 
@@ -51,14 +52,14 @@ for _name in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"):
 
 
 def _as_int64(g: Builder, a: Value, b: Value) -> tuple[Value, Value]:
-    refuse_quantized(g)
     if a.dtype != b.dtype or a.dtype.kind not in "iu":
         raise ValueError(f"it needs integers of one type, and gets {a.dtype} and {b.dtype}")
     return g.cast(a, np.int64), g.cast(b, np.int64)
 
 
 @translates("STABLEHLO_AND")
-def and_(g: Builder, a: Value, b: Value) -> Value:
+def and_(g: Builder, a: Value, b: Value, *, site: Site) -> Value:
+    refuse_quantized(site)
     if a.dtype == np.bool_:
         return a & b
     # At most 32 bits at a time, since ReduceSum may sum in double precision.
@@ -77,7 +78,8 @@ def and_(g: Builder, a: Value, b: Value) -> Value:
 
 
 @translates("STABLEHLO_SHIFT_LEFT")
-def shift_left(g: Builder, x: Value, shift: Value) -> Value:
+def shift_left(g: Builder, x: Value, shift: Value, *, site: Site) -> Value:
+    refuse_quantized(site)
     width, (wide, shift) = 8 * x.dtype.itemsize, _as_int64(g, x, shift)
     # The last factor, which -1 picks too, is for shifts that leave no bit.
     factors = np.append(1 << np.arange(width, dtype=np.int64), 0)

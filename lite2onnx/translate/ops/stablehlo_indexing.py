@@ -10,6 +10,7 @@ from lite2onnx.translate.driver import Driver
 from lite2onnx.translate.layout import inverse
 from lite2onnx.translate.ops.stablehlo import combiner_of, refuse_quantized
 from lite2onnx.translate.registry import translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Value
 
 
@@ -70,11 +71,11 @@ def gather(
 def scatter(
     driver: Driver, x: Value, indices: Value, updates: Value, *, update_window_dims: Sequence[int],
     inserted_window_dims: Sequence[int], scatter_dims_to_operand_dims: Sequence[int], index_vector_dim: int,
-    indices_are_sorted: bool, unique_indices: bool, update_computation_subgraph_index: int,
+    indices_are_sorted: bool, unique_indices: bool, update_computation_subgraph_index: int, site: Site,
 ) -> Value:  # fmt: skip
     del indices_are_sorted, unique_indices  # promises, which change no result
     g, body = driver.g, driver.model.subgraphs[update_computation_subgraph_index]
-    refuse_quantized(g)
+    refuse_quantized(site)
     overwrites = not body.ops and len(body.inputs) == 2 and body.outputs == body.inputs[1:]
     combiner = None if overwrites else combiner_of(body, x)
     vectors = _index_vectors(g, indices, index_vector_dim, len(scatter_dims_to_operand_dims))

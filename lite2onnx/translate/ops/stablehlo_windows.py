@@ -12,6 +12,7 @@ from lite2onnx.translate.driver import Driver
 from lite2onnx.translate.ops.slicing import dilate
 from lite2onnx.translate.ops.stablehlo import combiner_of, refuse_quantized
 from lite2onnx.translate.registry import translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Value
 
 _LARGEST_SIZE = np.iinfo(np.int32).max
@@ -77,9 +78,10 @@ def pad(
 def reduce_window(
     driver: Driver, x: Value, initial: Value, *, window_dimensions: Sequence[int], window_strides: Sequence[int],
     base_dilations: Sequence[int], window_dilations: Sequence[int], padding: Sequence[int], body_subgraph_index: int,
+    site: Site,
 ) -> Value:  # fmt: skip
     g, ones = driver.g, [1] * x.rank
-    refuse_quantized(g)
+    refuse_quantized(site)
     combiner = combiner_of(driver.model.subgraphs[body_subgraph_index], x)
     taps = _checked("window_dimensions", window_dimensions, x.rank, least=1)
     strides = _checked("window_strides", window_strides or ones, x.rank, least=1)
@@ -95,7 +97,9 @@ def reduce_window(
     is_neutral = initial.is_constant and initial.array == {"Add": 0, "Max": -math.inf}.get(combiner)
     # A pool adds nothing for its margins, where each element should count as `initial`.
     may_pool = combiner == "Max" or (combiner == "Add" and is_neutral and max(dilations, default=1) == 1)
-    y = (_pooled(g, x, windows, combiner) if may_pool else None) or _gathered(g, x, windows, combiner, initial)
+    y = _pooled(g, x, windows, combiner) if may_pool else None
+    if y is None:
+        y = _gathered(g, x, windows, combiner, initial)
     return y if is_neutral else g.map(combiner, y, initial)
 
 

@@ -1,0 +1,24 @@
+"""Results that the builder may use again, each by the name of a value in the graph."""
+
+from collections import ChainMap
+from dataclasses import dataclass, field
+
+from lite2onnx.model import Array, Shape
+from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.layout import Order
+
+
+@dataclass(frozen=True)
+class Cache:
+    transposes: ChainMap[tuple[str, Order], str] = field(default_factory=ChainMap)
+    """The copy of a value that has its axes in another order."""
+    reshape_sources: ChainMap[str, tuple[str, Shape]] = field(default_factory=ChainMap)
+    """The value that a run of reshapes started from, and its shape."""
+    entries: ChainMap[str, Array] = field(default_factory=ChainMap)
+    """What is known of a small integer tensor: see `entries.py`."""
+    decoded: ChainMap[tuple[str, Encoding], Array] = field(default_factory=ChainMap)
+    """The real numbers of a quantized constant."""
+
+    def nested(self) -> "Cache":
+        """For a branch or a loop body, whose values do not exist outside it."""
+        return Cache(**{name: results.new_child() for name, results in vars(self).items()})
