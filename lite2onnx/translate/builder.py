@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.limits import Limits
 from lite2onnx.model import DType, Shape
 from lite2onnx.translate import kernels, qdq
@@ -259,7 +259,7 @@ class Builder:
         if x.name in sources:
             x = self.placeholder(sources[x.name][0], x.dtype, sources[x.name][1])
         if None not in (x.size, like.size) and x.size != like.size:
-            raise ValueError(f"{list(x.shape)} cannot be reshaped to {list(like.shape)}")
+            raise Malformed(f"{list(x.shape)} cannot be reshaped to {list(like.shape)}")
         if x.shape == like.shape:
             return x
         target = self.graph.initializer(np.array([size or -1 for size in like.shape], np.int64))
@@ -292,15 +292,20 @@ def _resolved(dims: Sequence[Dim], size: int | None) -> Shape:
     shape = known(dims)
     if size is None or None in shape:
         return tuple(None if dim == -1 else dim for dim in shape)
-    return np.broadcast_to(False, size).reshape([dim or 0 for dim in shape]).shape
+    try:
+        return np.broadcast_to(False, size).reshape([dim or 0 for dim in shape]).shape
+    except ValueError as error:
+        raise Malformed(f"{size} elements cannot have the shape {list(shape)}") from error
 
 
 def _merged(op_type: str, inferred: Shape | None, given: Shape | None) -> Shape:
     shape = given if inferred is None else inferred
     if inferred is not None and given is not None:
+        if len(inferred) != len(given):
+            raise Malformed(f"a result would have rank {len(inferred)}, not {len(given)}")
         shape = tuple(b if a is None else a for a, b in zip(inferred, given, strict=True))
     if shape is None:
         raise UnsupportedError(f"the rank of a {op_type}'s result is not known before run time")
     if any(size is not None and size < 0 for size in shape):
-        raise ValueError(f"a result would have the shape {list(shape)}")
+        raise Malformed(f"a result would have the shape {list(shape)}")
     return shape

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.model import Array, DType, Shape
 from lite2onnx.translate.cache import Cache
 
@@ -110,7 +111,7 @@ def infer(
     try:
         results = onnx.shape_inference.infer_node_outputs(_schema(op_type), node, types, data)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, onnx.defs.SchemaError) as error:
-        raise ValueError(f"its operands do not fit ONNX's {op_type}: {' '.join(str(error).split())}") from error
+        raise Malformed(f"its operands do not fit ONNX's {op_type}: {' '.join(str(error).split())}") from error
     return [_dtype_and_shape(results[name].tensor_type) for name in node.output]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import TypeAlias
 
+from lite2onnx.errors import Malformed
 from lite2onnx.model import Shape
 
 Order: TypeAlias = tuple[int, ...]
@@ -41,5 +42,5 @@ def unit_axes(shape: Shape) -> list[int]:
 
 def positive_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
-        raise ValueError(f"axis {axis} is out of range for rank {rank}")
+        raise Malformed(f"axis {axis} is out of range for rank {rank}")
     return axis % rank

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, DType, Shape
 from lite2onnx.translate.encoding import Encoding
 from lite2onnx.translate.layout import Order, inverse, natural, positive_axis
@@ -97,7 +97,7 @@ class Value:
     def transposed(self, perm: Sequence[int]) -> Value:
         """Free: only the bookkeeping changes, until some node needs another order."""
         if sorted(perm) != list(range(self.rank)):
-            raise ValueError(f"an operand has rank {self.rank}, and {list(perm)} is no order of its axes")
+            raise Malformed(f"an operand has rank {self.rank}, and {list(perm)} is no order of its axes")
         new_axis = inverse(perm)
         return replace(
             self,
