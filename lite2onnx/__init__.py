@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from lite2onnx.summary import Summary, register_counting_rule, summarize
     from lite2onnx.translate.builder import Builder
     from lite2onnx.translate.value import Value
-    from lite2onnx.verification.stepwise import Divergence
+    from lite2onnx.verification.verdict import Divergence
 
 __all__ = [
     "Attempt",
@@ -77,7 +77,7 @@ __all__ = [
 _HOMES = {
     "Attempt": "runtime.selection",
     "Builder": "translate.builder",
-    "Divergence": "verification.stepwise",
+    "Divergence": "verification.verdict",
     "HandTracker": "hands.tracker",
     "Hands": "hands.result",
     "Reference": "runtime.reference",
