@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lite2onnx import targets
 from lite2onnx.cli import options, reports, terminal
 from lite2onnx.cli.destinations import Destinations
 from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import Sample, models_in, read_samples, title
+from lite2onnx.cli.option_flags import choices, with_option_flags
 from lite2onnx.errors import Lite2OnnxError, VerificationError
 from lite2onnx.interface import Entry
 from lite2onnx.limits import Limits
-from lite2onnx.options import InterfaceOptions, Options
+from lite2onnx.options import Options
 from lite2onnx.program import load
 
 if TYPE_CHECKING:
@@ -24,11 +25,13 @@ if TYPE_CHECKING:
     from lite2onnx.runtime.verify import Report
 
 
-class Target(StrEnum):
-    PLAIN = "plain"
-    CPU = "cpu"
+if TYPE_CHECKING:
+    TargetChoice = str
+else:
+    TargetChoice = choices(targets.NAMES)
 
 
+@with_option_flags()
 def convert(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE", readable=False, help=".tflite models and .task bundles.")
@@ -38,24 +41,21 @@ def convert(
         typer.Option("--output", "-o", metavar="PATH", help="A file, or a folder. By default, beside each FILE."),
     ] = None,
     target: Annotated[
-        Target, typer.Option(case_sensitive=False, help="With cpu, add rewrites for ONNX Runtime's CPU provider.")
-    ] = Target.PLAIN,
+        TargetChoice, typer.Option(case_sensitive=False, help="The runtime or device that the graph is made for.")
+    ] = "plain",
     models: options.Models = None,
-    signature: options.Signature = None,
-    shapes: options.Shapes = None,
-    outputs: options.Outputs = None,
-    batch: options.Batch = None,
-    layout: options.Layout = None,
-    dequantize: options.Dequantize = False,
     tolerance: options.Tolerance = None,
     samples: options.Samples = None,
     limit: options.Limit = None,
+    *,
+    given: dict[str, Any],
 ) -> None:
     """Convert models to ONNX, verified before they are written."""
-    interface, limits = options.interface(signature, shapes, outputs, batch, layout, dequantize), options.limits(limit)
-    job = _Job(target, interface, tolerance, read_samples(samples, limits), limits)
+    limits = options.limits(limit)
+    job = _Job(str(target), Options.checked(given), tolerance, read_samples(samples, limits), limits)
     sources = list(dict.fromkeys(files))
-    destinations, failures = Destinations(sources, output), []
+    destinations = Destinations(sources, output)
+    failures = []
     for source in terminal.progress(sources, "converting"):
         try:
             with about(source):
@@ -79,22 +79,20 @@ class _Converted:
 
 @dataclass(frozen=True)
 class _Job:
-    target: Target
-    interface: InterfaceOptions
+    target: str
+    options: Options
     tolerance: float | None
     samples: Sequence[Sample]
     limits: Limits
 
     def run(self, data: bytes) -> _Converted:
-        checked = Options.checked(self.interface)
-        program = load(data, checked, self.limits)  # a bad file is refused before the slow imports
+        program = load(data, self.options, self.limits)  # a bad file is refused before the slow imports
 
-        from lite2onnx import targets
         from lite2onnx.conversion import translate
         from lite2onnx.runtime.verify import verify
         from lite2onnx.verification.agreement import TOLERANCE
 
-        graph = translate(program, targets.named(self.target.value))
+        graph = translate(program, targets.named(self.target))
         tolerance = TOLERANCE if self.tolerance is None else self.tolerance
         report = verify(data, graph, tolerance=tolerance, samples=self.samples, limits=self.limits)
         if not report.ok:
@@ -104,7 +102,8 @@ class _Job:
 
 def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destinations: Destinations) -> None:
     """All of a bundle's models are written, or none."""
-    folder, converted = destinations.folder(source, models), {}
+    folder = destinations.folder(source, models)
+    converted = {}
     for name, data in models.items():
         with about(name):
             converted[name] = job.run(data)
@@ -127,5 +126,5 @@ def _show(result: _Converted, job: _Job) -> None:
     reports.show_interface(inputs, outputs, result.report)
     reports.show_agreement(outputs, result.report)
     others = [signature.key for signature in result.entry.model.signatures if signature.subgraph != result.entry.index]
-    if others and "signature" not in job.interface:
+    if others and job.options.signature is None:
         reports.note(f"the model has other signatures, {', '.join(map(repr, others))}; pick one with --signature")

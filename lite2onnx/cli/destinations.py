@@ -18,7 +18,8 @@ _LONGEST_STEM = 230
 
 class Destinations:
     def __init__(self, sources: Sequence[Path], output: str | None) -> None:
-        self._output, self._several = output, len(sources) > 1
+        self._output = output
+        self._several = len(sources) > 1
         self._inputs = {key for source in sources for key in _identities(source)}
         self._claimed: set[Hashable] = set()
         if self._several:
@@ -47,13 +48,22 @@ class Destinations:
                 raise OutputError(f"cannot write {path}: it is the input")
             return dict.fromkeys(names, path)
         leaves = Counter(map(_leaf, names))
-        stems = {name: _portable(_leaf(name) if leaves[_leaf(name)] == 1 else name) for name in names}
-        return {name: self._free(folder, stems[name] if name else _EXTENSION.sub("", source.name)) for name in names}
+        paths = {}
+        for name in names:
+            if not name:
+                stem = _EXTENSION.sub("", source.name)
+            elif leaves[_leaf(name)] == 1:
+                stem = _portable(_leaf(name))
+            else:
+                stem = _portable(name)
+            paths[name] = self._free(folder, stem)
+        return paths
 
     def _free(self, folder: Path, stem: str) -> Path:
         while len(os.fsencode(stem)) > _LONGEST_STEM:
             stem = stem[: min(len(stem) - 1, _LONGEST_STEM)]
-        path, number = folder / f"{stem}.onnx", 1
+        path = folder / f"{stem}.onnx"
+        number = 1
         while any(_identities(path) & taken for taken in (self._inputs, self._claimed)):
             number += 1
             path = folder / f"{stem}_{number}.onnx"
@@ -68,7 +78,9 @@ def _leaf(name: str) -> str:
 def _portable(name: str) -> str:
     """An entry's name as one visible file name that every system takes."""
     name = _FORBIDDEN.sub("_", "".join(c if c.isprintable() else "_" for c in name))
-    return f"_{name}" if _WINDOWS_DEVICE.match(name) else name or "model"
+    if _WINDOWS_DEVICE.match(name):
+        return f"_{name}"
+    return name or "model"
 
 
 def _spelling(path: Path) -> str:
@@ -81,4 +93,6 @@ def _identities(path: Path) -> set[Hashable]:
         status = path.stat()
     except OSError:
         return {_spelling(path)}
-    return {_spelling(path), (status.st_dev, status.st_ino)} if status.st_ino else {_spelling(path)}
+    if not status.st_ino:  # some file systems have no inodes
+        return {_spelling(path)}
+    return {_spelling(path), (status.st_dev, status.st_ino)}

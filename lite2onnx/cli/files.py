@@ -25,7 +25,8 @@ def models_in(path: Path, wanted: Sequence[str] | None, limits: Limits) -> dict[
             raise InputError("--model picks from a bundle, and this is not one")
         return {"": data}
     found = read_bundle(data, limits)
-    return {name: found[name] for name in (full_name(name, found) for name in wanted or found)}
+    names = [full_name(name, found) for name in wanted or found]
+    return {name: found[name] for name in names}
 
 
 def title(path: Path, name: str) -> str:
@@ -58,7 +59,8 @@ def _sample(path: Path, limits: Limits) -> Sample:
 def _npz(data: bytes, path: Path, limits: Limits) -> dict[str, Array]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         entries = archive.infolist()
-        limits.check("unpacked_bytes", sum(e.file_size for e in entries), f"the unpacked size of {path} in bytes")
+        size = sum(entry.file_size for entry in entries)
+        limits.check("unpacked_bytes", size, f"the unpacked size of {path} in bytes")
         return {e.filename.removesuffix(".npy"): _npy(read_entry(archive, e)) for e in entries}
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lite2onnx.cli import options, reports, terminal
 from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, title
+from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.cli.terminal import Part, count
 from lite2onnx.model import Shape
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _LABELS_SHOWN = 8
 
 
+@with_option_flags(only=("signature", "shapes"))
 def inspect(
     file: options.ModelFile,
     params: Annotated[bool, typer.Option("--params", help="List the weights too.")] = False,
@@ -26,18 +28,19 @@ def inspect(
     ] = None,
     as_json: options.Json = False,
     models: options.Models = None,
-    signature: options.Signature = None,
-    shapes: options.Shapes = None,
     limit: options.Limit = None,
+    *,
+    given: dict[str, Any],
 ) -> None:
     """Show a model's interface, operators, weights and cost."""
     from lite2onnx.summary import Summary, summarize
 
-    given, limits, summaries = options.interface(shapes=shapes), options.limits(limit), {}
+    limits = options.limits(limit)
+    summaries = {}
     with about(file):
         for name, data in models_in(file, models, limits).items():
             with about(name):
-                summaries[name] = summarize(data, signature=signature, shapes=given.get("shapes"), limits=limits)
+                summaries[name] = summarize(data, limits=limits, **given)
     if as_json:
         terminal.print_json(summaries.get("", Summary(models=summaries)).to_dict())
         return
@@ -54,14 +57,17 @@ def inspect(
 
 
 def _show_interface(summary: "Summary") -> None:
-    sides = ("input", summary.inputs), ("output", summary.outputs)
-    terminal.table(reports.tensor_row(kind, info) for kind, infos in sides for info in infos)
+    rows = [reports.tensor_row("input", info) for info in summary.inputs]
+    rows += [reports.tensor_row("output", info) for info in summary.outputs]
+    terminal.table(rows)
     facts = list(summary.metadata.items())
     for key, signature in summary.signatures.items():
-        takes, gives = (", ".join(map(str, infos)) for infos in (signature.inputs, signature.outputs))
+        takes = ", ".join(map(str, signature.inputs))
+        gives = ", ".join(map(str, signature.outputs))
         facts.append(("signature", f"{key}({takes}) -> {gives}"))
     for name, scaling in summary.normalization.items():
-        mean, std = (", ".join(f"{number:g}" for number in numbers) for numbers in (scaling.mean, scaling.std))
+        mean = ", ".join(f"{number:g}" for number in scaling.mean)
+        std = ", ".join(f"{number:g}" for number in scaling.std)
         facts.append(("normalization", f"{name} takes (pixel - mean) / std, with mean {mean} and std {std}"))
     for name, labels in summary.labels.items():
         rest = f", ... ({len(labels):,} in all)" if len(labels) > _LABELS_SHOWN else ""
@@ -92,9 +98,11 @@ def _show_totals(summary: "Summary") -> None:
     from lite2onnx.summary.results import Total
 
     rows: list[list[Part]] = [[name, *map(_number, astuple(total))] for name, total in summary.by_type.items()]
-    rows.append([("total", "bold"), *((f"{number:,}", "bold") for number in astuple(Total.of(summary.operators)))])
+    totals = [f"{number:,}" for number in astuple(Total.of(summary.operators))]
+    rows.append([(cell, "bold") for cell in ("total", *totals)])
+    header = ["type", "count", "parameters", "MACs", "bias adds", "elementwise"]
     terminal.say()
-    terminal.table(rows, header=["type", "count", "parameters", "MACs", "bias adds", "elementwise"], right=range(1, 6))
+    terminal.table(rows, header=header, right=range(1, 6))
 
 
 def _show_weights(summary: "Summary", max_lines: int | None) -> None:
@@ -104,7 +112,8 @@ def _show_weights(summary: "Summary", max_lines: int | None) -> None:
     ]
     _list(rows, ["shape", "dtype", "size", "mean", "std", "name"], {2, 3, 4}, max_lines)
     stored = count(sum(weight.bytes for weight in summary.weights), "byte")
-    terminal.say((f"  {count(summary.parameters, 'parameter')} in {count(len(rows), 'tensor')}, {stored}", "bold"))
+    parameters = count(summary.parameters, "parameter")
+    terminal.say((f"  {parameters} in {count(len(rows), 'tensor')}, {stored}", "bold"))
 
 
 def _show_verdict(summary: "Summary") -> None:
@@ -122,15 +131,21 @@ def _list(rows: Sequence[list[Part]], header: list[str], right: set[int], max_li
     if not rows or max_lines == 0:
         return
     if max_lines is not None and len(rows) > max_lines:
-        head, hidden = (max_lines + 1) // 2, len(rows) - max_lines
-        gap: list[Part] = [*([""] if 0 in right else []), (f"... {hidden:,} more", "dim")]
+        head = (max_lines + 1) // 2
+        hidden = len(rows) - max_lines
+        gap: list[Part] = [(f"... {hidden:,} more", "dim")]
+        if 0 in right:  # a narrow column of numbers
+            gap.insert(0, "")
         rows = [*rows[:head], gap, *rows[head + hidden :]]
     terminal.say()
     terminal.table(rows, header=header, right=right)
 
 
 def _shape(shape: Shape | None) -> str:
-    return "?" if shape is None else f"[{', '.join('?' if size is None else str(size) for size in shape)}]"
+    if shape is None:
+        return "?"
+    sizes = ("?" if size is None else str(size) for size in shape)
+    return f"[{', '.join(sizes)}]"
 
 
 def _number(number: int) -> str:

@@ -1,4 +1,4 @@
-"""The flags that several commands share, and their translation to the library's keywords."""
+"""The flags that several commands share, besides those that `option_flags` makes."""
 
 import dataclasses
 import re
@@ -19,6 +19,7 @@ class LayoutChoice(StrEnum):
 
 
 _LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
+_MULTIPLES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
 # readable=False: the reader says better than Click why a file cannot be read.
 ModelFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A .tflite model or a .task bundle.")]
@@ -118,7 +119,8 @@ def _limit(text: str) -> tuple[str, int]:
     match = re.fullmatch(r"([\w-]+)=(\d[\d_,]{0,30})([KMGT]?)(?:i?B)?", text, re.IGNORECASE)
     if not match or (name := match[1].replace("-", "_")) not in _LIMIT_NAMES:
         raise _mistake("--limit", text, f"a setting such as tensor_bytes=8G; the names are {', '.join(_LIMIT_NAMES)}")
-    return name, int(re.sub(r"[_,]", "", match[2])) << 10 * ["", "K", "M", "G", "T"].index(match[3].upper())
+    number = int(re.sub(r"[_,]", "", match[2]))
+    return name, number * _MULTIPLES[match[3].upper()]
 
 
 def _mistake(flag: str, given: str, wanted: str) -> typer.BadParameter:

@@ -17,11 +17,10 @@ def interface_of(entry: Entry, graph: "onnx.ModelProto") -> tuple[list[TensorInf
     """The inputs and outputs with the shapes that they have in `graph`, which lite2onnx made. State is left out."""
     from lite2onnx.backends.session import shape_of
 
-    inputs, outputs = (
-        [replace(info, shape=shape_of(value)) for info, value in zip(infos, values, strict=False)]
-        for infos, values in ((entry.inputs, graph.graph.input), (entry.outputs, graph.graph.output))
-    )
-    return inputs, outputs
+    def as_converted(infos: Iterable[TensorInfo], values: Iterable["onnx.ValueInfoProto"]) -> list[TensorInfo]:
+        return [replace(info, shape=shape_of(value)) for info, value in zip(infos, values, strict=False)]
+
+    return as_converted(entry.inputs, graph.graph.input), as_converted(entry.outputs, graph.graph.output)
 
 
 def tensor_row(kind: str, info: TensorInfo) -> list[terminal.Part]:
@@ -30,21 +29,29 @@ def tensor_row(kind: str, info: TensorInfo) -> list[terminal.Part]:
 
 
 def distance(error: float, info: TensorInfo) -> str:
-    return f"{error:.2g}" if info.scale is None else f"{error:g} step{'' if error == 1 else 's'}"
+    if info.scale is None:
+        return f"{error:.2g}"
+    return "1 step" if error == 1 else f"{error:g} steps"
 
 
 def differences(info: TensorInfo, report: "Report") -> str:
-    kinds = ("|diff| {}", report.errors), ("{} from quantized", report.quantization_errors)
-    return ", ".join(text.format(distance(errors[info.name], info)) for text, errors in kinds if info.name in errors)
+    parts = []
+    if info.name in report.errors:
+        parts.append(f"|diff| {distance(report.errors[info.name], info)}")
+    if info.name in report.quantization_errors:
+        parts.append(f"{distance(report.quantization_errors[info.name], info)} from quantized")
+    return ", ".join(parts)
 
 
 def show_interface(inputs: Iterable[TensorInfo], outputs: Iterable[TensorInfo], report: "Report") -> None:
     rows = [tensor_row("input", info) for info in inputs]
-    terminal.table(rows + [[*tensor_row("output", info), differences(info, report)] for info in outputs])
+    rows += [[*tensor_row("output", info), differences(info, report)] for info in outputs]
+    terminal.table(rows)
 
 
 def show_agreement(outputs: Iterable[TensorInfo], report: "Report") -> None:
-    worst = next((distance(report.max_diff, i) for i in outputs if report.errors.get(i.name) == report.max_diff), "0")
+    furthest = [info for info in outputs if report.errors.get(info.name) == report.max_diff]
+    worst = distance(report.max_diff, furthest[0]) if furthest else "0"
     verified = ("  verified", "bold green")
     if report.stepwise:
         terminal.say(verified, f" on {report.device}, operator by operator: each agrees with the NumPy reference")
@@ -58,7 +65,7 @@ def show_agreement(outputs: Iterable[TensorInfo], report: "Report") -> None:
         terminal.say('  the reference computed in float too; "from quantized" is how far the original model is')
     if report.unproven:
         names = ", ".join(map(repr, report.unproven))
-        note(f"every input tried left {names} blank, which proves little; pass --samples of your own")
+        note(f"every input tried left {names} all zeros or NaN, which proves little; pass --samples of your own")
 
 
 def note(message: str) -> None:

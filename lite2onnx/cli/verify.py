@@ -10,6 +10,7 @@ import typer
 from lite2onnx.cli import options, reports, terminal
 from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, read_samples, title
+from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.errors import InputError
 from lite2onnx.interface import Entry
 from lite2onnx.options import Options
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from lite2onnx.runtime.verify import Report
 
 
+@with_option_flags()
 def verify(
     file: options.ModelFile,
     converted: Annotated[
@@ -34,17 +36,14 @@ def verify(
     samples: options.Samples = None,
     as_json: options.Json = False,
     models: options.Models = None,
-    signature: options.Signature = None,
-    shapes: options.Shapes = None,
-    outputs: options.Outputs = None,
-    batch: options.Batch = None,
-    layout: options.Layout = None,
-    dequantize: options.Dequantize = False,
     limit: options.Limit = None,
+    *,
+    given: dict[str, Any],
 ) -> None:
     """Check a conversion, and find the first operator that is wrong."""
-    given, limits = options.interface(signature, shapes, outputs, batch, layout, dequantize), options.limits(limit)
-    chosen_adapter, own_samples = options.adapter(adapter), read_samples(samples, limits)
+    limits = options.limits(limit)
+    chosen_adapter = options.adapter(adapter)
+    own_samples = read_samples(samples, limits)
     with about(file):
         found = models_in(file, models, limits)
 
@@ -52,12 +51,16 @@ def verify(
     from lite2onnx.verification.agreement import TOLERANCE
     from lite2onnx.verification.taps import provenance_of
 
-    with about(converted):
-        graph = None if converted is None else verification.load_onnx(converted)
-        origin = graph and provenance_of(graph)
-    checked = Options.checked({**(vars(origin.options) if origin else {}), **given})
+    graph = origin = None
+    if converted is not None:
+        with about(converted):
+            graph = verification.load_onnx(converted)
+            origin = provenance_of(graph)
+        found = _source_among(found, origin)
+    remembered = origin.options.changed() if origin else {}
+    checked = Options.checked(remembered | given)
     results = {}
-    for name, data in (found if graph is None else _source_among(found, origin)).items():
+    for name, data in found.items():
         with about(file), about(name):
             results[name] = report = verification.verify(
                 data,
@@ -70,7 +73,8 @@ def verify(
                 **given,
             )
         if not as_json:
-            terminal.say((title(file, name), "bold"), " against ", (str(converted or "a fresh conversion"), "bold"))
+            other = str(converted or "a fresh conversion")
+            terminal.say((title(file, name), "bold"), " against ", (other, "bold"))
             _show(load(data, checked, limits).entry, report)
     if as_json:
         documents = {name: _document(report) for name, report in results.items()}
