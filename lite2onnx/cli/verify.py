@@ -49,7 +49,7 @@ def verify(
 
     from lite2onnx.runtime import verify as verification
     from lite2onnx.verification.agreement import TOLERANCE
-    from lite2onnx.verification.taps import provenance_of
+    from lite2onnx.verification.graphs import provenance_of
 
     graph = origin = None
     if converted is not None:

@@ -2,18 +2,16 @@
 
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 
 import pytest
 
-from lite2onnx.reader import read_bundle
 from tests.docs import operator_table
-from tests.support.environment import ROOT, shared
-from tests.support.networks import unary
+from tests.docs.files import provide
+from tests.support.environment import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, languages):
@@ -26,28 +24,18 @@ def commands(page):
     return [shlex.split(line, comments=True) for line in lines if re.match(r"lite2onnx [a-z]+( |$)", line)]
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    """The files that the examples name."""
+def has_examples(page):
+    return blocks(page, ["python"]) or commands(page)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.delenv("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", raising=False)  # far too slow for a whole clip
-    bundle = shared("bundles/hand_landmarker.task")
-    for name, data in {**read_bundle(bundle), "swish": unary("Swish", beta=1.5)}.items():
-        (tmp_path / f"{name}.tflite").write_bytes(data)
-    copies = {
-        bundle.name: bundle,
-        "photo.jpg": shared("photos/hand_thumb_up.jpg"),
-        "clip.mp4": shared("hands/hand.mp4"),
-    }
-    for name, path in copies.items():
-        shutil.copyfile(path, tmp_path / name)
-    return tmp_path
-
-
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, ["python"]) or commands(p)], ids=lambda page: page.name)
-def test_the_examples_run(page, folder):
+    provide(tmp_path, "".join(blocks(page, ["python", "sh", "console"])))
     script = ["-c", "\n".join(blocks(page, ["python"]))]
     for arguments in (script, *(["-m", *command] for command in commands(page))):
-        done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
+        done = subprocess.run([sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
 
 

@@ -1,0 +1,34 @@
+"""The files that the docs and the examples name."""
+
+import re
+import shutil
+
+from lite2onnx.reader import read_bundle
+from tests.support.environment import SHARED, shared
+from tests.support.networks import unary
+
+_SHARED_FILES = {
+    "photo.jpg": "photos/hand_thumb_up.jpg",
+    "person.jpg": "people/photos/yoga.jpg",
+    "portrait.jpg": "people/photos/portrait.jpg",
+    "clip.mp4": "hands/hand.mp4",
+    "pose_landmarker.task": "bundles/pose_landmarker_full.task",
+    "holistic_landmarker.task": "bundles/holistic_standin.task",
+}
+"""Any other model or bundle of the shared data goes by its own name."""
+
+
+def provide(folder, text):
+    """Put the files that `text` names into `folder`. Names that are not known are taken for outputs."""
+    for name in set(re.findall(r"[\w-]+\.(?:tflite|task|jpg|mp4)\b", text)):
+        if name == "swish.tflite":
+            (folder / name).write_bytes(unary("Swish", beta=1.5))
+        elif name in ("hand_detector.tflite", "hand_landmarks_detector.tflite"):
+            models = read_bundle(shared("bundles/hand_landmarker.task"))
+            (folder / name).write_bytes(models[name.removesuffix(".tflite")])
+        elif name in _SHARED_FILES:
+            shutil.copyfile(shared(_SHARED_FILES[name]), folder / name)
+        elif name.endswith((".tflite", ".task")):
+            shared("bundles")
+            if found := next(SHARED.rglob(name), None):
+                shutil.copyfile(found, folder / name)
