@@ -1,1 +1,1 @@
-"""MediaPipe's hand pipeline, on two `Runner`s."""
+"""MediaPipe's hand landmarker and gesture recognizer."""

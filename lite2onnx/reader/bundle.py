@@ -4,14 +4,18 @@ import contextlib
 import io
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import PurePosixPath
+from typing import NamedTuple, TypeAlias
 
 from lite2onnx.errors import InputError, InvalidModelError, LimitError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.reader import integrity
 from lite2onnx.reader.archives import ZIP_ENTRY, ZIP_ERRORS, read_entry
 from lite2onnx.reader.source import BundleSource, is_tflite, not_a_model, read_bytes, starts_like_zip
+
+_Entry: TypeAlias = tuple[tuple[str, ...], bytes]
+"""The path through nested bundles, and the content."""
 
 _HEAD = 64
 _ENTRY_COST = 4096
@@ -31,40 +35,69 @@ def is_bundle(data: bytes) -> bool:
         return False
 
 
+class Bundle(NamedTuple):
+    models: dict[str, bytes]
+    """By name: "hand_detector", or "hand_landmarker/hand_detector" in a nested bundle."""
+    files: dict[str, bytes]
+    """The other entries, named likewise but with their extensions."""
+
+
 def read_bundle(source: BundleSource, limits: Limits = DEFAULT_LIMITS) -> dict[str, bytes]:
-    """The models of a bundle by name: "hand_detector", or "hand_landmarker/hand_detector" in a nested one."""
+    """The models of a bundle by name. Its other files are not unpacked."""
+    return _read(source, _Unpacker(limits, with_files=False)).models
+
+
+def read_contents(source: BundleSource, limits: Limits = DEFAULT_LIMITS) -> Bundle:
+    return _read(source, _Unpacker(limits, with_files=True))
+
+
+def _read(source: BundleSource, unpacker: "_Unpacker") -> Bundle:
     data = b""
     try:
-        archive = source if isinstance(source, zipfile.ZipFile) else _open(data := read_bytes(source))
-        entries = list(_Unpacker(limits).models(archive, ()))
+        if isinstance(source, zipfile.ZipFile):
+            archive = source
+        else:
+            data = read_bytes(source)
+            archive = _open(data)
+        unpacker.unpack(archive, ())
     except NotImplementedError as error:
         raise InvalidModelError(f"the bundle cannot be unpacked: {error}") from error
     except ZIP_ERRORS as error:
         raise integrity.explain(data, error, "bundle") from error
     except MemoryError as error:
         raise LimitError("there is not enough memory to unpack the bundle") from error
-    if not entries:
+    if not unpacker.models:
         causes = (_FOREIGN_ZIPS.get(name.rpartition("/")[2]) for name in archive.namelist())
         raise InvalidModelError(next(filter(None, causes), "the zip holds no TFLite model"))
-    models: dict[str, bytes] = {}
+    return Bundle(_by_unique_name(unpacker.models), _by_unique_name(unpacker.files))
+
+
+def _by_unique_name(entries: Iterable[_Entry]) -> dict[str, bytes]:
+    named: dict[str, bytes] = {}
     copies: Counter[str] = Counter()
-    for path, model in entries:
+    for path, data in entries:
         name = wanted = "/".join(path)
-        while name in models:
+        while name in named:
             copies[wanted] += 1
             name = f"{wanted}_{copies[wanted] + 1}"
-        models[name] = model
-    return models
+        named[name] = data
+    return named
 
 
 class _NoSuchModel(InputError, KeyError):
     __str__ = InputError.__str__  # KeyError's would quote the message
 
 
-def full_name(name: str, names: Collection[str]) -> str:
-    """The one among `names` that `name` means: the file's extension and the outer bundles may be left out."""
+def matching_names(name: str, names: Collection[str]) -> list[str]:
+    """Those among `names` that `name` may mean: a model's extension and the outer bundles may be left out."""
+    if name in names:
+        return [name]
     stem = str(name).removesuffix(".tflite")
-    matches = [name] if name in names else [full for full in names if f"/{full}".endswith(f"/{stem}")]
+    return [full for full in names if f"/{full}".endswith(f"/{stem}")]
+
+
+def full_name(name: str, names: Collection[str]) -> str:
+    matches = matching_names(name, names)
     if len(matches) != 1:
         problem = "several models" if matches else "no model"
         raise _NoSuchModel(f"the bundle has {problem} called {name!r}; it has {', '.join(names)}")
@@ -85,28 +118,36 @@ def _open(data: bytes) -> zipfile.ZipFile:
 
 
 class _Unpacker:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, *, with_files: bool) -> None:
+        self.models: list[_Entry] = []
+        self.files: list[_Entry] = []
         self._limits = limits
+        self._with_files = with_files
         self._unpacked = 0
 
-    def models(self, archive: zipfile.ZipFile, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], bytes]]:
+    def unpack(self, archive: zipfile.ZipFile, path: tuple[str, ...]) -> None:
         self._limits.check("nesting", len(path) + 1, "the nesting of bundles")
         self._unpacked += sum(_ENTRY_COST + entry.file_size for entry in archive.infolist())
         self._limits.check("unpacked_bytes", self._unpacked, "the bundle's unpacked size in bytes")
         for entry in archive.infolist():
             name = PurePosixPath(entry.filename.replace("\\", "/"))
-            if entry.filename.endswith(("/", "\\")) or "__MACOSX" in name.parts or name.name.startswith("._"):
+            is_folder = entry.filename.endswith(("/", "\\"))
+            is_finder_data = "__MACOSX" in name.parts or name.name.startswith("._")
+            if is_folder or is_finder_data:
                 continue
-            head, inner = read_entry(archive, entry, _HEAD), (*path, name.stem or "model")
+            head = read_entry(archive, entry, _HEAD)
+            inner = (*path, name.stem or "model")
             if is_tflite(head):
-                yield inner, read_entry(archive, entry)
+                self.models.append((inner, read_entry(archive, entry)))
             elif starts_like_zip(head):
                 with _naming(entry):
                     nested = _open(read_entry(archive, entry))
-                yield from self.models(nested, inner)
+                self.unpack(nested, inner)
             elif name.suffix.lower() in (".tflite", ".task"):
                 with _naming(entry):
                     raise not_a_model(read_entry(archive, entry, 1024))
+            elif self._with_files:
+                self.files.append(((*path, name.name), read_entry(archive, entry)))
 
 
 @contextlib.contextmanager

@@ -1,1 +1,4 @@
-"""The steps around MediaPipe's networks that hands, faces and poses have in common. Coordinates are pixels."""
+"""What MediaPipe's trackers have in common: crops, detection, smoothing and the tracking loop.
+
+Nothing here knows what is tracked. Coordinates are pixels, with x to the right and y down.
+"""

@@ -1,11 +1,14 @@
-"""MediaPipe's crop: bilinear on four taps, with no antialiasing and no half-pixel term.
+"""MediaPipe's crop: bilinear between four pixels, with no antialiasing and no half-pixel term.
 
 Like the OpenCV inside MediaPipe, it rounds positions to 1/32 pixel and results to whole grey levels. Its cost depends
-on the size of the result, not of the frame.
+on the size of the result, not of the frame. OpenCV does the work where it is installed, with the same result.
 """
 
+import functools
+import importlib
+import logging
 import math
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +16,75 @@ from numpy.typing import NDArray
 from lite2onnx.vision.frame import Frame
 from lite2onnx.vision.regions import Region
 
+log = logging.getLogger(__name__)
+
 Border: TypeAlias = Literal["zero", "replicate"]
+_Positions: TypeAlias = NDArray[np.float32]
+"""[2, height, width]: the x and the y of each sample, in whole 32nds of a pixel."""
 
 _FRACTION_BITS = 5
 _PIXEL = 1 << _FRACTION_BITS
+_OPENCV_LONGEST_SIDE = 32_766  # its coordinates are int16
 
 
 def crop(frame: Frame, region: Region, border: Border, out: NDArray[np.float32]) -> None:
     """Fill `out`, which is [3, height, width], with the region's RGB from 0 to 1."""
-    x, y = _positions(region, *out.shape[1:])
+    positions = _positions(region, *out.shape[1:])
+    if _suits_opencv(frame) and opencv():
+        _sample_with_opencv(frame, positions, border, out)
+    else:
+        _sample_with_numpy(frame, positions, border, out)
+    out *= np.float32(1 / 255)
+
+
+@functools.cache
+def opencv() -> Any:
+    """The module, or None."""
+    try:
+        return importlib.import_module("cv2")
+    except ImportError as error:  # also from a desktop build on a machine without libGL
+        log.info("crops are made in NumPy, since OpenCV cannot be imported: %s", error)
+        return None
+
+
+def _positions(region: Region, height: int, width: int) -> _Positions:
+    cos = math.cos(region.angle)
+    sin = math.sin(region.angle)
+    across = np.outer([cos, sin], (np.arange(width) / width - 0.5) * region.width)
+    down = np.outer([-sin, cos], (np.arange(height) / height - 0.5) * region.height)
+    down += region.centre[:, None]
+    across = (across * _PIXEL).astype(np.float32)
+    down = (down * _PIXEL).astype(np.float32)
+    positions: _Positions = across[:, None, :] + down[:, :, None]
+    return np.rint(positions, out=positions)
+
+
+def _suits_opencv(frame: Frame) -> bool:
+    """OpenCV would copy a frame whose rows are not packed."""
+    pixels = frame.stored
+    channels = pixels.shape[2]
+    row_step, column_step, channel_step = pixels.strides
+    is_packed = column_step == channels and (channel_step == 1 or channels == 1)
+    goes_down = row_step >= frame.width * channels
+    return pixels.dtype == np.uint8 and is_packed and goes_down and max(frame.size) <= _OPENCV_LONGEST_SIDE
+
+
+def _sample_with_opencv(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:
+    # Through fixed-point maps, because OpenCV 5's warps no longer round positions.
+    cv2 = opencv()
+    positions *= np.float32(1 / _PIXEL)
+    x, y = positions
+    if frame.is_flipped:
+        x = frame.width - 1 - x
+    whole, fractions = cv2.convertMaps(x, y, cv2.CV_16SC2)
+    mode = cv2.BORDER_CONSTANT if border == "zero" else cv2.BORDER_REPLICATE
+    planes = cv2.split(cv2.remap(frame.stored, whole, fractions, cv2.INTER_LINEAR, borderMode=mode))
+    for plane, channel in zip(out, frame.channels, strict=True):
+        plane[:] = planes[channel]
+
+
+def _sample_with_numpy(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:
+    x, y = positions.reshape(2, -1)
     columns, left, right = _neighbours(x, frame.width, border)
     rows, upper, lower = _neighbours(y, frame.height, border)
     blocks = frame.blocks(columns, rows)
@@ -31,24 +94,17 @@ def crop(frame: Frame, region: Region, border: Border, out: NDArray[np.float32])
     levels += lines[1] * lower
     levels += _PIXEL**2 // 2
     levels >>= 2 * _FRACTION_BITS
-    np.multiply(levels.reshape(out.shape), 1 / 255, out=out, dtype=np.float32)
-
-
-def _positions(region: Region, height: int, width: int) -> NDArray[np.float32]:
-    """The x and the y of each sample, row by row, in 32nds of a pixel."""
-    cos, sin = math.cos(region.angle), math.sin(region.angle)
-    across = np.outer([cos, sin], (np.arange(width) / width - 0.5) * region.width)
-    down = np.outer([-sin, cos], (np.arange(height) / height - 0.5) * region.height) + np.c_[[region.x, region.y]]
-    across, down = (across * _PIXEL).astype(np.float32), (down * _PIXEL).astype(np.float32)
-    return np.reshape(across[:, None, :] + down[:, :, None], (2, -1))
+    out[:] = levels.reshape(out.shape)
 
 
 def _neighbours(positions: NDArray[np.float32], size: int, border: Border) -> tuple[NDArray[np.int32], ...]:
     """Along one axis: the first of two pixels inside the frame, and the weights of both in 32nds."""
     margin = _PIXEL if border == "zero" else 0
-    fixed = np.rint(positions.clip(-margin, (size - 1) * _PIXEL + margin)).astype(np.int32)
+    fixed = positions.clip(-margin, (size - 1) * _PIXEL + margin).astype(np.int32)
     first = (fixed >> _FRACTION_BITS).clip(np.int32(0), np.int32(size - 2))
     offset = fixed - (first << _FRACTION_BITS)
     if border == "replicate":
         return first, _PIXEL - offset, offset
-    return first, np.maximum(_PIXEL - abs(offset), 0), np.maximum(_PIXEL - abs(offset - _PIXEL), 0)
+    first_weight = np.maximum(_PIXEL - abs(offset), 0)
+    second_weight = np.maximum(_PIXEL - abs(offset - _PIXEL), 0)
+    return first, first_weight, second_weight

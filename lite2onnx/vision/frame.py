@@ -8,44 +8,66 @@ from numpy.typing import ArrayLike, NDArray
 
 from lite2onnx.errors import InputError
 
-_CHUNK = 8192  # places at a time: their part of a large frame stays in the cache from one tap to the next
+_CHUNK = 8192  # places at a time: their part of a large frame stays in the cache from one neighbour to the next
 _FLOAT_OVERSHOOT = 0.5  # resampling rings a little beyond [0, 1]; other conventions go much further
 
 
 class Frame:
     """Grey, RGB or RGBA pixels, as uint8 or as floats from 0 to 1. Alpha is ignored."""
 
-    def __init__(self, image: ArrayLike, *, bgr: bool = False, flip: bool = False) -> None:
-        pixels = _as_rgb(_checked(image), bgr)[:, :: -1 if flip else 1]
-        self.height, self.width = pixels.shape[:2]
-        steps = [stride // pixels.itemsize for stride in pixels.strides]
-        self._row_step, self._column_step, channel_step = steps
+    def __init__(self, image: ArrayLike, *, bgr: bool = False, flip: bool = False, time: float | None = None) -> None:
+        self.stored = np.atleast_3d(_checked(image))
+        self.height: int = self.stored.shape[0]
+        self.width: int = self.stored.shape[1]
+        self.is_flipped = flip
+        """Whether column 0 is the last one stored."""
+        self.in_clip = time is not None
+        self.time = time or 0.0
+        self.channels = (2, 1, 0) if bgr else (0, 1, 2)
+        """Where red, green and blue are stored."""
+        if self.stored.shape[2] == 1:
+            self.channels = (0, 0, 0)
 
-        # `take` is many times faster than fancy indexing, but copies whatever is not contiguous. So a view of any
-        # strides is addressed through the run of memory that it spans.
-        reaches = [step * (size - 1) for step, size in zip(steps, pixels.shape, strict=True)]
-        forwards = pixels[tuple(slice(None, None, -1 if step < 0 else 1) for step in steps)]
-        memory = as_strided(forwards, (sum(map(abs, reaches)) + 1,), (pixels.itemsize,), writeable=False)
-        taps = [
-            row * self._row_step + column * self._column_step + channel * channel_step
-            for row in range(2)
-            for column in range(2)
-            for channel in range(3)
-        ]
-        self._origin = min(taps) - sum(reach for reach in reaches if reach < 0)
-        self._taps = [memory[tap - min(taps) :] for tap in taps]
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
 
     def blocks(self, columns: NDArray[np.integer], rows: NDArray[np.integer]) -> NDArray[np.uint8]:
         """The 2x2 pixels that start at each of n places, as [row, column, channel, n]. All must be inside."""
-        starts = np.multiply(rows, self._row_step, dtype=np.intp)
-        starts += np.multiply(columns, self._column_step, dtype=np.intp)
-        starts += self._origin
-        values = np.empty((len(self._taps), starts.size), self._taps[0].dtype)
+        pixels = self.stored[:, ::-1] if self.is_flipped else self.stored
+        row_step, column_step, channel_step = (stride // pixels.itemsize for stride in pixels.strides)
+        offsets = [
+            row * row_step + column * column_step + channel * channel_step
+            for row in range(2)
+            for column in range(2)
+            for channel in self.channels
+        ]
+        memory, origin = _spanned_memory(pixels)
+        lowest = min(offsets)
+        shifted = [memory[offset - lowest :] for offset in offsets]
+        starts = np.multiply(rows, row_step, dtype=np.intp)
+        starts += np.multiply(columns, column_step, dtype=np.intp)
+        starts += origin + lowest
+
+        values = np.empty((len(offsets), starts.size), pixels.dtype)
         for first in range(0, starts.size, _CHUNK):
             chunk = slice(first, first + _CHUNK)
-            for tap, out in zip(self._taps, values[:, chunk], strict=True):
-                tap.take(starts[chunk], out=out, mode="wrap")  # the default mode goes through a buffer
+            for source, out in zip(shifted, values[:, chunk], strict=True):
+                source.take(starts[chunk], out=out, mode="wrap")  # the default mode goes through a buffer
         return _as_bytes(values).reshape(2, 2, 3, -1)
+
+
+def _spanned_memory(array: NDArray[Any]) -> tuple[NDArray[Any], int]:
+    """The run of memory that a view of any strides spans, and where in it the view's first element lies.
+
+    `take` is many times faster than fancy indexing, but would copy a view that is not contiguous.
+    """
+    steps = [stride // array.itemsize for stride in array.strides]
+    reaches = [step * (size - 1) for step, size in zip(steps, array.shape, strict=True)]
+    forwards = np.flip(array, [axis for axis, step in enumerate(steps) if step < 0])
+    length = sum(map(abs, reaches)) + 1
+    memory = as_strided(forwards, (length,), (array.itemsize,), writeable=False)
+    return memory, -sum(reach for reach in reaches if reach < 0)
 
 
 def _checked(image: ArrayLike) -> NDArray[Any]:
@@ -60,17 +82,12 @@ def _checked(image: ArrayLike) -> NDArray[Any]:
     if pixels.ndim != 2 and not (pixels.ndim == 3 and pixels.shape[2] in (1, 3, 4)):
         is_planar = pixels.ndim == 3 and pixels.shape[0] in (1, 3, 4)
         hint = "; it looks channel-first: pass image.transpose(1, 2, 0)" if is_planar else ""
-        raise InputError(f"the image must be [height, width] or [height, width, 1, 3 or 4], not {pixels.shape}{hint}")
+        shapes = "[height, width] or [height, width, 1, 3 or 4]"
+        raise InputError(f"the image must be {shapes}, not {pixels.shape}{hint}")
     if min(pixels.shape[:2]) < 2:
         raise InputError(f"the image must be at least 2x2 pixels, not {pixels.shape[1]}x{pixels.shape[0]}")
     is_addressable = pixels.flags.aligned and not any(stride % pixels.itemsize for stride in pixels.strides)
     return pixels if is_addressable else pixels.copy()
-
-
-def _as_rgb(pixels: NDArray[Any], bgr: bool) -> NDArray[Any]:
-    if pixels.ndim == 2 or pixels.shape[2] == 1:
-        return np.broadcast_to(np.atleast_3d(pixels), (*pixels.shape[:2], 3))
-    return pixels[..., 2::-1] if bgr else pixels[..., :3]
 
 
 def _as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:

@@ -1,9 +1,11 @@
-"""Opening the networks of a pipeline, and running one on several crops."""
+"""Opening the networks of a bundle, and running one on the crops of a frame."""
 
+import contextlib
 import logging
+import math
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypedDict
 
 import numpy as np
@@ -11,13 +13,22 @@ from numpy.typing import NDArray
 
 from lite2onnx.backends.devices import Adapter
 from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError
-from lite2onnx.limits import Limits
+from lite2onnx.interface import Entry, TensorInfo
+from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
+from lite2onnx.options import Options
+from lite2onnx.program import load
+from lite2onnx.reader import BundleSource
+from lite2onnx.reader.bundle import Bundle, full_name, matching_names, read_contents
 from lite2onnx.runtime.runner import Runner, RunnerOptions
 from lite2onnx.runtime.selection import Attempt
+from lite2onnx.vision.crop import crop
+from lite2onnx.vision.frame import Frame
+from lite2onnx.vision.regions import Region
 
 log = logging.getLogger(__name__)
 
+_BATCH_SIZES = (2, 4)  # each is a session of its own, since GPUs want fixed shapes
 _TIMED_RUNS = 3
 
 
@@ -33,77 +44,168 @@ class NetworkOptions(TypedDict, total=False):
     dequantize: bool
 
 
-def open_network(model: bytes, options: NetworkOptions, batch: int | None = None) -> Runner:
-    """Channel-first, which is how crops come and how convolutions want them."""
-    if others := sorted(options.keys() - NetworkOptions.__annotations__.keys()):
-        is_known = others[0] in RunnerOptions.__annotations__
-        raise InputError(f"the tracker sets {others[0]}= itself" if is_known else f"unknown option: {others[0]}")
-    return Runner(model, layout="nchw", batch=batch, **options)
+class Networks:
+    """A bundle's models, and the runners that have been opened on them."""
 
+    def __init__(self, bundle: Bundle, options: NetworkOptions) -> None:
+        for name in sorted(options.keys() - NetworkOptions.__annotations__.keys()):
+            if name in RunnerOptions.__annotations__:
+                raise InputError(f"the tracker sets {name}= itself")
+            raise InputError(f"unknown option: {name}")
+        self.bundle = bundle
+        self.options = options
+        self._runners: list[Runner] = []
 
-def input_size(runner: Runner) -> int:
-    match [(info.dtype.name, *info.shape) for info in runner.inputs]:
-        case [("float32", 1, 3, int(height), width)] if height == width:
-            return height
-    raise InvalidModelError(f"it should take one square float32 image, but takes {', '.join(map(str, runner.inputs))}")
+    @classmethod
+    def read(cls, task: BundleSource, options: NetworkOptions) -> "Networks":
+        return cls(read_contents(task, options.get("limits", DEFAULT_LIMITS)), options)
 
+    @property
+    def device(self) -> str:
+        return "+".join(dict.fromkeys(runner.device for runner in self._runners))
 
-def check_outputs(runner: Runner, shapes: Sequence[tuple[int, ...]]) -> None:
-    if [(info.dtype, *info.shape) for info in runner.outputs] != [(np.float32, 1, *shape) for shape in shapes]:
-        wanted = ", ".join(f"float32{[1, *shape]}" for shape in shapes)
-        raise InvalidModelError(f"it should give {wanted}, but gives {', '.join(map(str, runner.outputs))}")
+    def __contains__(self, name: str) -> bool:
+        return bool(matching_names(name, self.bundle.models))
 
+    def require(self, names: Collection[str], kind: str) -> None:
+        try:
+            for name in names:
+                full_name(name, self.bundle.models)
+        except InputError as error:
+            raise InvalidModelError(f"this is not a {kind}: {error}") from error
 
-class CropNetwork:
-    """Runs any number of crops: one by one, or two at a time where that is faster."""
+    def file(self, name: str) -> bytes | None:
+        """One of the bundle's files that is not a model."""
+        matches = matching_names(name, self.bundle.files)
+        return self.bundle.files[matches[0]] if matches else None
 
-    def __init__(self, model: bytes, options: NetworkOptions) -> None:
-        self._model, self._options = model, options
-        self.single = open_network(model, options)
-        self.size = input_size(self.single)
-        self.paired: Runner | None = None
-        self._has_tried_pairs = False
+    def entry(self, name: str) -> Entry:
+        """What a model declares, for a look at it before it is opened."""
+        with blaming(name):
+            return load(self._model(name), Options(), self.options.get("limits", DEFAULT_LIMITS)).entry
 
-    def run(self, crops: NDArray[np.float32], *, in_pairs: bool) -> list[list[Array]]:
-        """The outputs for each crop. The first call `in_pairs` opens a second session, however few its crops."""
-        if in_pairs and not self._has_tried_pairs:
-            self.paired, self._has_tried_pairs = self._open_pair(), True
-        results: list[list[Array]] = []
-        while rest := len(crops) - len(results):
-            runner, count = (self.paired, 2) if in_pairs and self.paired and rest > 1 else (self.single, 1)
-            outputs = runner.run(crops[len(results) :][:count]).values()
-            results += map(list, zip(*outputs, strict=True))
-        return results
+    def open(self, name: str, **keywords: Any) -> Runner:
+        with blaming(name):
+            runner = Runner(self._model(name), **{**self.options, **keywords})
+        self._runners.append(runner)
+        return runner
 
     def close(self) -> None:
-        self.single.close()
-        if self.paired:
-            self.paired.close()
+        for runner in self._runners:
+            runner.close()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """The receiving process may have another device, on which pairs pay differently."""
-        return type(self), (self._model, {**self._options, "report": None})
+    def _model(self, name: str) -> bytes:
+        return self.bundle.models[full_name(name, self.bundle.models)]
 
-    def _open_pair(self) -> Runner | None:
-        device = self.single.device
+
+@contextlib.contextmanager
+def blaming(model: str) -> Iterator[None]:
+    """Name the model in the errors that it causes."""
+    try:
+        yield
+    except InputError:  # about an option, whichever model met it first
+        raise
+    except Lite2OnnxError as error:
+        raise type(error)(f"{model}: {error}") from error
+
+
+def values_in(tensor: TensorInfo) -> int:
+    """How many values it holds for one sample."""
+    return math.prod(size or 1 for size in tensor.shape)
+
+
+def check_tensors(model: str, verb: str, tensors: Sequence[TensorInfo], shapes: Sequence[tuple[int, ...]]) -> None:
+    """Refuse a model unless it takes, or gives, these shapes for each sample. Axes of size 1 do not count."""
+
+    def squeezed(shape: Sequence[int | None]) -> list[int]:
+        return [size for size in shape if size and size > 1]
+
+    found = [(tensor.dtype.name, squeezed(tensor.shape)) for tensor in tensors]
+    if found != [("float32", squeezed(shape)) for shape in shapes]:
+        wanted = ", ".join(f"float32{[1, *shape]}" for shape in shapes)
+        raise InvalidModelError(f"{model}: it should {verb} {wanted}, but {verb}s {', '.join(map(str, tensors))}")
+
+
+def fixed_batch(entry: Entry, batch: int = 1) -> dict[str, Any]:
+    """`Runner`'s keywords for exactly this many samples, whether or not the model leaves their number open."""
+    if all(tensor.shape[0] is None for tensor in entry.inputs):
+        return {"shapes": {tensor.name: (batch, *tensor.shape[1:]) for tensor in entry.inputs}}
+    return {"batch": batch} if batch > 1 else {}
+
+
+class ImageNetwork:
+    """A network that takes a square RGB image. `declared` are its outputs, of which `open` may keep a few."""
+
+    def __init__(self, networks: Networks, name: str) -> None:
+        self._networks = networks
+        self._name = name
+        self._entry = networks.entry(name)
+        self.declared = self._entry.outputs
+        match [(tensor.dtype.name, *tensor.shape) for tensor in self._entry.inputs]:
+            case [("float32", 1 | None, int(height), width, 3)] if height == width:
+                self.size = height
+            case _:
+                inputs = ", ".join(map(str, self._entry.inputs))
+                raise InvalidModelError(f"{name}: it should take one square float32 image, but takes {inputs}")
+        self.runners: dict[int, Runner] = {}
+        """By the size of their batch."""
+        self._kept: list[str] | None = None
+        self._untried_batches: list[int] = []
+
+    def open(self, kept: Sequence[int] | None = None, *, most_crops: int = 1) -> None:
+        """`kept` are the positions of the outputs to compute. `most_crops` is how many a frame may have."""
+        if kept is not None:
+            self._kept = [self.declared[position].name for position in kept]
+        self._untried_batches = [batch for batch in _BATCH_SIZES if batch <= most_crops]
+        self.runners[1] = self._open(1)
+
+    def read(self, frame: Frame, regions: Sequence[Region]) -> list[list[Array]]:
+        """The outputs for each region, flattened."""
+        crops = np.empty((len(regions), 3, self.size, self.size), np.float32)
+        for region, out in zip(regions, crops, strict=True):
+            crop(frame, region, "replicate", out)
+        # For a single picture, opening another session would take longer than its batch could save.
+        return self.run(crops, in_batches=frame.in_clip)
+
+    def run(self, crops: NDArray[np.float32], *, in_batches: bool = False) -> list[list[Array]]:
+        """The first call `in_batches` opens their sessions, however few its crops, so that no later frame stalls."""
+        while in_batches and self._untried_batches:
+            self._try_batch(self._untried_batches.pop())
+        batches = sorted(self.runners, reverse=True) if in_batches else [1]
+        results: list[list[Array]] = []
+        for batch in batches:
+            while len(crops) >= batch:
+                outputs = self.runners[batch].run(crops[:batch]).values()
+                by_sample = [output.reshape(batch, -1) for output in outputs]
+                results += map(list, zip(*by_sample, strict=True))
+                crops = crops[batch:]
+        return results
+
+    def _open(self, batch: int, **keywords: Any) -> Runner:
+        # Channel-first is how crops come, and how convolutions want them.
+        keywords.update(fixed_batch(self._entry, batch), layout="nchw", outputs=self._kept)
+        return self._networks.open(self._name, **keywords)
+
+    def _try_batch(self, batch: int) -> None:
+        single = self.runners[1]
         try:
-            paired = open_network(self._model, {**self._options, "device": device, "report": None}, batch=2)
+            batched = self._open(batch, device=single.device, report=None)
         except Lite2OnnxError as error:
-            log.info("crops go one by one, since a batch of two cannot be had: %s", error)
-            return None
+            log.info("crops do not go in batches of %d: %s", batch, error)
+            return
         # The CPU gains a little, which timing would see only now and then: results would differ from run to run.
-        if device == "cpu" or _seconds_per_run(paired) < 2 * _seconds_per_run(self.single):
-            return paired
-        log.info("crops go one by one, since a batch of two is no faster on %s", device)
-        paired.close()
-        return None
+        if single.device == "cpu" or _seconds_per_run(batched) < batch * _seconds_per_run(single):
+            self.runners[batch] = batched
+        else:
+            log.info("a batch of %d crops is no faster on %s", batch, single.device)
+            batched.close()
 
 
 def _seconds_per_run(runner: Runner) -> float:
-    blank = np.zeros([size or 1 for size in runner.inputs[0].shape], np.float32)
+    zeros = np.zeros([size or 1 for size in runner.inputs[0].shape], np.float32)
     times = []
     for _ in range(_TIMED_RUNS):
         start = time.perf_counter()
-        runner.run(blank)
+        runner.run(zeros)
         times.append(time.perf_counter() - start)
     return statistics.median(times)

@@ -10,6 +10,7 @@ from lite2onnx.errors import InputError
 
 Floats: TypeAlias = NDArray[np.floating]
 
+UP = math.pi / 2
 _FARTHEST = 1_000_000
 
 
@@ -22,15 +23,28 @@ class Region(NamedTuple):
     height: float
     angle: float = 0.0
 
+    @property
+    def centre(self) -> Floats:
+        return np.array([self.x, self.y])
+
     def to_frame(self, points: Floats) -> Floats:
         """Where points lie that are given as fractions of the region's sides."""
-        placed: Floats = rotated((points - 0.5) * (self.width, self.height), self.angle) + np.array([self.x, self.y])
-        return placed
+        return rotated((points - 0.5) * (self.width, self.height), self.angle) + self.centre
+
+    def from_frame(self, points: Floats) -> Floats:
+        """The inverse of `to_frame`."""
+        fractions: Floats = rotated(points - self.centre, -self.angle) / (self.width, self.height)
+        return fractions + 0.5
+
+    def scaled(self, scale: float) -> "Region":
+        return self._replace(width=scale * self.width, height=scale * self.height)
 
     def squared(self, scale: float, *, lift: float = 0.0) -> "Region":
         """A square of `scale` times the longer side, moved towards the region's own top by `lift` heights."""
-        side, shift = scale * max(self.width, self.height), lift * self.height
-        x, y = self.x + shift * math.sin(self.angle), self.y - shift * math.cos(self.angle)
+        side = scale * max(self.width, self.height)
+        shift = lift * self.height
+        x = self.x + shift * math.sin(self.angle)
+        y = self.y - shift * math.cos(self.angle)
         return Region(x, y, side, side, self.angle)
 
     def mirrored(self, frame_width: int) -> "Region":
@@ -38,9 +52,9 @@ class Region(NamedTuple):
 
     def overlap(self, other: "Region") -> float:
         """Intersection over union as MediaPipe takes it, without regard to the angles."""
-        return float(iou(self._unturned(), other._unturned()))
+        return float(iou(self._upright_box(), other._upright_box()))
 
-    def _unturned(self) -> Floats:
+    def _upright_box(self) -> Floats:
         return np.array([(self.x + half * self.width, self.y + half * self.height) for half in (-0.5, 0.5)])
 
 
@@ -70,14 +84,39 @@ def enclosing(points: Floats, angle: float) -> Region:
     return Region(x, y, width, height, angle)
 
 
+def boxed(points: Floats, angle: float) -> Region:
+    """The upright box around the points, then turned about its centre."""
+    low, high = bounds(points)
+    x, y = ((low + high) / 2).tolist()
+    width, height = (high - low).tolist()
+    return Region(x, y, width, height, angle)
+
+
+def around(centre: Floats, edge: Floats, target: float) -> Region:
+    """The square about `centre` whose inner circle goes through `edge`, turned to put that point at `target`."""
+    x, y = centre.tolist()
+    side = 2 * math.dist(centre, edge)
+    return Region(x, y, side, side, turn_to(edge - centre, target))
+
+
 def turn_to(direction: Floats, target: float) -> float:
     """The angle of a region inside which `direction` points `target` radians anticlockwise from the x axis."""
-    return (target - math.atan2(-direction[1], direction[0]) + math.pi) % math.tau - math.pi
+    return wrapped(target - math.atan2(-direction[1], direction[0]))
+
+
+def wrapped(angle: float) -> float:
+    """The same angle, from -pi up to pi."""
+    return (angle + math.pi) % math.tau - math.pi
 
 
 def rotated(points: Floats, angle: float) -> Floats:
-    cos, sin = math.cos(angle), math.sin(angle)
+    cos = math.cos(angle)
+    sin = math.sin(angle)
     return np.asarray(points @ [[cos, sin], [-sin, cos]])
+
+
+def rotated_about_z(points: Floats, angle: float) -> Floats:
+    return np.column_stack([rotated(points[:, :2], angle), points[:, 2]])
 
 
 def bounds(points: Floats) -> Floats:
@@ -87,7 +126,8 @@ def bounds(points: Floats) -> Floats:
 
 def iou(box: Floats, boxes: Floats) -> Floats:
     """Intersection over union of one box with each of [..., 2, 2] others; 0 where there is no area."""
-    low, high = boxes[..., 0, :], boxes[..., 1, :]
+    low = boxes[..., 0, :]
+    high = boxes[..., 1, :]
     shared = np.maximum(np.minimum(box[1], high) - np.maximum(box[0], low), 0).prod(axis=-1)
     union = (box[1] - box[0]).prod() + (high - low).prod(axis=-1) - shared
     return np.asarray(shared / np.where(union > 0, union, 1))

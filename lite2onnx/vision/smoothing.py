@@ -1,12 +1,13 @@
 """The One Euro filter (Casiez, Roussel and Vogel, 2012): steady at rest, and quick to follow a movement."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lite2onnx.vision.regions import Floats
 
+USUAL_FRAME_SECONDS = 1 / 30
 _SPEED_CUTOFF = 1.0
 
 
@@ -30,12 +31,19 @@ class OneEuro:
     def step(self, last: Smoothed | None, raw: Floats, time: float, object_size: Floats | float) -> Smoothed:
         if last is None:
             return Smoothed(raw, raw, np.zeros_like(raw), time)
-        if (elapsed := time - last.time) <= 0:
+        elapsed = time - last.time
+        if elapsed <= 0:
             return last
-        speed = _low_pass(last.speed, (raw - last.raw) / elapsed / object_size, _SPEED_CUTOFF, elapsed)
-        return Smoothed(
-            _low_pass(last.values, raw, self.min_cutoff + self.beta * abs(speed), elapsed), raw, speed, time
-        )
+        raw_speed = (raw - last.raw) / elapsed / np.where(object_size > 0, object_size, 1)
+        speed = _low_pass(last.speed, raw_speed, _SPEED_CUTOFF, elapsed)
+        cutoff = self.min_cutoff + self.beta * abs(speed)
+        return Smoothed(_low_pass(last.values, raw, cutoff, elapsed), raw, speed, time)
+
+    def step_like_mediapipe(self, last: Smoothed | None, raw: Floats, time: float, object_size: float) -> Smoothed:
+        """MediaPipe takes a timestamp of 0 for none, and so the step after it for 1/30 s, however long it is."""
+        if last is not None and last.time == 0 and time > 0:
+            last = replace(last, time=time - USUAL_FRAME_SECONDS)
+        return self.step(last, raw, time, object_size)
 
 
 def _low_pass(old: Floats, new: Floats, cutoff: Floats | float, elapsed: float) -> Floats:

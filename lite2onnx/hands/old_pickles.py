@@ -1,0 +1,71 @@
+"""Loading the pickles of release 0.1.0, which hold a `HandTracker`'s attributes and name its private classes.
+
+Of those classes, `Hand`, `Detector`, `Region`, `OneEuro` and `Smoothed` must stay where they are. The others are gone,
+and importing this module puts records under their names. A pickle names `HandTracker` first, which imports it in time.
+"""
+
+import sys
+from dataclasses import asdict, replace
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+from lite2onnx.hands.pipeline import LANDMARK_MODEL, PALMS
+from lite2onnx.vision.plain import to_plain
+from lite2onnx.vision.settings import Settings
+from lite2onnx.vision.tracks import Clip, Track
+
+
+class _CropNetwork:
+    def __init__(self, model: bytes, options: dict[str, Any]) -> None:
+        self.model = model
+        self.options = options
+
+
+_GONE = {
+    "lite2onnx.hands.models": {"HandModels": SimpleNamespace},
+    "lite2onnx.hands.tracks": {"Track": SimpleNamespace, "Tracks": SimpleNamespace},
+    "lite2onnx.vision.networks": {"CropNetwork": _CropNetwork},
+}
+for _name, _classes in _GONE.items():
+    vars(sys.modules.setdefault(_name, ModuleType(_name))).update(_classes)  # type: ignore[call-overload]
+
+
+def migrated(attributes: dict[str, Any]) -> dict[str, Any]:
+    """The same tracker as a pickle of version 1."""
+    old = dict(attributes)
+    settings = Settings(
+        count=old.pop("_num_hands"),
+        min_detection=old.pop("_min_palm_score"),
+        min_presence=old.pop("_min_presence"),
+        max_overlap=old.pop("_max_overlap"),
+        detect_every=old.pop("_detect_every"),
+        smoother=old.pop("_smoother"),
+        bgr=old.pop("_bgr"),
+        mirrored=old.pop("_mirrored"),
+    )
+    old_tracks = old.pop("_tracks")
+    tracks = tuple(map(_track, old_tracks.known))
+    width, height = old.pop("_size")
+    clip = Clip(tracks, old_tracks.next_id, old.pop("_time"), width, height, old.pop("_detector_wait"))
+
+    old_models = old.pop("_models")
+    old_models._palms.close()
+    models = {PALMS.model: old_models._palms._source, LANDMARK_MODEL: old_models._landmarks.model}
+    options = dict(old_models._landmarks.options)
+    if "limits" in options:
+        options["limits"] = asdict(options["limits"])
+    return {
+        "version": 1,
+        "bundle": {"models": models, "files": {}},
+        "options": options,
+        "settings": to_plain(settings),
+        "features": {},
+        "state": {"version": 1, "subject": "hand", "clip": to_plain(clip)},
+        "is_closed": old.pop("_is_closed"),
+        "attributes": old,
+    }
+
+
+def _track(old: SimpleNamespace) -> Track[Any]:
+    hand = replace(old.hand, votes=old.votes, smoothed=old.smoothed)
+    return Track(old.id, hand, old.palm_score, missed=old.missed)
