@@ -168,7 +168,7 @@ def hostile(folder):
 def test_names_stay_text(cli, hostile):
     for arguments in [*hostile, ["inspect", "operator.tflite"], ["convert", "operator.tflite"]]:
         result = cli(*arguments)
-        text = (result.out + result.err).replace(os.linesep, "")
+        text = (result.out + result.err).replace("\r\n", "").replace("\n", "")
         assert text.isprintable()
         assert SPELLED_OUT[:-10] in text
 

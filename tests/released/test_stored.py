@@ -65,7 +65,7 @@ def records(path):
     lines = Path(path).read_text("utf-8").splitlines()
     if path.endswith(".jsonl"):
         return [json.loads(line) for line in lines]
-    return [[number_or_text(cell) for cell in row] for row in csv.reader(lines)]
+    return [{name: number_or_text(cell) for name, cell in row.items()} for row in csv.DictReader(lines)]
 
 
 def number_or_text(cell):
@@ -91,7 +91,10 @@ def assert_holds(new, old):
 def test_track_writes_version_1_records(name):
     scenarios.write_clip("frames")
     surface.output_of("track", "toy.task", "frames", "--device", "cpu", "-o", f"new_{name}", *scenarios.TRACKS[name])
-    assert_holds(records(f"new_{name}"), records(name))
+    new, old = records(f"new_{name}"), records(name)
+    assert_holds(new, old)
+    if name.endswith(".csv"):
+        assert list(new[0])[: len(old[0])] == list(old[0]), "new columns go last"
 
 
 def test_a_pickled_runner_keeps_its_options():
