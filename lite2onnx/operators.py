@@ -48,6 +48,8 @@ class Facts:
 
     elementwise: bool = False
     """Each element of the result depends only on the operands' elements at that place, after broadcasting."""
+    copies: bool = False
+    """Each element of the result is an operand's element or a constant, so nothing is rounded."""
     decides: bool = False
     """A difference in the last place of an input can change the result entirely."""
     sums: bool = False
@@ -104,19 +106,20 @@ def _rows(names: str, row: Facts) -> None:
 
 ELEMENTWISE = Facts("broadcast", work="results", elementwise=True)
 
-_rows("ABS COMPLEX_ABS COS EXP LOG NEG POW RSQRT SIN SQRT SQUARE SQUARED_DIFFERENCE MAXIMUM MINIMUM", ELEMENTWISE)
+_rows("ABS COMPLEX_ABS COS EXP LOG NEG POW RSQRT SIN SQRT SQUARE SQUARED_DIFFERENCE", ELEMENTWISE)
 _rows("ELU GELU HARD_SWISH LEAKY_RELU LOGISTIC PRELU RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 TANH", ELEMENTWISE)
-_rows("BITWISE_XOR LOGICAL_AND LOGICAL_NOT LOGICAL_OR RIGHT_SHIFT SELECT_V2", ELEMENTWISE)
+_rows("BITWISE_XOR LOGICAL_AND LOGICAL_NOT LOGICAL_OR RIGHT_SHIFT", ELEMENTWISE)
+_rows("MAXIMUM MINIMUM SELECT_V2", replace(ELEMENTWISE, copies=True))
 _rows("ADD ADD_N SUB", replace(ELEMENTWISE, sums=True))
 _rows("DIV MUL", replace(ELEMENTWISE, multiplies=True))
 _rows("ATAN2 BUCKETIZE CAST CEIL FAKE_QUANT FLOOR FLOOR_DIV FLOOR_MOD ROUND SIGN", replace(ELEMENTWISE, decides=True))
 _rows("EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL", replace(ELEMENTWISE, decides=True))
-_rows("IMAG REAL ZEROS_LIKE", replace(ELEMENTWISE, work="none"))
+_rows("IMAG REAL ZEROS_LIKE", replace(ELEMENTWISE, work="none", copies=True))
 _rows("QUANTIZE", replace(ELEMENTWISE, has_accumulator=True))
-_rows("DEQUANTIZE", replace(ELEMENTWISE, unpacks=True))
+_rows("DEQUANTIZE", replace(ELEMENTWISE, has_accumulator=True, unpacks=True))
 _rows("DENSIFY", Facts(work="none", unpacks=True))
 _rows("BITCAST", Facts(work="none", decides=True))
-_rows("SELECT", Facts(work="results"))  # a vector of conditions picks whole rows
+_rows("SELECT", Facts(work="results", copies=True))  # a vector of conditions picks whole rows
 
 # Convolutions and products of matrices.
 _PRODUCT = Facts("rows", least_rank=4, work="products", sums_products=True, weights=1, bias=2)
@@ -137,16 +140,18 @@ _rows("RNN UNIDIRECTIONAL_SEQUENCE_RNN BIDIRECTIONAL_SEQUENCE_RNN", _CELL)
 _rows("LSTM UNIDIRECTIONAL_SEQUENCE_LSTM BIDIRECTIONAL_SEQUENCE_LSTM SVDF", replace(_CELL, has_accumulator=True))
 
 # Images.
-_rows("L2_POOL_2D MAX_POOL_2D", Facts("rows", least_rank=4, work="windows"))
+_rows("L2_POOL_2D", Facts("rows", least_rank=4, work="windows"))
+_rows("MAX_POOL_2D", Facts("rows", least_rank=4, work="windows", copies=True))
 _rows("AVERAGE_POOL_2D", Facts("rows", least_rank=4, work="windows", sums=True))
 _rows("RESIZE_BILINEAR", Facts("rows", least_rank=4, work="results", sums=True))
-_rows("DEPTH_TO_SPACE RESIZE_NEAREST_NEIGHBOR SPACE_TO_DEPTH", Facts("rows", least_rank=4, work="none"))
+_rows("DEPTH_TO_SPACE RESIZE_NEAREST_NEIGHBOR SPACE_TO_DEPTH", Facts("rows", least_rank=4, work="none", copies=True))
 
 # Along axes.
 _REDUCTION = Facts("reduced", work="inputs", axes=1)
 _NORMALIZATION = Facts("rows", least_rank=2, work="results")
 
-_rows("REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN REDUCE_PROD", _REDUCTION)
+_rows("REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN", replace(_REDUCTION, copies=True))
+_rows("REDUCE_PROD", _REDUCTION)
 _rows("MEAN SUM", replace(_REDUCTION, sums=True))
 _rows("ARG_MAX ARG_MIN", Facts("axis_operand", work="inputs", decides=True, axes=1))
 _rows("CUMSUM", Facts("axis_operand", work="results", sums=True, axes=1))
@@ -157,28 +162,30 @@ _rows("REDUCE_WINDOW SEGMENT_SUM", Facts(work="inputs"))
 _rows("UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM", Facts(work="inputs"))
 
 # Shapes and indexing.
-_MOVES = Facts(work="none")
+_FREE = Facts(work="none")
+_COPIES = replace(_FREE, copies=True)
 
-_rows("RESHAPE", Facts("reshaped", work="none", shape=1))
-_rows("EXPAND_DIMS", Facts("reshaped", work="none", axes=1))
-_rows("SQUEEZE", Facts("reshaped", work="none"))
-_rows("CONCATENATION PACK", Facts("joined", work="none"))
-_rows("GATHER UNPACK", Facts("axis_option", work="none"))
-_rows("REVERSE_V2", Facts("axis_operand", work="none", axes=1))
-_rows("SPLIT", Facts("axis_operand", work="none", axes=0, data=1))
-_rows("SPLIT_V", Facts("axis_operand", work="none", axes=2))
-_rows("SLICE STRIDED_SLICE", Facts("sliced", work="none"))
-_rows("MIRROR_PAD PAD PADV2", Facts("first_entry", work="none"))
-_rows("TRANSPOSE", Facts("first_entry", work="none", permutation=1))
-_rows("TILE", Facts("tiled", work="none"))
+_rows("RESHAPE", replace(_COPIES, samples="reshaped", shape=1))
+_rows("EXPAND_DIMS", replace(_COPIES, samples="reshaped", axes=1))
+_rows("SQUEEZE", replace(_COPIES, samples="reshaped"))
+_rows("CONCATENATION PACK", replace(_COPIES, samples="joined"))
+_rows("GATHER UNPACK", replace(_COPIES, samples="axis_option"))
+_rows("REVERSE_V2", replace(_COPIES, samples="axis_operand", axes=1))
+_rows("SPLIT", replace(_COPIES, samples="axis_operand", axes=0, data=1))
+_rows("SPLIT_V", replace(_COPIES, samples="axis_operand", axes=2))
+_rows("SLICE STRIDED_SLICE", replace(_COPIES, samples="sliced"))
+_rows("MIRROR_PAD PAD PADV2", replace(_COPIES, samples="first_entry"))
+_rows("TRANSPOSE", replace(_COPIES, samples="first_entry", permutation=1))
+_rows("TILE", replace(_COPIES, samples="tiled"))
+_rows("BROADCAST_TO", replace(_COPIES, shape=1))
+_rows("FILL", replace(_COPIES, shape=0, data=1))
+_rows("SPARSE_TO_DENSE", replace(_COPIES, shape=1, data=2))
+_rows("BATCH_TO_SPACE_ND DILATE DYNAMIC_UPDATE_SLICE GATHER_ND HASHTABLE_LOOKUP", _COPIES)
+_rows("MATRIX_DIAG MATRIX_SET_DIAG ONE_HOT REVERSE_SEQUENCE SPACE_TO_BATCH_ND", _COPIES)
+_rows("SCATTER_ND", replace(_FREE, shape=2, data=1))
+_rows("BROADCAST_ARGS RANGE RANK SHAPE", _FREE)
 _rows("EMBEDDING_LOOKUP", Facts("rows", least_rank=1, work="none", has_weights=True))
 _rows("EMBEDDING_LOOKUP_SPARSE", Facts(work="results"))
-_rows("BROADCAST_TO", replace(_MOVES, shape=1))
-_rows("FILL", replace(_MOVES, shape=0, data=1))
-_rows("SCATTER_ND", replace(_MOVES, shape=2, data=1))
-_rows("SPARSE_TO_DENSE", replace(_MOVES, shape=1, data=2))
-_rows("BATCH_TO_SPACE_ND BROADCAST_ARGS DILATE DYNAMIC_UPDATE_SLICE GATHER_ND HASHTABLE_LOOKUP MATRIX_DIAG", _MOVES)
-_rows("MATRIX_SET_DIAG ONE_HOT RANGE RANK REVERSE_SEQUENCE SHAPE SPACE_TO_BATCH_ND", _MOVES)
 
 # Searches.
 _SEARCH = Facts(work="inputs", decides=True, data_dependent=True)
@@ -187,16 +194,16 @@ _rows("NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 UNIQUE WHERE", _SEARCH)
 _rows("TFLite_Detection_PostProcess", replace(_SEARCH, data_dependent=False))
 
 # Control flow and variables.
-_rows("CALL_ONCE IF STABLEHLO_CASE STABLEHLO_COMPOSITE", _MOVES)
-_rows("WHILE", replace(_MOVES, data_dependent=True))
-_rows("ASSIGN_VARIABLE READ_VARIABLE VAR_HANDLE", replace(_MOVES, has_state=True))
+_rows("CALL_ONCE IF STABLEHLO_CASE STABLEHLO_COMPOSITE", _FREE)
+_rows("WHILE", replace(_FREE, data_dependent=True))
+_rows("ASSIGN_VARIABLE READ_VARIABLE VAR_HANDLE", replace(_FREE, has_state=True))
 
 # StableHLO.
 _STABLEHLO_ARITHMETIC = Facts(work="results", elementwise=True)
 
 _rows("STABLEHLO_ADD STABLEHLO_AND STABLEHLO_MAXIMUM STABLEHLO_MINIMUM", _STABLEHLO_ARITHMETIC)
 _rows("STABLEHLO_MULTIPLY STABLEHLO_SHIFT_LEFT", _STABLEHLO_ARITHMETIC)
-_rows("STABLEHLO_GATHER STABLEHLO_PAD", _MOVES)
+_rows("STABLEHLO_GATHER STABLEHLO_PAD", _COPIES)
 _rows("STABLEHLO_REDUCE_WINDOW", Facts(work="windows"))
 _rows("STABLEHLO_SCATTER", Facts(work="updates"))
 

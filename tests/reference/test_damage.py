@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from lite2onnx import Limits, Lite2OnnxError
+from lite2onnx.errors import InternalError
 from lite2onnx.reader import read_model
 from lite2onnx_reference import Interpreter
 from tests.operators.cases import CASES
@@ -50,6 +51,7 @@ def test_damage_ends_in_our_own_errors(operator):
                 model = read_model(write(*graphs), LIMITS)
                 outputs = Interpreter(model, limits=LIMITS).run(case.example.sequences[0][0])
             except Lite2OnnxError as error:
+                assert not isinstance(error, InternalError), case.id
                 assert not isinstance(error.__cause__, MemoryError | Warning), case.id
                 continue
         main = model.subgraphs[0]

@@ -43,7 +43,7 @@ def ids(value):
         ("ADD", (ROW, [1, 2, 3]), {}, "mix float32 and int32"),
         ("ADD", (ROW, TABLE), {}, "broadcast"),
         ("CONV_2D", (IMAGE, KERNEL), {**UNIT, "stride_h": 0}, "must be positive"),
-        ("CONV_2D", (TABLE, KERNEL), UNIT, "2 spatial axes"),
+        ("CONV_2D", (TABLE, KERNEL), UNIT, "operand 0 has rank 2, and needs at least 4"),
         ("CONV_2D", (IMAGE, KERNEL, ROW), UNIT, "a bias of 3"),
         ("TRANSPOSE_CONV", ([1, 9, 5, 2], KERNEL, IMAGE), UNIT, "does not fit an input"),
         ("SPLIT", (0, ROW), {"num_splits": HUGE}, "has 1 results"),
@@ -58,9 +58,10 @@ def test_operands_outside_the_domain(compute, operator, operands, options, cause
 @pytest.mark.parametrize(
     ("operator", "operands", "options", "cause"),
     [
-        ("ADD", (ROW,), {}, "missing a required argument"),
+        ("ADD", (ROW,), {}, "operand 1 is missing"),
         ("EXP", (ROW, ROW), {}, "too many"),
-        ("CONV_2D", (IMAGE, None, ROW), UNIT, "malformed"),
+        ("CONV_2D", (IMAGE, None, ROW), UNIT, "operand 1 is missing"),
+        ("GATHER", (ROW, ROW), {}, "operand 1 is FLOAT32, not an integer"),
         ("EXP", (ROW,), INTEGER, "computes float32, and the model expects int32"),
         ("EXP", (ROW,), {"results": ["float32"] * 2}, "computes 1 results"),
         ("TransformTensorBilinear", (IMAGE, ROW), {"op_version": 2}, "output_height"),
