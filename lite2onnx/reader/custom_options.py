@@ -56,7 +56,8 @@ class _Decoder:
     def decode(self, node: Any) -> Any:
         self._spend(1)
         if node.IsMap:
-            keys, values = node.AsMap.Keys, node.AsMap.Values
+            keys = node.AsMap.Keys
+            values = node.AsMap.Values
             return {self.decode(keys[i]): self.decode(values[i]) for i in range(len(keys))}
         for kind in ("Vector", "TypedVector", "FixedTypedVector"):
             if getattr(node, f"Is{kind}") and not node.IsString:

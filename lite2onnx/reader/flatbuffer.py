@@ -27,9 +27,10 @@ log = logging.getLogger(__name__)
 
 _SCHEMA_VERSION = 3
 # The slots of the vectors of tables.
-_CODES, _SUBGRAPHS, _BUFFERS, _METADATA, _SIGNATURES = 1, 2, 4, 6, 7
-_TENSORS, _OPERATORS = 0, 3
-_INPUTS, _OUTPUTS = 0, 1
+_CODES, _SUBGRAPHS, _BUFFERS, _METADATA, _SIGNATURES = 1, 2, 4, 6, 7  # in a model
+_TENSORS, _OPERATORS = 0, 3  # in a subgraph
+_INPUTS, _OUTPUTS = 0, 1  # in a signature
+_LEFT_OUT = -1
 
 
 def read_model(source: Source, limits: Limits = DEFAULT_LIMITS) -> Model:
@@ -73,7 +74,7 @@ class _Parser:
         self._root = root = self._file.root().seen_as(tflite.Model)
         self._detached = False
         self._buffers = [self._buffer(table) for table in children(root, _BUFFERS, tflite.Buffer)]
-        self._codes = [_blank_op(table) for table in children(root, _CODES, tflite.OperatorCode)]
+        self._codes = [_bare_op(table) for table in children(root, _CODES, tflite.OperatorCode)]
         self._named_buffers = {table.Name(): table.Buffer() for table in children(root, _METADATA, tflite.Metadata)}
         self._tensors = TensorReader(self._buffers, self._file)
         if root.Version() > _SCHEMA_VERSION:
@@ -119,19 +120,20 @@ class _Parser:
     def _op(self, table: Any, position: int) -> Op:
         if table.OpcodeIndex() >= len(self._codes):
             raise InvalidModelError(f"operator code index {table.OpcodeIndex()} is out of range")
-        blank: Op = self._codes[table.OpcodeIndex()]
-        if blank.is_custom:
+        bare: Op = self._codes[table.OpcodeIndex()]
+        if bare.is_custom:
             raw = self._after_flatbuffer(
                 table.LargeCustomOptionsOffset(), table.LargeCustomOptionsSize(), vector(table.CustomOptionsAsNumpy())
             )
             self._file.count_read(raw.size)
-            options = custom_options(blank.name, raw.tobytes())
+            options = custom_options(bare.name, raw.tobytes())
             explicit = frozenset(options)
         else:
-            options, explicit = builtin_options(blank.name, table)
+            options, explicit = builtin_options(bare.name, table)
+        inputs = integers(table.InputsAsNumpy())
         return replace(
-            blank,
-            inputs=tuple(None if index == -1 else index for index in integers(table.InputsAsNumpy())),
+            bare,
+            inputs=tuple(None if index == _LEFT_OUT else index for index in inputs),
             outputs=integers(table.OutputsAsNumpy()),
             options=MappingProxyType(options),
             explicit=explicit,
@@ -152,10 +154,12 @@ def _address(array: Array) -> int:
     return int(array.__array_interface__["data"][0])
 
 
-def _blank_op(code: Any) -> Op:
+def _bare_op(code: Any) -> Op:
+    """What all operators of one code share."""
     name = operator_name(code)
-    is_custom = name == "CUSTOM"
-    return Op(text(code.CustomCode()) if is_custom else name, (), (), is_custom=is_custom, version=code.Version())
+    if name == "CUSTOM":
+        return Op(text(code.CustomCode()), (), (), is_custom=True, version=code.Version())
+    return Op(name, (), (), version=code.Version())
 
 
 def _signature(table: Any) -> Signature:

@@ -13,7 +13,7 @@ from lite2onnx.reader.archives import END_OF_ZIP, ZIP_ENTRY, ZIP_ERRORS
 from lite2onnx.reader.tables import Damage
 
 _MANY_LINE_ENDS = 64
-_TELLING_PAIRS = 4
+_CONVINCING_PAIRS = 4
 _COMMON_BYTE = 16
 _PADDING = 16
 """TensorFlow aligns weights that lie after the flatbuffer to this, and adds as much again at the end."""
@@ -44,7 +44,7 @@ def explain(data: bytes, error: Exception, what: str = "model") -> InvalidModelE
     if has_only_windows_line_ends(data) or was_converted_to_text(data):
         return line_ending_error()
     pairs = data.count(b"\r\n")  # a few survive a conversion to LF, where there were two CRs
-    if _expected_pairs(data) >= _TELLING_PAIRS * (2 * pairs + 1):
+    if _expected_pairs(data) >= _CONVINCING_PAIRS * (2 * pairs + 1):
         return line_ending_error(certain=False)
     perhaps = ", perhaps by line-ending conversion" if b"\n" in data and not pairs else ""
     return InvalidModelError(f"the {what} is truncated or damaged{perhaps}: {error}")

@@ -107,16 +107,20 @@ def _getters(kind: str) -> tuple[tuple[str, str], ...]:
     methods = vars(getattr(tflite, kind))
     fields = [name for name, method in methods.items() if inspect.isfunction(method) and name != "Init"]
     helpers = {name + suffix for name in fields for suffix in ("AsNumpy", "IsNone", "Length")}
-    return tuple(
-        (re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower(), f"{name}AsNumpy" if f"{name}AsNumpy" in methods else name)
-        for name in fields
-        if name not in helpers
-    )
+    pairs = []
+    for name in fields:
+        if name not in helpers:
+            snake_case = re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+            is_vector = f"{name}AsNumpy" in methods
+            pairs.append((snake_case, f"{name}AsNumpy" if is_vector else name))
+    return tuple(pairs)
 
 
 def _newer_fields(kind: str, fields: Fields) -> Iterator[str]:
     """Fields added to the schema after ours. Naming them makes them errors instead of silently ignored."""
-    return (_NEWER_FIELDS.get((kind, slot), f"field_{slot}") for slot in fields.slots() if slot >= _slot_count(kind))
+    for slot in fields.slots():
+        if slot >= _slot_count(kind):
+            yield _NEWER_FIELDS.get((kind, slot), f"field_{slot}")
 
 
 @functools.cache

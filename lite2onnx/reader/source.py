@@ -62,6 +62,8 @@ def not_a_model(data: bytes) -> InvalidModelError:
     """The error for bytes that are neither a model nor a bundle."""
     if starts_like_zip(data):
         return integrity.explain(data, ValueError("its table of contents is missing"), "zip")
-    causes = (cause for pattern, cause in _LOOKALIKES if re.match(pattern, data[:1024]))
-    unknown = "this is not a TFLite model or a .task bundle" + ("; it may be truncated" if len(data) < 8 else "")
-    return InvalidModelError(next(causes, unknown))
+    for pattern, cause in _LOOKALIKES:
+        if re.match(pattern, data[:1024]):
+            return InvalidModelError(cause)
+    hint = "; it may be truncated" if len(data) < 8 else ""
+    return InvalidModelError(f"this is not a TFLite model or a .task bundle{hint}")

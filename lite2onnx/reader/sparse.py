@@ -22,7 +22,8 @@ def densify(values: Array, shape: tuple[int, ...], sparsity: Any) -> Array:
         raise ValueError("its sparse layout does not match its shape")
 
     # Each blocked axis is split in two: the block's number, and, as an extra axis, the place in the block.
-    sizes, strides = list(shape), [int(np.prod(shape[axis + 1 :])) for axis in range(rank)]
+    sizes = list(shape)
+    strides = [int(np.prod(shape[axis + 1 :])) for axis in range(rank)]
     for extra, axis in enumerate(blocked, rank):
         block = levels[order.index(extra)].DenseSize()
         if block < 1 or not 0 <= axis < rank or sizes[axis] % block:
@@ -42,7 +43,8 @@ def densify(values: Array, shape: tuple[int, ...], sparsity: Any) -> Array:
                 raise ValueError("its buffer is too short for its sparse indices")
             positions = (positions[:, None] + np.arange(sizes[axis]) * strides[axis]).ravel()
             continue
-        segments, indices = _index_vector(Fields.of(level), 2), _index_vector(Fields.of(level), 4)
+        segments = _index_vector(Fields.of(level), 2)
+        indices = _index_vector(Fields.of(level), 4)
         counts = np.diff(segments)
         if (
             len(counts) != len(positions)

@@ -15,7 +15,9 @@ _TABLE_COST = 2048
 _MOST_REREADS = 8
 """Writers may share names and shapes, but none shares enough to have its file read this many times over."""
 _LARGEST_FLATBUFFER = 1 << 31
-_UOFFSET, _SOFFSET, _VOFFSET = struct.Struct("<I"), struct.Struct("<i"), struct.Struct("<H")
+_UOFFSET = struct.Struct("<I")
+_SOFFSET = struct.Struct("<i")
+_VOFFSET = struct.Struct("<H")
 
 
 class Damage(Exception):
@@ -26,7 +28,8 @@ class File:
     """The bytes, how far into them anything has pointed, and what has been made of them."""
 
     def __init__(self, data: bytes, limits: Limits) -> None:
-        self.data, self.limits = data, limits
+        self.data = data
+        self.limits = limits
         self.extent = 0
         self._unread = _MOST_REREADS * len(data) + (1 << 16)
         self._unpacked = 0
@@ -70,9 +73,13 @@ class Fields(Table):  # type: ignore[misc]
     """One table. The capitalised methods are those that the `tflite` package's generated classes call."""
 
     def __init__(self, file: File, position: int) -> None:
-        self.file, self.Bytes, self.Pos = file, file.data, position
+        self.file = file
+        self.Bytes = file.data
+        self.Pos = position
         vtable = position - file.number(_SOFFSET, position)
-        if not 0 <= vtable < len(file.data) or vtable % 2 or (size := file.number(_VOFFSET, vtable)) < 4 or size % 2:
+        is_placed = 0 <= vtable < len(file.data) and vtable % 2 == 0
+        size = file.number(_VOFFSET, vtable) if is_placed else 0
+        if size < 4 or size % 2:
             raise Damage(f"there is no table at byte {position:,}")
         file.touch(vtable, size)
         self._offsets: tuple[int, ...] = struct.unpack_from(f"<{size // 2 - 2}H", file.data, vtable + 4)
@@ -124,13 +131,15 @@ class Fields(Table):  # type: ignore[misc]
         return [slot for slot, offset in enumerate(self._offsets) if offset]
 
     def integer(self, slot: int, flags: Any = number_types.Int32Flags) -> int:
-        return int(self.Get(flags, self.Pos + offset)) if (offset := self._offset(slot)) else 0
+        offset = self._offset(slot)
+        return int(self.Get(flags, self.Pos + offset)) if offset else 0
 
     def byte(self, slot: int) -> int:
         return self.integer(slot, number_types.Uint8Flags)
 
     def text(self, slot: int) -> str:
-        return text(self.String(self.Pos + offset)) if (offset := self._offset(slot)) else ""
+        offset = self._offset(slot)
+        return text(self.String(self.Pos + offset)) if offset else ""
 
     def numbers(self, slot: int, dtype: str) -> Array:
         values = self._vector(self._offset(slot), dtype)

@@ -47,20 +47,24 @@ class TensorReader:
         return tuple(tensors)
 
     def _read(self, table: Any) -> Tensor:
-        name, (type_name, dtype) = text(table.Name()), _type(table)
+        name = text(table.Name())
+        type_name, dtype = _type(table)
         default_shape, shape = _shapes(table)
         self._file.limits.check_tensor(default_shape, dtype.itemsize, f"tensor {name!r}")
         if table.Buffer() >= max(len(self._buffers), 1):
             raise ValueError(f"its buffer index {table.Buffer()} is out of range")
         raw = self._buffers[table.Buffer()] if self._buffers else vector(None)
 
-        data, unsupported, sparsity = None, "", child(table, table.Sparsity())
+        data = None
+        unsupported = ""
+        sparsity = child(table, table.Sparsity())
         if Fields.of(table).integer(_EXTERNAL_BUFFER_SLOT):
             unsupported = "weights kept in an external file"
         elif dtype.kind == "O":
             unsupported = "" if type_name == "RESOURCE" else f"tensors of type {type_name}"
         elif raw.size or sparsity is not None:
-            data, shape = self._decode(raw, type_name, dtype, default_shape, sparsity), default_shape
+            data = self._decode(raw, type_name, dtype, default_shape, sparsity)
+            shape = default_shape
             data.flags.writeable = False
         elif type_name in _WIDENED:
             unsupported = f"computed tensors of type {type_name}"
@@ -78,7 +82,8 @@ class TensorReader:
         )
 
     def _decode(self, raw: Array, type_name: str, dtype: DType, shape: tuple[int, ...], sparsity: Any) -> Array:
-        count, values = math.prod(shape), self._values(raw, type_name, dtype)
+        count = math.prod(shape)
+        values = self._values(raw, type_name, dtype)
         if sparsity is not None:
             return densify(values, shape, sparsity)
         if len(values) < count:
@@ -87,7 +92,8 @@ class TensorReader:
 
     def _values(self, raw: Array, type_name: str, dtype: DType) -> Array:
         """Tensors that share bytes in the file share them here too."""
-        key = (address := raw.__array_interface__["data"][0]), raw.size, type_name
+        address = raw.__array_interface__["data"][0]
+        key = address, raw.size, type_name
         if key not in self._decoded:
             if type_name in _WIDENED or type_name == "BOOL" or address % dtype.alignment:
                 self._file.count_unpacked(raw.size * _GROWTH.get(type_name, 1))
@@ -97,16 +103,20 @@ class TensorReader:
 
 def _type(table: Any) -> tuple[str, DType]:
     name = TYPES.get(table.Type(), f"number {table.Type()}")
-    return name, np.dtype(name.lower() if name in _NUMPY_TYPES else _WIDENED.get(name, "object"))
+    if name in _NUMPY_TYPES:
+        return name, np.dtype(name.lower())
+    return name, np.dtype(_WIDENED.get(name, "object"))
 
 
 def _shapes(table: Any) -> tuple[tuple[int, ...], Shape]:
-    stored, signature = integers(table.ShapeAsNumpy()), integers(table.ShapeSignatureAsNumpy())
+    stored = integers(table.ShapeAsNumpy())
+    signature = integers(table.ShapeSignatureAsNumpy())
     if len(stored) > _MAX_RANK or any(size < -1 for size in stored):
         raise ValueError(f"its shape {list(stored[:_MAX_RANK])} is impossible")
     if len(signature) != len(stored):
         signature = stored
-    shape = tuple(None if min(size, marked) < 0 else size for size, marked in zip(stored, signature, strict=True))
+    sizes = zip(stored, signature, strict=True)
+    shape = tuple(None if size < 0 or marked < 0 else size for size, marked in sizes)
     return tuple(abs(size) for size in stored), shape
 
 
@@ -140,7 +150,8 @@ def _quantized(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Tensor:
         raise ValueError("its quantization scale is negative or not finite")
     if zero_point.size not in (1, scale.size):
         raise ValueError(f"it has {scale.size} scales and {zero_point.size} zero points")
-    if ((zero_point < np.iinfo(tensor.dtype).min) | (zero_point > np.iinfo(tensor.dtype).max)).any():
+    bounds = np.iinfo(tensor.dtype)
+    if (zero_point < bounds.min).any() or (zero_point > bounds.max).any():
         raise ValueError(f"its zero point does not fit {tensor.dtype}")
     # Old converters give a bias the axis of its weights.
     axis = table.QuantizedDimension() if scale.size > 1 and len(tensor.shape) > 1 else 0
@@ -166,7 +177,9 @@ def _blockwise(tensor: Tensor, details: Fields | None, tensors: Sequence[Tensor]
             raise ValueError("it lacks a scale or zero point for each block")
         return data.reshape(shape)
 
-    zero_point = np.zeros(shape, np.int64) if zero_points < 0 else per_block(zero_points, "iu").astype(np.int64)
+    zero_point = np.zeros(shape, np.int64)
+    if zero_points >= 0:
+        zero_point = per_block(zero_points, "iu").astype(np.int64)
     with np.errstate(all="ignore"):
         scale = per_block(scales, "f").astype(np.float32)
     if not np.isfinite(scale).all():

@@ -44,9 +44,11 @@ def _check_dataflow(subgraph: Subgraph) -> None:
         for index in op.operands + op.outputs + op.intermediates:
             _check_index(index, len(tensors), f"{op}: tensor")
         for index in op.operands:
-            if index not in ready:
-                cause = "before it is computed: the graph has a cycle" if index in written else "which has no value"
-                raise InvalidModelError(f"{op} reads tensor {index}, {cause}")
+            if index in ready:
+                continue
+            if index in written:
+                raise InvalidModelError(f"{op} reads tensor {index}, before it is computed: the graph has a cycle")
+            raise InvalidModelError(f"{op} reads tensor {index}, which has no value")
         for index in op.outputs:
             if index in ready and not tensors[index].is_variable:
                 raise InvalidModelError(f"{op} writes tensor {index}, which already has a value")

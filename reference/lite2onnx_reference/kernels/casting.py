@@ -31,14 +31,17 @@ def cast(x: Array, *, call: Call) -> Array:
     if x.dtype.kind != "f" or dtype.kind not in "iu":
         return x.astype(dtype)
     # LiteRT saturates, and takes NaN to the top.
-    bounds, wide = np.iinfo(dtype), x.astype(np.float64)
-    return np.where(wide < bounds.max, np.maximum(wide, bounds.min).astype(dtype), dtype.type(bounds.max))
+    bounds = np.iinfo(dtype)
+    wide = x.astype(np.float64)
+    truncated = np.maximum(wide, bounds.min).astype(dtype)
+    return np.where(wide < bounds.max, truncated, dtype.type(bounds.max))
 
 
 @kernel("BITCAST", values="stored")
 def bitcast(x: Array, *, call: Call) -> Array:
     """A narrower type adds a last axis, and a wider one consumes it."""
-    dtype, x = call.result().dtype, np.array(x, order="C")
+    dtype = call.result().dtype
+    x = np.array(x, order="C")
     if dtype.itemsize < x.itemsize:
         return x[..., None].view(dtype)
     return x.view(dtype) if dtype.itemsize == x.itemsize else x.view(dtype).squeeze(-1)
@@ -47,9 +50,11 @@ def bitcast(x: Array, *, call: Call) -> Array:
 @kernel("FAKE_QUANT")
 def fake_quant(x: Array, *, min: float, max: float, num_bits: int, narrow_range: bool) -> Array:
     require(2 <= num_bits <= 16 and min < max, f"{num_bits} bits from {min} to {max} are not a valid range")
-    first, last = np.float32(narrow_range), np.float32(2**num_bits - 1)
+    first = np.float32(narrow_range)
+    last = np.float32(2**num_bits - 1)
     scale = (np.float32(max) - np.float32(min)) / (last - first)
     # The range is nudged so that it holds 0 exactly.
     zero_point = round_half_away(np.array(first - np.float32(min) / scale).clip(first, last))
-    low, high = (first - zero_point) * scale, (last - zero_point) * scale
+    low = (first - zero_point) * scale
+    high = (last - zero_point) * scale
     return round_half_away((np.clip(x, low, high) - low) * (1 / scale)) * scale + low

@@ -23,9 +23,16 @@ def zeros_like(x: Array) -> Array:
 @kernel("RANGE")
 def range_(start: Array, limit: Array, delta: Array, *, call: Call) -> Array:
     check_same_type(start, limit, delta)
-    first, last, step = start.item(), limit.item(), delta.item()
+    first = start.item()
+    last = limit.item()
+    step = delta.item()
     require(step != 0 and (last - first) * step >= 0, f"steps of {step} do not lead from {first} to {last}")
-    count = math.ceil(((limit - start) / delta).item()) if start.dtype.kind == "f" else -((first - last) // step)
+    if start.dtype.kind == "f":
+        quotient = ((limit - start) / delta).item()
+        require(math.isfinite(quotient), f"steps of {step} from {first} to {last} never end")
+        count = math.ceil(quotient)
+    else:
+        count = -((first - last) // step)
     # LiteRT adds step by step, and its rounding errors add up too.
     steps = call.full((count,), step, start.dtype)
     steps[:1] = first

@@ -6,7 +6,7 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels.operands import axis_of, check_indices, check_rank, check_same_type, integers
+from lite2onnx_reference.kernels.operands import axis_of, check_indices, check_same_type, integers
 from lite2onnx_reference.quantization import as_signed
 from lite2onnx_reference.registry import Operands, kernel
 
@@ -14,7 +14,8 @@ from lite2onnx_reference.registry import Operands, kernel
 @kernel("GATHER", values="stored")
 def gather(x: Array, indices: Array, *, call: Call, axis: int, batch_dims: int) -> Array:
     axis = axis_of(axis, x.ndim)
-    batch_dims += indices.ndim if batch_dims < 0 else 0
+    if batch_dims < 0:
+        batch_dims += indices.ndim
     batch = x.shape[:batch_dims]
     require(0 <= batch_dims <= axis and indices.shape[:batch_dims] == batch, "its batch axes do not match")
     check_indices(indices, x.shape[axis])
@@ -23,7 +24,9 @@ def gather(x: Array, indices: Array, *, call: Call, axis: int, batch_dims: int) 
     if not batch_dims:
         return x.take(indices, axis)
     count = math.prod(batch)
-    rows = x.reshape(count, math.prod(x.shape[batch_dims:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :]))
+    outer = math.prod(x.shape[batch_dims:axis])
+    inner = math.prod(x.shape[axis + 1 :])
+    rows = x.reshape(count, outer, x.shape[axis], inner)
     picks = indices.reshape(count, 1, math.prod(indices.shape[batch_dims:]), 1)
     return np.take_along_axis(rows, picks, 2).reshape(shape)
 
@@ -57,7 +60,6 @@ def scatter_nd(indices: Array, updates: Array, shape: Array, *, call: Call) -> A
 # LiteRT does not act on validate_indices. Indices out of range are always refused here.
 @kernel("SPARSE_TO_DENSE", values="stored", ignores=("validate_indices",))
 def sparse_to_dense(indices: Array, shape: Array, values: Array, default: Array, *, call: Call) -> Array:
-    check_rank(indices, 0, 1, 2)
     check_same_type(values, default)
     y = call.full(integers(shape), default.reshape(()), values.dtype)
     points = indices if indices.ndim == 2 else indices.reshape(-1, 1)
@@ -78,7 +80,6 @@ def _signed_table(operands: Operands) -> Operands:
 
 @kernel("EMBEDDING_LOOKUP", reads=_signed_table)
 def embedding_lookup(ids: Array, table: Array, *, call: Call) -> Array:
-    check_rank(ids, 1)
     if call.result().dtype.kind in "iu":  # copied as stored, whatever the scales
         stored = call.operand(1).data
         table = table if stored is None else stored
@@ -88,7 +89,6 @@ def embedding_lookup(ids: Array, table: Array, *, call: Call) -> Array:
 @kernel("HASHTABLE_LOOKUP", values="stored")
 def hashtable_lookup(wanted: Array, keys: Array, values: Array, *, call: Call) -> tuple[Array, Array]:
     """The rows of the keys that are found, zeros for the others, and which were found. Keys are sorted."""
-    check_rank(wanted, 1)
     require(keys.shape == values.shape[:1], f"{list(keys.shape)} keys do not fit {list(values.shape)} values")
     require((keys[1:] >= keys[:-1]).all(), "the keys must be sorted")
     hits = np.isin(wanted, keys)

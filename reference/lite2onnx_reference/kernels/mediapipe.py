@@ -7,7 +7,7 @@ import numpy as np
 from lite2onnx.model import Array, Op
 from lite2onnx_reference.call import Call, require
 from lite2onnx_reference.kernels.convolution import add_bias, spread
-from lite2onnx_reference.kernels.operands import check_indices, check_rank, extremes
+from lite2onnx_reference.kernels.operands import check_indices, extremes
 from lite2onnx_reference.kernels.windows import Window, windows
 from lite2onnx_reference.registry import Operands, kernel
 
@@ -37,7 +37,8 @@ def max_pool_with_argmax(
     best = np.full((len(x), rows.count, columns.count, x.shape[3]), extremes(x)[0], x.dtype)
     indices = np.zeros_like(best)
     for (i, out_rows, in_rows), (j, out_columns, in_columns) in itertools.product(rows.overlaps(), columns.overlaps()):
-        values, places = x[:, in_rows, in_columns], (slice(None), out_rows, out_columns)
+        values = x[:, in_rows, in_columns]
+        places = (slice(None), out_rows, out_columns)
         indices[places] = np.where(values > best[places], i * filter_width + j, indices[places])
         best[places] = np.maximum(values, best[places])
     return best, indices + _INDEX_MARGIN
@@ -45,7 +46,9 @@ def max_pool_with_argmax(
 
 def _tensorflow_unpooling(op: Op, operands: Operands) -> str | None:
     indices = operands[1] if len(operands) > 1 else None
-    return "with integer indices, which is TensorFlow's operator" if indices and indices.dtype.kind != "f" else None
+    if indices and indices.dtype.kind != "f":
+        return "with integer indices, which is TensorFlow's operator"
+    return None
 
 
 # MediaPipe does not read the padding.
@@ -53,15 +56,16 @@ def _tensorflow_unpooling(op: Op, operands: Operands) -> str | None:
 def max_unpool(
     x: Array, indices: Array, *, call: Call, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Array:
-    check_rank(x, 4)
     require(indices.shape == x.shape, f"indices of {list(indices.shape)} do not fit {list(x.shape)}")
     require(min(stride_h, stride_w, filter_height, filter_width) > 0, "window sizes and strides must be positive")
     y = call.full((len(x), x.shape[1] * filter_height, x.shape[2] * filter_width, x.shape[3]), 0, x.dtype)
     taps = indices.astype(np.int64)
     check_indices(taps, filter_height * filter_width)
     batch, row, column, channel = np.ix_(*map(np.arange, x.shape))
-    row = row * stride_h + taps // filter_width - max((x.shape[1] - 1) * (stride_h - filter_height), 0) // 2
-    column = column * stride_w + taps % filter_width - max((x.shape[2] - 1) * (stride_w - filter_width), 0) // 2
+    top = max((x.shape[1] - 1) * (stride_h - filter_height), 0) // 2
+    left = max((x.shape[2] - 1) * (stride_w - filter_width), 0) // 2
+    row = row * stride_h + taps // filter_width - top
+    column = column * stride_w + taps % filter_width - left
     check_indices(row, y.shape[1])
     check_indices(column, y.shape[2])
     y[batch, row, column, channel] = x
@@ -94,7 +98,9 @@ def landmarks_to_transform_matrix(
     angle = np.arctan2(dy, dx) - target_rotation_radians
     rotation = np.stack([np.cos(angle), -np.sin(angle), np.sin(angle), np.cos(angle)], -1).reshape(-1, 2, 2)
     upright = points[:, list(subset_idxs)] @ rotation
-    low, high, size = upright.min(1), upright.max(1), np.array([output_width, output_height])
+    low = upright.min(1)
+    high = upright.max(1)
+    size = np.array([output_width, output_height])
     linear = rotation * ((high - low) * (scale_x, scale_y) / size)[:, None]
 
     matrix = np.tile(np.eye(4, dtype=np.float32), (len(points), 1, 1))
@@ -108,7 +114,8 @@ def transform_landmarks(landmarks: Array, matrix: Array) -> Array:
     require(landmarks.ndim > 2 and landmarks.shape[-1] in (2, 3), f"{list(landmarks.shape)} is not a batch of points")
     linear, shift = _affine(matrix, len(landmarks))
     points = landmarks.reshape(len(landmarks), -1, landmarks.shape[-1])
-    return np.concatenate([points[..., :2] @ linear.mT + shift, points[..., 2:]], -1).reshape(landmarks.shape)
+    moved = points[..., :2] @ linear.mT + shift
+    return np.concatenate([moved, points[..., 2:]], -1).reshape(landmarks.shape)
 
 
 @kernel("TransformTensorBilinear", custom=True, refuses=_other_version)
@@ -118,13 +125,17 @@ def transform_tensor_bilinear(x: Array, matrix: Array, *, call: Call, output_hei
     call.check_size((batch, output_height, output_width, max(channels, 4)), x.dtype)
     linear, shift = _affine(matrix, batch)
     centres = np.indices((output_height, output_width), np.float32)[::-1].reshape(2, -1).T + 0.5
-    source, last = centres @ linear.mT + shift - 0.5, np.array([width - 1, height - 1])
+    source = centres @ linear.mT + shift - 0.5
+    last = np.array([width - 1, height - 1])
     inside = ((source >= 0) & (source <= last)).all(-1, keepdims=True)
     source = np.where(inside, source, 0)
 
     low = source.astype(np.intp)
-    (left, top), (right, bottom) = np.moveaxis(low, -1, 0), np.moveaxis(np.minimum(low + 1, last), -1, 0)
+    left, top = np.moveaxis(low, -1, 0)
+    right, bottom = np.moveaxis(np.minimum(low + 1, last), -1, 0)
     across, down = np.split(source % 1, 2, -1)
     pictures = np.arange(batch)[:, None]
-    upper, lower = (x[pictures, row, left] * (1 - across) + x[pictures, row, right] * across for row in (top, bottom))
-    return np.where(inside, upper * (1 - down) + lower * down, 0).reshape(batch, output_height, output_width, channels)
+    upper = x[pictures, top, left] * (1 - across) + x[pictures, top, right] * across
+    lower = x[pictures, bottom, left] * (1 - across) + x[pictures, bottom, right] * across
+    samples = np.where(inside, upper * (1 - down) + lower * down, 0)
+    return samples.reshape(batch, output_height, output_width, channels)

@@ -13,7 +13,8 @@ _SMALLEST_NORM = 1e-6
 
 @kernel("L2_NORMALIZATION")
 def l2_normalization(x: Array) -> Array:
-    return np.asarray(x / np.maximum(np.sqrt(np.square(x).sum(axis=-1, keepdims=True)), _SMALLEST_NORM))
+    norm = np.sqrt(np.square(x).sum(axis=-1, keepdims=True))
+    return np.asarray(x / np.maximum(norm, _SMALLEST_NORM))
 
 
 @kernel("LOCAL_RESPONSE_NORMALIZATION")
@@ -21,4 +22,5 @@ def local_response_normalization(x: Array, *, radius: int, bias: float, alpha: f
     """TensorFlow's definition: the window reaches `radius` channels each way, and alpha scales its sum."""
     require(radius >= 0, f"the radius {radius} is negative")
     window = Window.sliding("SAME", x.shape[-1], 2 * radius + 1, 1)
-    return x * (bias + alpha * slide(x * x, [window], np.add, 0, first_axis=x.ndim - 1)) ** -beta
+    squares = slide(x * x, [window], np.add, 0, first_axis=x.ndim - 1)
+    return x * (bias + alpha * squares) ** -beta

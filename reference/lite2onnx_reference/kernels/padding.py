@@ -17,15 +17,18 @@ def _padded_shape(x: Array, amounts: Sequence[tuple[int, int]]) -> list[int]:
 
 def _surround(x: Array, amounts: Sequence[tuple[int, int]], value: Array | int, call: Call) -> Array:
     y = call.full(_padded_shape(x, amounts), value, x.dtype)
-    y[tuple(slice(before, before + size) for size, (before, _) in zip(x.shape, amounts, strict=True))] = x
+    box = [slice(before, before + size) for size, (before, _) in zip(x.shape, amounts, strict=True)]
+    y[tuple(box)] = x
     return y
 
 
 @kernel("PAD", "PADV2", values="stored")
 def pad(x: Array, paddings: Array, value: Array | None = None, *, call: Call) -> Array:
-    if value is not None:
-        check_same_type(x, value)
-    return _surround(x, pairs(paddings, x.ndim), call.zero(x) if value is None else value.reshape(()), call)
+    amounts = pairs(paddings, x.ndim)
+    if value is None:
+        return _surround(x, amounts, call.zero(x), call)
+    check_same_type(x, value)
+    return _surround(x, amounts, value.reshape(()), call)
 
 
 @kernel("MIRROR_PAD", values="stored")
@@ -59,7 +62,8 @@ def space_to_batch(x: Array, block_shape: Array, paddings: Array, *, call: Call)
     block = _block(x, block_shape)
     x = _surround(x, [(0, 0), *pairs(paddings, len(block)), (0, 0)], call.zero(x), call)
     sizes = [size // step for size, step in zip(x.shape[1:-1], block, strict=True)]
-    split = x.reshape(len(x), *(n for pair in zip(sizes, block, strict=True) for n in pair), x.shape[-1])
+    interleaved = [n for pair in zip(sizes, block, strict=True) for n in pair]
+    split = x.reshape(len(x), *interleaved, x.shape[-1])
     moved = np.moveaxis(split, range(2, 2 * len(block) + 1, 2), range(len(block)))
     return moved.reshape(math.prod(block) * len(x), *sizes, x.shape[-1])
 
@@ -68,8 +72,10 @@ def space_to_batch(x: Array, block_shape: Array, paddings: Array, *, call: Call)
 def batch_to_space(x: Array, block_shape: Array, crops: Array) -> Array:
     block = _block(x, block_shape)
     batch = len(x) // math.prod(block)
-    moved = np.moveaxis(x.reshape(*block, batch, *x.shape[1:]), range(len(block)), range(2, 2 * len(block) + 1, 2))
+    split = x.reshape(*block, batch, *x.shape[1:])
+    moved = np.moveaxis(split, range(len(block)), range(2, 2 * len(block) + 1, 2))
     sizes = [size * step for size, step in zip(x.shape[1:-1], block, strict=True)]
-    kept = [slice(before, size - after) for size, (before, after) in zip(sizes, pairs(crops, len(block)), strict=True)]
+    amounts = pairs(crops, len(block))
+    kept = [slice(before, size - after) for size, (before, after) in zip(sizes, amounts, strict=True)]
     require(all(part.start <= part.stop for part in kept), f"the crops {crops.tolist()} exceed {sizes}")
     return moved.reshape(batch, *sizes, x.shape[-1])[:, *kept]

@@ -67,4 +67,5 @@ def reduce_window(
     identity = {"MUL": 1, "ALL": 1, "MINIMUM": highest, "MAXIMUM": lowest}.get(reduce_function, 0)
     axes = windows("VALID", x.shape, integers(shape), integers(strides), integers(dilations))
     combine = _REDUCERS[reduce_function]
-    return np.asarray(combine(slide(x, axes, combine, identity, first_axis=0), initial.reshape(())).astype(x.dtype))
+    reduced = slide(x, axes, combine, identity, first_axis=0)
+    return np.asarray(combine(reduced, initial.reshape(())).astype(x.dtype))

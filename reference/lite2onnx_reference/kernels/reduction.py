@@ -6,7 +6,7 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels.operands import along, axis_of, check_rank, extremes, integer, integers
+from lite2onnx_reference.kernels.operands import along, axis_of, extremes, integer, integers
 from lite2onnx_reference.registry import kernel
 
 
@@ -82,18 +82,23 @@ def cumsum(x: Array, axis: Array, *, exclusive: bool, reverse: bool) -> Array:
 @kernel("TOPK_V2", values="stored")
 def top_k(x: Array, k: Array, *, call: Call) -> tuple[Array, Array]:
     """Of equal values, the earlier comes first."""
-    count, length = integer(k), x.shape[-1]
+    count = integer(k)
+    length = x.shape[-1]
     require(0 <= count <= length, f"it cannot take {count} of {length} values")
-    indices = length - 1 - np.argsort(x[..., ::-1], kind="stable")[..., ::-1][..., :count]
-    return np.take_along_axis(x, indices, -1), indices.astype(call.result(1).dtype, casting="same_kind")
+    index_dtype = call.result(1).dtype
+    require(index_dtype.kind == "i", f"its indices cannot be {index_dtype}")
+    # A stable ascending sort of the reversed row, reversed again, is a stable descending sort.
+    descending = length - 1 - np.argsort(x[..., ::-1], kind="stable")[..., ::-1]
+    indices = descending[..., :count]
+    return np.take_along_axis(x, indices, -1), indices.astype(index_dtype)
 
 
 @kernel("UNIQUE", values="stored")
 def unique(x: Array, *, idx_out_type: str) -> tuple[Array, Array]:
     """In order of first appearance."""
-    check_rank(x, 1)
     _, first, inverse = np.unique(x, return_index=True, return_inverse=True)
-    return x[np.sort(first)], first.argsort().argsort()[inverse].astype(index_type(idx_out_type))
+    places = first.argsort().argsort()
+    return x[np.sort(first)], places[inverse].astype(index_type(idx_out_type))
 
 
 @kernel("BUCKETIZE")

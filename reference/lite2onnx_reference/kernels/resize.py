@@ -4,13 +4,12 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels.operands import check_rank, integers
+from lite2onnx_reference.kernels.operands import integers
 from lite2onnx_reference.quantization import round_half_away
 from lite2onnx_reference.registry import kernel
 
 
 def _target(x: Array, size: Array, call: Call) -> tuple[int, int]:
-    check_rank(x, 4)
     height, width = integers(size)
     require(min(height, width, *x.shape[1:3]) > 0, f"{list(x.shape[1:3])} cannot be resized to {[height, width]}")
     call.check_size((len(x), height, max(width, x.shape[2]), x.shape[3]), x.dtype)
@@ -19,10 +18,13 @@ def _target(x: Array, size: Array, call: Call) -> tuple[int, int]:
 
 
 def _sources(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
-    scale = (
-        np.float32(old - 1) / np.float32(new - 1) if align_corners and new > 1 else np.float32(old) / np.float32(new)
-    )
-    return (np.arange(new, dtype=np.float32) + (0.5 if half_pixel_centers else 0)) * scale
+    scale = np.float32(old) / np.float32(new)
+    if align_corners and new > 1:
+        scale = np.float32(old - 1) / np.float32(new - 1)
+    positions = np.arange(new, dtype=np.float32)
+    if half_pixel_centers:
+        positions += 0.5
+    return positions * scale
 
 
 @kernel("RESIZE_BILINEAR", averages=True)
@@ -30,8 +32,11 @@ def resize_bilinear(x: Array, size: Array, *, call: Call, align_corners: bool, h
     require(not (align_corners and half_pixel_centers), "align_corners and half_pixel_centers exclude each other")
     for axis, new in enumerate(_target(x, size, call), 1):
         old = x.shape[axis]
-        source = _sources(old, new, align_corners, half_pixel_centers) - (0.5 if half_pixel_centers else 0)
-        below, above = (x.take(np.clip(f(source), 0, old - 1).astype(np.intp), axis) for f in (np.floor, np.ceil))
+        source = _sources(old, new, align_corners, half_pixel_centers)
+        if half_pixel_centers:
+            source -= 0.5
+        below = x.take(np.floor(source).astype(np.intp), axis, mode="clip")
+        above = x.take(np.ceil(source).astype(np.intp), axis, mode="clip")
         share = (source - np.floor(source)).reshape((-1,) + (1,) * (3 - axis))
         x = below * (1 - share) + above * share
     return x

@@ -6,7 +6,7 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels.operands import check_indices, check_rank, extremes, integer, integers
+from lite2onnx_reference.kernels.operands import check_indices, extremes, integer, integers
 from lite2onnx_reference.registry import kernel
 
 
@@ -22,9 +22,9 @@ def _by_segment(x: Array, ids: Array, count: int, combine: np.ufunc, empty: floa
 
 @kernel("SEGMENT_SUM")
 def segment_sum(x: Array, ids: Array, *, call: Call) -> Array:
-    check_rank(ids, 1)
     steps = np.diff(ids, prepend=0)
-    require(not ids[:1].any() and ((steps == 0) | (steps == 1)).all(), "segment ids must count up from 0 without gaps")
+    counts_up = not ids[:1].any() and np.isin(steps, (0, 1)).all()
+    require(counts_up, "segment ids must count up from 0 without gaps")
     return _by_segment(x, ids, int(ids.max(initial=-1)) + 1, np.add, 0, call)
 
 
@@ -53,7 +53,6 @@ def embedding_lookup_sparse(
     ids: Array, indices: Array, dense_shape: Array, weights: Array, table: Array, *, call: Call, combiner: str
 ) -> Array:
     """`ids` and `weights` are the entries of a sparse tensor, whose last axis is combined away."""
-    check_rank(ids, 1)
     *outer, _ = integers(dense_shape)
     require(indices.shape == (len(ids), len(outer) + 1) and weights.shape == ids.shape, "its entries do not match")
     check_indices(ids, len(table))

@@ -1,10 +1,12 @@
 """Operators that rearrange a whole tensor."""
 
+import math
+
 import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels.operands import axis_of, check_indices, check_rank, check_same_type, integers
+from lite2onnx_reference.kernels.operands import axis_of, check_indices, check_same_type, integers
 from lite2onnx_reference.kernels.reduction import index_type
 from lite2onnx_reference.registry import kernel
 
@@ -33,7 +35,8 @@ def reshape(x: Array, shape: Array | None = None, *, new_shape: tuple[int, ...])
         sizes = [] if new_shape == (0,) else list(new_shape)
     require(min(sizes, default=0) >= -1, f"{sizes} is not a shape")
     if -1 in sizes and 0 in sizes and not x.size:  # LiteRT leaves empty axes out of both products
-        known, total = (int(np.prod([size for size in each if size > 0])) for each in (sizes, x.shape))
+        known = math.prod(size for size in sizes if size > 0)
+        total = math.prod(size for size in x.shape if size > 0)
         sizes[sizes.index(-1)] = total // known
     return x.reshape(sizes)
 
@@ -64,7 +67,8 @@ def reverse_sequence(x: Array, lengths: Array, *, seq_dim: int, batch_dim: int) 
     x = np.moveaxis(x, (batch_dim, seq_dim), (0, 1))
     require(lengths.shape == x.shape[:1], f"there must be {len(x)} lengths, not {list(lengths.shape)}")
     check_indices(lengths, x.shape[1] + 1)
-    steps, ends = np.arange(x.shape[1]), lengths[:, None]
+    steps = np.arange(x.shape[1])
+    ends = lengths[:, None]
     reversed_ = x[np.arange(len(x))[:, None], np.where(steps < ends, ends - 1 - steps, steps)]
     return np.moveaxis(reversed_, (0, 1), (batch_dim, seq_dim))
 
@@ -102,17 +106,18 @@ def broadcast_to(x: Array, shape: Array, *, call: Call) -> Array:
 
 @kernel("SPACE_TO_DEPTH", values="stored")
 def space_to_depth(x: Array, *, block_size: int) -> Array:
-    check_rank(x, 4)
     require(block_size > 0, "the block size must be positive")
-    batch, height, width, channels = len(x), x.shape[1] // block_size, x.shape[2] // block_size, x.shape[3]
+    batch, height, width, channels = x.shape
+    height //= block_size
+    width //= block_size
     blocks = x.reshape(batch, height, block_size, width, block_size, channels)
     return blocks.swapaxes(2, 3).reshape(batch, height, width, channels * block_size**2)
 
 
 @kernel("DEPTH_TO_SPACE", values="stored")
 def depth_to_space(x: Array, *, block_size: int) -> Array:
-    check_rank(x, 4)
     require(block_size > 0, "the block size must be positive")
-    batch, height, width, channels = *x.shape[:3], x.shape[3] // block_size**2
+    batch, height, width, channels = x.shape
+    channels //= block_size**2
     blocks = x.reshape(batch, height, width, block_size, block_size, channels)
     return blocks.swapaxes(2, 3).reshape(batch, height * block_size, width * block_size, channels)

@@ -27,26 +27,34 @@ def strided_slice(
 ) -> Array:  # fmt: skip
     """NumPy's own indexing, with its colons spelt as masks. With `offset`, `end` counts from `begin`."""
     entries = list(zip(integers(begin), integers(end), integers(strides), strict=True))
+    ellipses = ellipsis_mask % (1 << len(entries))
+    require(ellipses.bit_count() <= 1, "it has more than one ellipsis")
+    taken = sum(not (ellipsis_mask | new_axis_mask) >> position & 1 for position in range(len(entries)))
+    require(taken <= x.ndim, f"it slices {taken} axes of {x.ndim}")
     index: list[slice | int | EllipsisType | None] = []
     axis = 0
     for position, (start, stop, stride) in enumerate(entries):
         bit = 1 << position
         if ellipsis_mask & bit:
             index.append(...)
-            axis = x.ndim - sum(not new_axis_mask >> later & 1 for later in range(position + 1, len(entries)))
+            axis += x.ndim - taken
             continue
         if new_axis_mask & bit:
             index.append(None)
             continue
         require(stride, "a stride is zero")
-        length, axis = x.shape[axis], axis + 1
-        first = slice(None if begin_mask & bit else start, None, stride).indices(length)[0]
+        length = x.shape[axis]
+        axis += 1
+        if begin_mask & bit:
+            start = 0 if stride > 0 else -1
+        first, _, _ = slice(start, None, stride).indices(length)
         if shrink_axis_mask & bit:
             require(0 <= first < length, f"index {start} is out of range for a size of {length}")
             index.append(first)
+        elif end_mask & bit:
+            index.append(slice(start, None, stride))
         else:
-            last = first + stop if offset else stop
-            index.append(slice(None if begin_mask & bit else start, None if end_mask & bit else last, stride))
+            index.append(slice(start, first + stop if offset else stop, stride))
     return x[tuple(index)]
 
 
@@ -64,7 +72,8 @@ def split(axis: Array, x: Array, *, call: Call, num_splits: int) -> list[Array]:
 def split_v(x: Array, sizes: Array, axis: Array, *, call: Call, num_splits: int) -> list[Array]:
     _check_count(num_splits, call)
     _check_count(sizes.size, call)
-    number, counts = axis_of(axis, x.ndim), sizes.ravel().tolist()
+    number = axis_of(axis, x.ndim)
+    counts = sizes.ravel().tolist()
     if -1 in counts:
         counts[counts.index(-1)] = x.shape[number] - sum(counts) - 1
     require(min(counts) >= 0 and sum(counts) == x.shape[number], f"{sizes.tolist()} cannot split {x.shape[number]}")
@@ -74,7 +83,7 @@ def split_v(x: Array, sizes: Array, axis: Array, *, call: Call, num_splits: int)
 @kernel("UNPACK", values="stored")
 def unpack(x: Array, *, call: Call, num: int, axis: int) -> list[Array]:
     _check_count(num, call)
-    _check_count(x.shape[axis], call)
+    _check_count(x.shape[axis_of(axis, x.ndim)], call)
     return list(np.moveaxis(x, axis, 0))
 
 

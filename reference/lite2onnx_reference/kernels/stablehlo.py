@@ -12,7 +12,12 @@ _INT64 = np.dtype(np.int64)
 
 
 def _quantized(op: Op, operands: Operands) -> str | None:
-    return "on quantized operands" if any(tensor and tensor.quantization for tensor in operands) else None
+    is_quantized = any(tensor and tensor.quantization for tensor in operands)
+    return "on quantized operands" if is_quantized else None
+
+
+def _without_branches(op: Op, operands: Operands) -> str | None:
+    return None if op.callees else "without a branch"
 
 
 def _binary(name: str, function: Callable[[Array, Array], Array]) -> None:
@@ -29,7 +34,7 @@ _binary("MULTIPLY", np.multiply)
 _binary("SHIFT_LEFT", np.left_shift)
 
 
-@kernel("STABLEHLO_CASE", values="untouched", refuses=lambda op, _: None if op.callees else "without a branch")
+@kernel("STABLEHLO_CASE", values="untouched", refuses=_without_branches)
 def case(index: Array, *values: Array, call: Call, branch_subgraph_indices: Sequence[int]) -> list[Array]:
     require(index.dtype == np.int32 and index.size == 1, "the index must be a single int32")
     chosen = index.item() if 0 <= index.item() < len(branch_subgraph_indices) else -1
@@ -52,7 +57,9 @@ def pad(
     require(lengths == {x.ndim}, "its paddings need an entry for each axis")
     require(min(interior_padding, default=0) >= 0, "its interior padding is negative")
     require(value.size == 1 and value.dtype == x.dtype, f"it must pad with a single {x.dtype}")
-    shape, sources, targets = [], [], []
+    shape = []
+    sources = []
+    targets = []
     for size, low, high, gap in zip(x.shape, edge_padding_low, edge_padding_high, interior_padding, strict=True):
         shape.append(low + size + max(size - 1, 0) * gap + high)
         # Element i lands at low + i * step, if that is inside the result.
@@ -71,10 +78,14 @@ def reduce_window(
     x: Array, initial: Array, *, call: Call, window_dimensions: Sequence[int], window_strides: Sequence[int],
     base_dilations: Sequence[int], window_dilations: Sequence[int], padding: Sequence[int], body_subgraph_index: int,
 ) -> Array:  # fmt: skip
-    strides, spacings, dilations = (each or [1] * x.ndim for each in (window_strides, base_dilations, window_dilations))
+    ones = [1] * x.ndim
+    strides = window_strides or ones
+    spacings = base_dilations or ones
+    dilations = window_dilations or ones
     for numbers in (window_dimensions, strides, spacings, dilations):
         require(len(numbers) == x.ndim and min(numbers) > 0, "its window needs positive numbers for each axis")
-    padding, gaps = padding or [0, 0] * x.ndim, [spacing - 1 for spacing in spacings]
+    padding = padding or [0, 0] * x.ndim
+    gaps = [spacing - 1 for spacing in spacings]
     x = pad(
         x, initial, call=call, edge_padding_low=padding[::2], edge_padding_high=padding[1::2], interior_padding=gaps
     )
@@ -99,9 +110,12 @@ def _starts(indices: Array, vector_axis: int, indexed: Sequence[int], rank: int)
     """The shape of the batch, and where its windows start along each of the `indexed` axes."""
     require(indices.dtype in (np.int32, np.int64), f"its indices are {indices.dtype}")
     require(0 <= vector_axis <= indices.ndim, "index_vector_dim is no axis of its indices")
-    components = indices[None] if vector_axis == indices.ndim else np.moveaxis(indices, vector_axis, 0)
+    if vector_axis == indices.ndim:
+        indices = indices[..., None]
+    components = np.moveaxis(indices, vector_axis, 0)
     require(len(components) + len(_without(rank, indexed)) == rank, "its indices need a component for each axis")
-    return list(components.shape[1:]), {axis: components[i, ...].astype(_INT64) for i, axis in enumerate(indexed)}
+    starts = {axis: components[i, ...].astype(_INT64) for i, axis in enumerate(indexed)}
+    return list(components.shape[1:]), starts
 
 
 def _coordinates(
@@ -144,15 +158,21 @@ def scatter(
     require(matches and updates.dtype == x.dtype, "its updates do not match its indices and its operand")
     call.check_size(updates.shape, _INT64)
     coordinates = _coordinates(updates.shape, update_window_dims, inserted_window_dims, starts, x.ndim)
-    inside, places = np.ones(updates.shape, bool), np.zeros(updates.shape, _INT64)
+    inside = np.ones(updates.shape, bool)
+    places = np.zeros(updates.shape, _INT64)
     for coordinate, size in zip(coordinates, x.shape, strict=True):
         inside &= (coordinate >= 0) & (coordinate < size)
         places = np.asarray(places * size + coordinate)
     by_place = np.argsort(places[inside], kind="stable")
-    places, values, y = places[inside][by_place], updates[inside][by_place], x.flatten()
+    places = places[inside][by_place]
+    values = updates[inside][by_place]
+    y = x.flatten()
     # Updates of one place take turns, in their own order.
     _, turn, counts = np.unique(places, return_index=True, return_counts=True)
     while turn.size:
-        y[places[turn]] = _apply(call, update_computation_subgraph_index, y[places[turn]], values[turn])
-        turn, counts = turn[counts > 1] + 1, counts[counts > 1] - 1
+        targets = places[turn]
+        y[targets] = _apply(call, update_computation_subgraph_index, y[targets], values[turn])
+        has_more = counts > 1
+        turn = turn[has_more] + 1
+        counts = counts[has_more] - 1
     return y.reshape(x.shape)
