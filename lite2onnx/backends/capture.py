@@ -3,18 +3,17 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime as ort
 
-from lite2onnx.backends.devices import Setup
+from lite2onnx.backends.device import Capture, Setup
 from lite2onnx.backends.opening import brief
 from lite2onnx.backends.session import Session, feed_names, shape_of
 from lite2onnx.errors import DeviceError
 from lite2onnx.model import Array
-from lite2onnx.verification.taps import copy_of
 
 _ONLY_COPY = frozenset({"Identity", "Reshape", "Squeeze", "Unsqueeze"})
 
@@ -24,31 +23,26 @@ class CapturedSession(Session):
 
     warm_up_runs = 2
 
-    def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, device: tuple[str, int]) -> None:
+    def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, capture: Capture) -> None:
         self._buffers: list[Any] = []
         self._binding: Any = None
         # CUDA keeps a captured graph for each thread, and capturing disturbs the others.
-        self._owner = ThreadPoolExecutor(1, "lite2onnx") if setup.needs_own_thread else None
+        self._owner = ThreadPoolExecutor(1, "lite2onnx") if capture.needs_own_thread else None
         super().__init__(_with_computed_outputs(graph), setup, threads, len(graph.graph.output), 0)
         self._lock = threading.RLock()
         try:
             with self._shared_lock:
-                self._bind(graph.graph, device)
+                self._bind(graph.graph, capture)
         except Exception as error:
             raise DeviceError(f"its inputs and outputs cannot be bound: {brief(error)}") from error
 
-    def _bind(self, graph: onnx.GraphProto, device: tuple[str, int]) -> None:
+    def _bind(self, graph: onnx.GraphProto, capture: Capture) -> None:
         self._binding = self._session.io_binding()
         for values, bind in ((graph.input, "bind_ortvalue_input"), (graph.output, "bind_ortvalue_output")):
             for value in values:
                 dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type).type
-                self._buffers.append(self._allocate(list(shape_of(value)), dtype, device))
+                self._buffers.append(capture.allocate(self._session, list(shape_of(value)), dtype))
                 getattr(self._binding, bind)(value.name, self._buffers[-1])
-
-    def _allocate(self, shape: list[int | None], dtype: type, device: tuple[str, int]) -> Any:
-        if device[0] == "cuda":
-            return ort.OrtValue.ortvalue_from_shape_and_type(shape, dtype, *device)
-        return self._session.create_ortvalue_from_shape_and_type(shape, dtype, device[0])
 
     def _invoke(self, arrays: Sequence[Array], options: Any) -> list[Array]:
         return self._owner.submit(self._replay, arrays).result() if self._owner else self._replay(arrays)
@@ -80,7 +74,7 @@ def _with_computed_outputs(graph: onnx.ModelProto) -> onnx.ModelProto:
 
     Such an output is negated twice, which the optimizer leaves alone.
     """
-    copy = copy_of(graph)
+    copy = deepcopy(graph)
     floats = {value.name for value in graph.graph.output if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT}
     copied = {node.output[0] for node in graph.graph.node if node.op_type in _ONLY_COPY} & floats
     for node in copy.graph.node:

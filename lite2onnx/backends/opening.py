@@ -12,11 +12,12 @@ from typing import Any
 import onnx
 import onnxruntime as ort
 
-from lite2onnx.backends.devices import CPU_PROVIDER, Setup
+from lite2onnx.backends.device import CPU_PROVIDER, Setup
 from lite2onnx.errors import DeviceError
 from lite2onnx.saving import is_too_large, save
 
-_WARNING, _FATAL = 2, 4
+_WARNING = 2
+_FATAL = 4
 _HEAVY = re.compile("Conv|Gemm|MatMul")
 
 
@@ -43,7 +44,7 @@ def _on_gpu(model: bytes | str, setup: Setup, threads: int) -> tuple[Any, str]:
     try:
         return _create(model, setup, threads, strict=True), ""
     except Exception:
-        if setup.captures_on:
+        if setup.capture:
             raise
     # Strictness refuses even shape arithmetic, so look at where the work really went.
     session = _create(model, setup, threads, strict=False)
@@ -72,14 +73,18 @@ def session_options(setup: Setup, threads: int) -> Any:
 
 
 def _create(model: bytes | str, setup: Setup, threads: int, *, strict: bool) -> Any:
-    options, providers = session_options(setup, threads), None
+    options = session_options(setup, threads)
+    provider_options = dict(setup.provider_options)
+    if setup.capture:
+        provider_options.update(setup.capture.provider_options)
     if setup.provider != CPU_PROVIDER:
         options.add_session_config_entry("session.disable_cpu_ep_fallback", str(int(strict)))
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    providers = None
     if setup.plugin_device is None:
-        providers = [(setup.provider, dict(setup.provider_options))]
+        providers = [(setup.provider, provider_options)]
     else:
-        options.add_provider_for_devices([setup.plugin_device], dict(setup.provider_options))
+        options.add_provider_for_devices([setup.plugin_device], provider_options)
     session = ort.InferenceSession(model, options, providers=providers, enable_fallback=False)
     session.disable_fallback()
     if session.get_providers()[0] != setup.provider:

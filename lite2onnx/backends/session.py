@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import onnx
 import onnxruntime as ort
 
-from lite2onnx.backends.devices import Setup
+from lite2onnx.backends.device import Setup
 from lite2onnx.backends.opening import brief, open_session
 from lite2onnx.errors import CancelledError, DeviceError
 from lite2onnx.model import Array, Shape
@@ -92,7 +92,8 @@ def _terminated_by(cancel: threading.Event) -> Iterator[Any]:
     """Run options that stop the run at the next node once `cancel` is set."""
     if cancel.is_set():
         raise CancelledError
-    options, done = ort.RunOptions(), threading.Event()
+    done = threading.Event()
+    options = ort.RunOptions()
     options.log_severity_level = 4
 
     def watch() -> None:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import typer
@@ -11,6 +11,7 @@ import typer
 from lite2onnx.cli import options, terminal
 from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, read_samples
+from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.errors import DeviceError
 from lite2onnx.model import Array
 from lite2onnx.options import Options
@@ -19,7 +20,9 @@ from lite2onnx.program import load
 if TYPE_CHECKING:
     from lite2onnx.runtime.runner import Runner, RunnerOptions
 
-_FEWEST_RUNS, _MOST_RUNS, _SECONDS = 5, 1000, 1.0
+_FEWEST_RUNS = 5
+_MOST_RUNS = 1000
+_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class _Row:
     """Why the device was not timed."""
 
 
+@with_option_flags()
 def bench(
     file: options.ModelFile,
     devices: Annotated[
@@ -48,42 +52,44 @@ def bench(
     ] = None,
     as_json: options.Json = False,
     models: options.Models = None,
-    signature: options.Signature = None,
-    shapes: options.Shapes = None,
-    outputs: options.Outputs = None,
-    batch: options.Batch = None,
-    layout: options.Layout = None,
-    dequantize: options.Dequantize = False,
     tolerance: options.Tolerance = None,
     samples: options.Samples = None,
     limit: options.Limit = None,
+    *,
+    given: dict[str, Any],
 ) -> None:
     """Time each model on each device, and on the NumPy reference."""
-    given, limits = options.interface(signature, shapes, outputs, batch, layout, dequantize), options.limits(limit)
-    chosen_adapter, own_samples = options.adapter(adapter), read_samples(samples, limits)
+    limits = options.limits(limit)
+    chosen_adapter = options.adapter(adapter)
+    own_samples = read_samples(samples, limits)
     with about(file):
         found = models_in(file, models, limits)
 
-    from lite2onnx.backends.devices import check_choice, default_threads, installed
+    from lite2onnx.backends.device import DeviceOptions
+    from lite2onnx.backends.devices import installed
+    from lite2onnx.runtime.selection import check_name
     from lite2onnx.translate.support import check_supported
     from lite2onnx.verification.oracle import Oracle
     from lite2onnx.verification.probes import find_probes
 
-    threads = threads or default_threads()
+    threads = DeviceOptions.checked("auto", chosen_adapter, threads).threads
     settings: RunnerOptions = {"threads": threads, "adapter": chosen_adapter, "samples": own_samples, "limits": limits}
     settings.update(given)  # type: ignore[typeddict-item]
     if tolerance is not None:
         settings["tolerance"] = tolerance
     names = list(dict.fromkeys(devices or [*(device.name for device in installed()), "reference"]))
     for device in names:
-        check_choice(device, chosen_adapter, also=("auto", "fastest", "reference"))
-    checked, rows, shapes_timed = Options.checked(given), [], {}
+        check_name(device)
+    checked = Options.checked(given)
+    rows = []
+    shapes_timed = {}
     for name, data in found.items():
         with about(file), about(name):
             program = load(data, checked, limits)
             check_supported(program.entry)
             oracle = Oracle(program)
-            inputs, model = find_probes(oracle, own_samples)[0].inputs, name or file.stem
+            inputs = find_probes(oracle, own_samples)[0].inputs
+            model = name or file.stem
             shapes_timed[model] = {info.name: x.shape for info, x in zip(oracle.inputs, inputs, strict=True)}
             for device in terminal.progress(names, "timing"):
                 rows.append(_measure(model, data, {**settings, "device": device}, inputs, runs, bool(devices)))
@@ -119,7 +125,9 @@ def _timings(runner: "Runner", inputs: Sequence[Array], runs: int | None) -> lis
     runner.run(*inputs)
     milliseconds: list[float] = []
     deadline = time.perf_counter() + _SECONDS
-    while len(milliseconds) < (runs or (_MOST_RUNS if time.perf_counter() < deadline else _FEWEST_RUNS)):
+    while len(milliseconds) < (runs or _MOST_RUNS):
+        if not runs and len(milliseconds) >= _FEWEST_RUNS and time.perf_counter() > deadline:
+            break
         begun = time.perf_counter()
         runner.run(*inputs)
         milliseconds.append(1000 * (time.perf_counter() - begun))

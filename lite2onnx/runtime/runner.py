@@ -4,24 +4,24 @@ import logging
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
-from functools import partial
+from dataclasses import asdict, replace
 from typing import Any, Self, Unpack
 
 from numpy.typing import ArrayLike
 
-from lite2onnx.backends import devices
-from lite2onnx.backends.devices import Adapter
-from lite2onnx.backends.session import Runs, shape_of
-from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationError, VerificationWarning
+from lite2onnx.backends.device import Adapter, DeviceOptions
+from lite2onnx.backends.session import Runs
+from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationWarning
 from lite2onnx.interface import TensorInfo
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
-from lite2onnx.options import InterfaceOptions, Options, positive
-from lite2onnx.program import load
+from lite2onnx.options import InterfaceOptions, Options
+from lite2onnx.program import Program, load
 from lite2onnx.reader import BundleSource, Source, full_name, read_bundle, read_bytes
+from lite2onnx.runtime import pickling, selection
+from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.reference import ReferenceSession
-from lite2onnx.runtime.selection import Attempt, Outcome, Trials
+from lite2onnx.runtime.trials import Outcome, Trials
 from lite2onnx.translate.support import check_supported
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.arguments import bind
@@ -70,27 +70,37 @@ class Runner:
         limits: Limits = DEFAULT_LIMITS,
         **options: Unpack[InterfaceOptions],
     ) -> None:
-        devices.check_choice(device, adapter, also=("auto", "fastest", "reference"))
-        checked, data, given = Options.checked(options), read_bytes(source), as_samples(samples)
-        program = load(data, checked, limits)
+        selection.check_name(device)
+        where = DeviceOptions.checked(device, adapter, threads)
+        checked = Options.checked(options)
+        samples = as_samples(samples)
+        self._source = read_bytes(source)
+        self._keywords = {
+            "device": device,
+            "threads": threads,
+            "adapter": adapter,
+            "tolerance": tolerance,
+            "samples": samples,
+            **checked.changed(),
+        }
+        self._limits = limits
+        program = load(self._source, checked, limits)
         if device != "reference":
             check_supported(program.entry)
-        oracle = Oracle(program)
-        thread_count = devices.default_threads() if threads is None else positive(threads, "threads")
-        trials = Trials(oracle, given, checked_tolerance(tolerance), thread_count, adapter)
+        trials = Trials(program, where, samples, checked_tolerance(tolerance))
 
-        self.attempts, self.inputs, self.outputs = (), oracle.inputs, oracle.outputs
+        self.attempts = ()
+        self.inputs = trials.oracle.inputs
+        self.outputs = trials.oracle.outputs
         self._session: Runs | None = None
-        for outcome in _outcomes(trials, device):
-            self._record(outcome, report)
+        for outcome in selection.choose(trials):
+            self._record(outcome.attempt, report)
+            if outcome.session:
+                self._adopt(outcome)
         if self._session is None:
-            self._fall_to_reference(oracle, device, report)
+            self._fall_to_reference(program, device, report)
         self._output_names = [info.name for info in self.outputs]
         self._key = f"{program.entry.model.sha256}-{__version__}-{self.device}{checked.fingerprint()}"
-        rebuild = partial(
-            type(self), adapter=adapter, tolerance=tolerance, samples=given, limits=limits, **vars(checked)
-        )
-        self._recipe = rebuild, (data, device, threads)
 
     @classmethod
     def from_task(
@@ -98,12 +108,15 @@ class Runner:
     ) -> "Task":
         """Open the models of a MediaPipe `.task` bundle: all of them, or those that `models` names."""
         found = read_bundle(source, options.get("limits", DEFAULT_LIMITS))
-        wanted = [models] if isinstance(models, str) else found if models is None else models
+        if models is None:
+            models = found
+        elif isinstance(models, str):
+            models = [models]
         if "samples" in options:
             options["samples"] = as_samples(options["samples"])
         runners: dict[str, Runner] = {}
         try:
-            for name in dict.fromkeys([full_name(name, found) for name in wanted]):
+            for name in dict.fromkeys([full_name(name, found) for name in models]):
                 try:
                     runners[name] = cls(found[name], **options)
                 except Lite2OnnxError as error:
@@ -128,7 +141,8 @@ class Runner:
         return self._key
 
     def close(self) -> None:
-        session, self._session = self._session, None
+        session = self._session
+        self._session = None
         if session:
             session.close()
 
@@ -138,57 +152,50 @@ class Runner:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """The receiving process may have other devices, so it verifies again. State starts afresh."""
-        return self._recipe
+    def __getstate__(self) -> dict[str, Any]:
+        return pickling.versioned({"source": self._source, "limits": asdict(self._limits), "keywords": self._keywords})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The receiving process may have other devices, so it verifies again. Recurrent state starts afresh."""
+        saved = pickling.contents(state, "Runner")
+        type(self).__init__(self, saved["source"], limits=Limits(**saved["limits"]), **saved["keywords"])
 
     def __repr__(self) -> str:
-        return f"<Runner on {self.device}: {', '.join(map(str, self.inputs))} -> {', '.join(map(str, self.outputs))}>"
+        inputs = ", ".join(map(str, self.inputs))
+        outputs = ", ".join(map(str, self.outputs))
+        return f"<Runner on {self.device}: {inputs} -> {outputs}>"
 
     def _open_session(self) -> Runs:
         if (session := self._session) is None:
             raise Lite2OnnxError("the runner is closed")
         return session
 
-    def _record(self, outcome: Outcome, report: Callable[[Attempt], object] | None) -> None:
-        self.attempts += (outcome.attempt,)
-        log.info("%s", outcome.attempt)
+    def _record(self, attempt: Attempt, report: Callable[[Attempt], object] | None) -> None:
+        self.attempts += (attempt,)
+        log.info("%s", attempt)
         if report:
-            report(outcome.attempt)
-        if outcome.session and outcome.graph:
-            self._session, self.device = outcome.session, outcome.attempt.device
-            values = zip(self.outputs, outcome.graph.graph.output, strict=False)
-            self.outputs = tuple(replace(info, shape=shape_of(value)) for info, value in values)
+            report(attempt)
+
+    def _adopt(self, outcome: Outcome) -> None:
+        self._session = outcome.session
+        self.device = outcome.attempt.device
+        shapes = zip(self.outputs, outcome.output_shapes, strict=True)
+        self.outputs = tuple(replace(info, shape=shape) for info, shape in shapes)
         if outcome.unproven:
             names = ", ".join(map(repr, outcome.unproven))
-            message = f"every input tried left {names} blank, which proves little; pass samples= of your own"
+            message = f"every input tried left {names} all zeros or NaN, which proves little; pass samples= of your own"
             warnings.warn(message, VerificationWarning, stacklevel=3)
 
-    def _fall_to_reference(self, oracle: Oracle, device: str, report: Callable[[Attempt], object] | None) -> None:
+    def _fall_to_reference(self, program: Program, device: str, report: Callable[[Attempt], object] | None) -> None:
         reasons = "; ".join(f"{attempt.device}: {attempt.reason}" for attempt in self.attempts)
-        if devices.named(device):
+        if device not in selection.POLICIES:
             raise DeviceError(f"cannot use {reasons}")
         if device != "reference":
             message = f"no device could be verified, so the model runs in NumPy, which is slow ({reasons})"
             warnings.warn(message, VerificationWarning, stacklevel=3)
-        self._record(Outcome(Attempt("reference", True, max_diff=0.0)), report)
-        own = Oracle(oracle.program)  # its own state: `explain` uses the other
-        self._session, self.device = ReferenceSession(own), "reference"
-
-
-def _outcomes(trials: Trials, choice: str) -> Iterator[Outcome]:
-    if device := devices.named(choice):
-        yield trials.attempt(device)
-        return
-    try:
-        if choice == "fastest":
-            yield from trials.fastest(devices.installed())
-        for device in devices.installed() if choice == "auto" else ():
-            yield (outcome := trials.attempt(device))
-            if outcome.session:
-                return
-    except VerificationError as error:
-        yield Outcome(Attempt("cpu", False, str(error)))
+        self._record(Attempt("reference", True, max_diff=0.0), report)
+        self._session = ReferenceSession(Oracle(program))  # with state of its own: `explain` runs the other oracle
+        self.device = "reference"
 
 
 class Task(Mapping[str, Runner]):
@@ -216,5 +223,18 @@ class Task(Mapping[str, Runner]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return pickling.versioned({"runners": self._runners})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_runners" in state:  # version 0.1 pickled the attributes
+            state = pickling.versioned({"runners": state["_runners"]})
+        Task.__init__(self, **pickling.contents(state, "Task"))
+
     def __repr__(self) -> str:
-        return f"<Task: {', '.join(f'{name} on {runner.device}' for name, runner in self._runners.items())}>"
+        places = ", ".join(f"{name} on {runner.device}" for name, runner in self._runners.items())
+        return f"<Task: {places}>"
+
+
+pickling.name_publicly(Runner)
+pickling.name_publicly(Task)

@@ -1,7 +1,21 @@
 import pytest
 
 from lite2onnx.backends import devices, session
+from lite2onnx.backends.device import CPU_PROVIDER, Device, Setup
 from tests.support.graphs import copy
+
+
+class Pretended(Device):
+    """The CPU provider under another name."""
+
+    def __init__(self, name):
+        self.name = name
+
+    def is_installed(self):
+        return True
+
+    def setups(self, adapter):
+        return [Setup(CPU_PROVIDER, self.name, optimize=False)]
 
 
 @pytest.fixture
@@ -20,12 +34,7 @@ def pretend(monkeypatch):
                 opened.run = wrap(opened.run)
             return opened, placement
 
-        def fake(name):
-            return devices.Device(
-                name, lambda: True, lambda _: [devices.Setup(devices.CPU_PROVIDER, name, optimize=False)]
-            )
-
         monkeypatch.setattr(session, "open_session", open_session)
-        monkeypatch.setattr(devices, "DEVICES", (*map(fake, faults), *[cpu] * with_cpu))
+        monkeypatch.setattr(devices, "DEVICES", (*map(Pretended, faults), *[cpu] * with_cpu))
 
     return install

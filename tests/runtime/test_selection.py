@@ -10,8 +10,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import DeviceError, InputError, Reference, Runner, VerificationWarning, convert
-from lite2onnx.backends import devices, opening
-from lite2onnx.runtime import selection
+from lite2onnx.backends import build, devices, nvidia, opening
+from lite2onnx.backends.device import Setup
+from lite2onnx.runtime import trials
 from tests.support.environment import require
 from tests.support.graphs import nodes, set_attribute, spoil_result
 from tests.support.networks import detector, noise, unary
@@ -107,8 +108,8 @@ def test_a_tuned_graph_that_disagrees_gives_way_to_the_plain_one(monkeypatch):
         graph = real(program, target)
         return spoil_result(graph, "boxes") if target.name == "cpu" else graph
 
-    real = selection.translate
-    monkeypatch.setattr(selection, "translate", translate)
+    real = trials.translate
+    monkeypatch.setattr(trials, "translate", translate)
     assert Runner(detector(), device="cpu").attempts[0].detail == "plain graph"
 
 
@@ -128,7 +129,7 @@ def test_fastest_keeps_the_quickest_device_that_agrees(pretend):
 
 
 def require_gpu_build_without_cuda():
-    if devices._cuda_device_count():
+    if nvidia.device_count():
         pytest.skip("needs a machine without an NVIDIA GPU")
     require("CUDAExecutionProvider" in onnxruntime.get_available_providers(), "needs the onnxruntime-gpu build")
 
@@ -139,10 +140,10 @@ def test_the_gpu_build_falls_to_the_cpu_in_silence(tmp_path, has_driver):
     (tmp_path / "model.tflite").write_bytes(detector())
     script = f"""
 import lite2onnx
-from lite2onnx.backends import devices
+from lite2onnx.backends import devices, nvidia
 devices.DEVICES = tuple(device for device in devices.DEVICES if device.name != "webgpu")
 if {has_driver}:
-    devices._cuda_device_count = lambda: 1
+    nvidia.device_count = lambda: 1
 runner = lite2onnx.Runner("model.tflite")
 assert runner.device == "cpu" and runner.attempts[0].device == "cuda" and runner.attempts[0].reason, runner.attempts
 """
@@ -159,7 +160,7 @@ def test_a_named_gpu_that_is_missing_is_an_error(device):
 
 def test_a_provider_outside_the_build_never_passes_for_a_gpu():
     with pytest.raises(DeviceError, match=r"did not load|cannot be created"):
-        opening.open_session(convert(unary("RELU")), devices.Setup("VSINPUExecutionProvider"), 1)
+        opening.open_session(convert(unary("RELU")), Setup("VSINPUExecutionProvider"), 1)
 
 
 @pytest.mark.parametrize(
@@ -178,13 +179,14 @@ def test_bad_options_are_named(keywords, cause):
 
 
 def test_each_provider_is_opened_with_the_settings_that_keep_it_exact(monkeypatch):
-    monkeypatch.setattr(devices, "_cuda_device_count", lambda: 2)
-    monkeypatch.setattr(devices, "_preload_cuda", lambda: preloaded.append(True))
+    monkeypatch.setattr(nvidia, "device_count", lambda: 2)
+    monkeypatch.setattr(nvidia, "_preload", lambda: preloaded.append(True))
+    monkeypatch.setattr(build, "has_provider", lambda provider: True)
     preloaded = []
     for setup in devices.named("cuda").setups(1):
         assert (setup.provider_options["use_tf32"], setup.provider_options["device_id"]) == ("0", "1")
     assert preloaded
-    assert devices.named("cuda").setups(None)[-1].captures_on is None
+    assert devices.named("cuda").setups(None)[-1].capture is None
     with pytest.raises(DeviceError, match="no adapter 2"):
         devices.named("cuda").setups(2)
 
@@ -196,7 +198,7 @@ def test_each_provider_is_opened_with_the_settings_that_keep_it_exact(monkeypatc
 
 
 def test_cuda_runs_on_real_hardware():
-    if not devices._cuda_device_count():
+    if not nvidia.device_count():
         pytest.skip("needs an NVIDIA GPU")
     with Runner(detector(), device="cuda") as runner:
         for seed in range(5):

@@ -59,7 +59,7 @@ def test_a_session_whose_work_is_on_the_cpu_is_not_called_a_gpu():
 
 
 def test_every_mediapipe_model_without_custom_operators_is_placed_wholly_on_the_provider():
-    setup = next(setup for setup in devices.named("webgpu").setups(None) if not setup.captures_on)
+    setup = next(setup for setup in devices.named("webgpu").setups(None) if not setup.capture)
     models = sorted(shared("corpus/mediapipe").glob("*.tflite"))
     plain = [path for path in models if not any(op.is_custom for op in read_model(path).subgraphs[0].ops)]
     assert {path.stem: open_session(convert(path), setup, 1)[1] for path in plain} == {path.stem: "" for path in plain}

@@ -1,0 +1,118 @@
+"""What every device says of itself: whether it is here, the ways to open it, and what would make it work."""
+
+import contextlib
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+from lite2onnx.errors import DeviceError, InputError
+from lite2onnx.options import positive
+from lite2onnx.targets import PLAIN, Target
+
+CPU_PROVIDER = "CPUExecutionProvider"
+
+Adapter: TypeAlias = int | Literal["high-performance", "low-power"] | None
+Remedy: TypeAlias = tuple[str, ...]
+"""Commands, or advice where no command helps."""
+
+
+@dataclass(frozen=True)
+class DeviceOptions:
+    """Where to run."""
+
+    name: str
+    adapter: Adapter
+    threads: int
+
+    @classmethod
+    def checked(cls, name: str, adapter: Adapter = None, threads: int | None = None) -> "DeviceOptions":
+        """The name is checked when it is looked up."""
+        is_number = type(adapter) is int and adapter >= 0
+        if not is_number and adapter not in (None, "high-performance", "low-power"):
+            raise InputError(f"adapter is a number, 'high-performance' or 'low-power', not {adapter!r}")
+        if threads is None:
+            threads = default_threads()
+        return cls(name, adapter, positive(threads, "threads"))
+
+
+def default_threads() -> int:
+    """Half of the cores, so that capture and drawing keep some; small models gain little beyond four."""
+    cores = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
+    return max(1, min(4, cores // 2))
+
+
+@dataclass(frozen=True)
+class Capture:
+    """How a provider records a graph's commands once, and replays them."""
+
+    provider_options: Mapping[str, str]
+    allocate: Callable[[Any, Sequence[int | None], type], Any]
+    """(session, shape, element type) -> a buffer on the device."""
+    needs_own_thread: bool = False
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One way to open a session."""
+
+    provider: str
+    note: str = ""
+    """What sets it apart from the device's other ways."""
+    target: Target = PLAIN
+    provider_options: Mapping[str, str] = field(default_factory=dict)
+    session_entries: Mapping[str, str] = field(default_factory=dict)
+    optimize: bool = True
+    memory_pattern: bool = True
+    plugin_device: Any = None
+    capture: Capture | None = None
+    lock: contextlib.AbstractContextManager[Any] = field(default_factory=contextlib.nullcontext)
+    """Held around creating, running and destroying, for providers whose sessions share one context."""
+
+    def but(self, note: str, options: Mapping[str, str] | None = None, **changes: Any) -> "Setup":
+        """A copy with further provider options."""
+        return replace(self, note=note, provider_options={**self.provider_options, **(options or {})}, **changes)
+
+    @property
+    def uncaptured(self) -> "Setup":
+        return replace(self, capture=None)
+
+    @property
+    def captures_on(self) -> bool:
+        return self.capture is not None
+
+    def __str__(self) -> str:
+        if self.capture:
+            return f"captured, {self.note}".removesuffix(", ")
+        return self.note
+
+
+class Unavailable(DeviceError):
+    """A device cannot be had on this machine, whatever the model."""
+
+    def __init__(self, reason: str, *remedy: str) -> None:
+        super().__init__(reason)
+        self.remedy: Remedy = remedy
+
+
+class Device(ABC):
+    """A new one is a subclass in a file of its own, and a line in `devices.DEVICES`."""
+
+    name: str
+    on_request_only = False
+    """Whether "auto" and "fastest" pass it over."""
+
+    @abstractmethod
+    def is_installed(self) -> bool:
+        """Whether its provider is there. The hardware may not be."""
+
+    @abstractmethod
+    def setups(self, adapter: Adapter) -> list[Setup]:
+        """The ways to open it, best first. Raises `Unavailable`."""
+
+    def remedy_for_failure(self) -> Remedy:
+        """For when it has setups, and yet no session starts."""
+        return ("update the GPU's driver",)

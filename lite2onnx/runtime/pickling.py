@@ -1,0 +1,25 @@
+"""Pickles that outlive a change of layout: they name a public class, and hold plain data with a version."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lite2onnx.errors import InputError
+
+_VERSION = 1
+
+
+def name_publicly(cls: type) -> None:
+    """Pickle records `__module__`, and every submodule is private."""
+    cls.__module__ = "lite2onnx"
+
+
+def versioned(data: Mapping[str, Any]) -> dict[str, Any]:
+    return {"version": _VERSION, **data}
+
+
+def contents(state: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    data = dict(state)
+    version = data.pop("version", None)
+    if version != _VERSION:
+        raise InputError(f"this {kind} was pickled by a newer lite2onnx, in format {version}; upgrade to load it")
+    return data
