@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate import qdq, scopes
 from lite2onnx.translate.arrays import where
 from lite2onnx.translate.driver import Driver, Result
@@ -31,19 +31,23 @@ def composite(
 def if_(
     driver: Driver, condition: Value, *operands: Result, then_subgraph_index: int, else_subgraph_index: int
 ) -> list[Result]:
-    index = driver.g.cast(driver.g.cast(driver.g.reshape(condition, []), np.bool_), np.int32)
+    g = driver.g
+    truth = g.cast(g.reshape(condition, []), np.bool_)
+    index = g.cast(truth, np.int32)
     return _switch(driver, index, (else_subgraph_index, then_subgraph_index), operands)
 
 
 @translates("STABLEHLO_CASE", kind="calls")
 def case(driver: Driver, index: Value, *operands: Result, branch_subgraph_indices: tuple[int, ...]) -> list[Result]:
-    g, last = driver.g, len(branch_subgraph_indices) - 1
+    g = driver.g
+    last = len(branch_subgraph_indices) - 1
     if not 0 <= last < _MOST_BRANCHES:
         raise UnsupportedError(f"{last + 1} branches; there may be 1 to {_MOST_BRANCHES}")
     if index.dtype != np.int32:
-        raise ValueError(f"its index is {index.dtype}, not int32")
+        raise Malformed(f"its index is {index.dtype}, not int32")
     index = g.reshape(index, [])
-    return _switch(driver, where(index < 0, last, g.map("Min", index, last)), branch_subgraph_indices, operands)
+    index = where(index < 0, last, g.map("Min", index, last))  # any index out of range means the last branch
+    return _switch(driver, index, branch_subgraph_indices, operands)
 
 
 def _switch(driver: Driver, index: Value, branches: Sequence[int], operands: Sequence[Result]) -> list[Result]:
@@ -90,12 +94,12 @@ def while_(driver: Driver, *operands: Result, cond_subgraph_index: int, body_sub
 @translates("CALL_ONCE", kind="calls")
 def call_once(driver: Driver, *, init_subgraph_index: int) -> list[Result]:
     """The initialiser runs now, and what it assigns becomes the state's default."""
-    g, variables = driver.g, driver.variables
+    variables = driver.variables
     if init_subgraph_index in driver.initialised:
         return []
     driver.initialised.add(init_subgraph_index)
     before = dict(variables.written)
-    with g.folding_any_size():
+    with driver.g.folding_any_size():
         driver.call(init_subgraph_index, [])
     assigned = variables.written
     variables.written = before
@@ -115,7 +119,7 @@ def var_handle(driver: Driver, *, container: str, shared_name: str) -> Handle:
 @translates("READ_VARIABLE", kind="calls")
 def read_variable(driver: Driver, handle: Handle) -> Value:
     if handle not in driver.variables.inputs:
-        raise ValueError(f"it reads the variable {handle.name!r} before anything assigns it")
+        raise Malformed(f"it reads the variable {handle.name!r} before anything assigns it")
     return driver.variables[handle]
 
 
@@ -148,10 +152,12 @@ def _with_state(
     driver: Driver, keys: Sequence[Hashable], values: Sequence[Value] | None, emit: Callable[[], T]
 ) -> tuple[T, list[Value]]:
     """Run `emit` in a body, where the variables `keys` start as `values`, and return their last values too."""
-    variables, outer = driver.variables, dict(driver.variables.written)
+    variables = driver.variables
+    outer = dict(variables.written)
     variables.written.update(zip(keys, values or [], strict=False))
     result = emit()
-    state, variables.written = [variables[key] for key in keys], outer
+    state = [variables[key] for key in keys]
+    variables.written = outer
     return result, state
 
 

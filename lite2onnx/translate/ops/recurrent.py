@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate import qdq
 from lite2onnx.translate.arrays import Span, concat, moved_axis, reduce, sliced, split
 from lite2onnx.translate.builder import Builder
@@ -33,7 +34,7 @@ def _run(
     sequence = g.unsqueeze(projected, [0]) if projected.rank == 2 else moved_axis(projected, time_axis, 0)
     start = [qdq.to_float(g, part if part.rank == 2 else g.reshape(part, [sequence.dim(1), -1])) for part in old]
     if any(sequence.shape[1] not in (None, part.shape[0]) for part in start):
-        raise ValueError(f"its state is for a batch of {start[0].shape[0]}, and its input has {sequence.shape[1]}")
+        raise Malformed(f"its state is for a batch of {start[0].shape[0]}, and its input has {sequence.shape[1]}")
     outputs, new = over_time(g, step, sequence, start, backwards)
     outputs = g.squeeze(outputs, [0]) if projected.rank == 2 else moved_axis(outputs, 0, time_axis)
     return Stateful([outputs], {a: g.reshape(b, a.dims()) for a, b in zip(old, new, strict=True)})
@@ -69,7 +70,7 @@ def sequence_lstm(
     del diagonal_recurrent_tensors  # the weights' rank says so
     operands, (output, cell) = _present(rest, 23), site.inputs[18:20]
     if output is None or cell is None:
-        raise ValueError("it has no state")
+        raise Malformed("it has no state")
     lstm = LstmCell.unpack(g, operands[4:17], fused_activation_function, cell_clip, proj_clip)
     grids = Grids.of(output, cell, site.intermediates, layer_norm=operands[20] is not None)
     # The integer kernel has tanh built in.

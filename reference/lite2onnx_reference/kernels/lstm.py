@@ -39,7 +39,16 @@ class _Weights:
     ) -> "_Weights":
         """From the 17 operands that every form of the operator has in the same order."""
         peephole = (block[8], block[9], None, block[10])
-        return cls(block[:4], block[4:8], peephole, block[11:15], block[15], block[16], _fill(norm, 4), _fill(aux, 4))
+        return cls(
+            input=block[:4],
+            recurrent=block[4:8],
+            peephole=peephole,
+            bias=block[11:15],
+            projection=block[15],
+            projection_bias=block[16],
+            norm=_fill(norm, 4),
+            aux=_fill(aux, 4),
+        )
 
 
 @dataclass(frozen=True)
@@ -59,9 +68,12 @@ class _Grids:
             return cls()
         *sums, hidden = (grid_of(call.graph.tensors[index]) for index in call.op.intermediates)
         q3_12 = Grid.fixed_point(12)
-        state, cell = grid_of(call.operand(18)), grid_of(call.operand(19))
+        state = grid_of(call.operand(18))
+        cell = grid_of(call.operand(19))
         require(hidden and state and cell, "its states and its hidden intermediate must be quantized")
-        return cls(sums if layer_norm else (q3_12,) * 4, q3_12, Grid.fixed_point(15), cell, hidden, state)
+        if not layer_norm:
+            sums = [q3_12] * 4
+        return cls(sums, normalized=q3_12, gate=Grid.fixed_point(15), cell=cell, hidden=hidden, state=state)
 
 
 @dataclass(frozen=True)
@@ -77,23 +89,29 @@ class _Cell:
         """The outputs for x of [time, batch, features]. The output state is operand `state_at`, the cell's the next."""
         state, cell = operands[state_at : state_at + 2]
         assert state is not None and cell is not None, "a state is missing"
-        state, cell = state.reshape(x.shape[1], -1), cell.reshape(x.shape[1], -1)
-        drives = [self._drive(gate, x, aux) for gate in range(4)]
-        require(all(d is None or d.shape[1:] == cell.shape for d in drives), "its weights do not fit its cell state")
+        batch = x.shape[1]
+        state = state.reshape(batch, -1)
+        cell = cell.reshape(batch, -1)
+        gates = [gate for gate in range(4) if self.weights.input[gate] is not None]
+        require({_FORGET, _CELL, _OUTPUT} <= set(gates), "only the input gate may lack weights")
+        from_input = {gate: self._from_input(gate, x, aux) for gate in gates}
+        fits = all(sums.shape[1:] == cell.shape for sums in from_input.values())
+        require(fits, "its weights do not fit its cell state")
+
         outputs = self.call.full((len(x), *state.shape), 0, x.dtype)
         for time in range(len(x)):
-            state, cell = self._advance([None if d is None else d[time] for d in drives], state, cell)
+            now = {gate: sums[time] for gate, sums in from_input.items()}
+            state, cell = self._advance(now, state, cell)
             outputs[time] = state
         for position, value in enumerate((state, cell), state_at):
             self.call.updates[position] = value.reshape(np.shape(operands[position]))  # type: ignore[arg-type]
         return outputs
 
-    def _drive(self, gate: int, x: Array, aux: Array | None) -> Array | None:
+    def _from_input(self, gate: int, x: Array, aux: Array | None) -> Array:
         """What the inputs contribute to a gate, for all steps at once."""
-        weights, aux_weights = self.weights.input[gate], self.weights.aux[gate]
-        if weights is None:
-            require(gate == _INPUT, "only the input gate may lack weights")
-            return None
+        weights = self.weights.input[gate]
+        aux_weights = self.weights.aux[gate]
+        assert weights is not None
         total = project(x, weights, self.call)
         if aux is not None and aux_weights is not None:
             total += project(aux, aux_weights, self.call)
@@ -101,31 +119,44 @@ class _Cell:
             add_bias(total, self.weights.bias[gate])
         return self.call.snap(total, self.grids.sums[gate])
 
-    def _gate(self, gate: int, drive: Array | None, state: Array, cell: Array) -> Array:
-        weights, snap, grid = self.weights, self.call.snap, self.grids.sums[gate]
-        recurrent, peephole, norm = weights.recurrent[gate], weights.peephole[gate], weights.norm[gate]
-        assert drive is not None and recurrent is not None, "a gate lacks its weights"
-        total = snap(drive + (state * recurrent if recurrent.ndim == 1 else project(state, recurrent, self.call)), grid)
-        if peephole is not None:
+    def _from_state(self, gate: int, state: Array) -> Array:
+        recurrent = self.weights.recurrent[gate]
+        assert recurrent is not None, "a gate lacks its weights"
+        if recurrent.ndim == 1:  # a diagonal matrix
+            return np.asarray(state * recurrent)
+        return project(state, recurrent, self.call)
+
+    def _gate(self, gate: int, from_input: Array, state: Array, cell: Array) -> Array:
+        snap = self.call.snap
+        grid = self.grids.sums[gate]
+        total = snap(from_input + self._from_state(gate, state), grid)
+        if (peephole := self.weights.peephole[gate]) is not None:
             total = snap(total + cell * peephole.ravel(), grid)
-        if norm is not None:
+        if (norm := self.weights.norm[gate]) is not None:
             centred = total - total.mean(-1, keepdims=True)
-            total = centred / np.sqrt(np.square(centred).mean(-1, keepdims=True) + _NORM_EPSILON) * norm.ravel()
-            total = snap(add_bias(total, weights.bias[gate]), self.grids.normalized)
-        return snap(self._squash(total) if gate == _CELL else logistic(total), self.grids.gate)
+            variance = np.square(centred).mean(-1, keepdims=True)
+            total = centred / np.sqrt(variance + _NORM_EPSILON) * norm.ravel()
+            total = snap(add_bias(total, self.weights.bias[gate]), self.grids.normalized)
+        activation = self._squash if gate == _CELL else logistic
+        return snap(activation(total), self.grids.gate)
 
     def _squash(self, x: Array) -> Array:
         """The integer kernel knows only tanh."""
         return ACTIVATIONS["TANH" if self.grids.cell else self.activation](x)
 
-    def _advance(self, drives: Sequence[Array | None], state: Array, cell: Array) -> tuple[Array, Array]:
-        snap, grids = self.call.snap, self.grids
-        forget, candidate = (self._gate(gate, drives[gate], state, cell) for gate in (_FORGET, _CELL))
-        admit = 1 - forget if drives[_INPUT] is None else self._gate(_INPUT, drives[_INPUT], state, cell)
+    def _advance(self, from_input: dict[int, Array], state: Array, cell: Array) -> tuple[Array, Array]:
+        snap = self.call.snap
+        grids = self.grids
+
+        def gate(which: int, cell: Array) -> Array:
+            return self._gate(which, from_input[which], state, cell)
+
+        forget = gate(_FORGET, cell)
+        candidate = gate(_CELL, cell)
+        admit = gate(_INPUT, cell) if _INPUT in from_input else 1 - forget
         cell = snap(forget * cell, grids.cell) + snap(admit * candidate, grids.cell)
         cell = snap(_clip(cell, self.cell_clip, grids.cell), grids.cell)
-        emit = self._gate(_OUTPUT, drives[_OUTPUT], state, cell)
-        hidden = snap(emit * snap(self._squash(cell), grids.gate), grids.hidden)
+        hidden = snap(gate(_OUTPUT, cell) * snap(self._squash(cell), grids.gate), grids.hidden)
         if self.weights.projection is None:
             return _relabel(hidden, grids.hidden, grids.state), cell
         projected = add_bias(project(hidden, self.weights.projection, self.call), self.weights.projection_bias)
@@ -142,9 +173,9 @@ def _clip(x: Array, bound: float, grid: Grid | None) -> Array:
     if grid is None:
         return np.clip(x, -bound, bound) if bound > 0 else x
     steps = np.trunc(bound / grid.scale)
-    return (
-        np.clip(x, (-steps - grid.zero_point) * grid.scale, (steps - grid.zero_point) * grid.scale) if steps > 0 else x
-    )
+    if steps <= 0:
+        return x
+    return np.clip(x, (-steps - grid.zero_point) * grid.scale, (steps - grid.zero_point) * grid.scale)
 
 
 def _relabel(real: Array, old: Grid | None, new: Grid | None) -> Array:
@@ -217,17 +248,16 @@ def bidirectional_lstm(
 ) -> tuple[Array, ...]:  # fmt: skip
     """An auxiliary input without weights of its own is the input of the backward direction."""
     operands = _fill((x, *others), 48)
-    forward, backward = (
-        _Cell(weights, _Grids(), fused_activation_function, cell_clip, proj_clip, call)
-        for weights in (
-            _Weights.of(operands[1:18], aux=operands[40:44]),
-            _Weights.of(operands[18:35], aux=operands[44:]),
-        )
-    )
-    x, aux = by_time(x, time_major), None if operands[39] is None else by_time(operands[39], time_major)
-    bw_x = aux if aux is not None and forward.weights.aux[_FORGET] is None else x
-    both = (
-        by_time(forward.scan(x, aux, 35, operands), time_major),
-        by_time(backward.scan(bw_x[::-1], None if aux is None else aux[::-1], 37, operands)[::-1], time_major),
-    )
+    fw_weights = _Weights.of(operands[1:18], aux=operands[40:44])
+    bw_weights = _Weights.of(operands[18:35], aux=operands[44:])
+
+    def scan(weights: _Weights, x: Array, state_at: int, order: slice) -> Array:
+        cell = _Cell(weights, _Grids(), fused_activation_function, cell_clip, proj_clip, call)
+        ordered_aux = None if aux is None else by_time(aux, time_major)[order]
+        outputs = cell.scan(by_time(x, time_major)[order], ordered_aux, state_at, operands)
+        return by_time(outputs[order], time_major)
+
+    aux = operands[39]
+    bw_x = aux if aux is not None and fw_weights.aux[_FORGET] is None else x
+    both = scan(fw_weights, x, 35, np.s_[:]), scan(bw_weights, bw_x, 37, np.s_[::-1])
     return (np.concatenate(both, -1),) if merge_outputs else both

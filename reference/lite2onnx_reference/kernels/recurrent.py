@@ -28,12 +28,12 @@ def by_time(x: Array, time_major: bool) -> Array:
     return x if time_major else x.swapaxes(0, 1)
 
 
-def _scan(drive: Array, recurrent: Array, state: Array, activation: str) -> tuple[Array, Array]:
+def _scan(sums: Array, recurrent: Array, state: Array, activation: str) -> tuple[Array, Array]:
     """The outputs and the last state, given what the inputs and bias contribute at each step."""
-    require(state.shape == drive.shape[1:], f"the state must be {list(drive.shape[1:])}, not {list(state.shape)}")
-    require(recurrent.shape == (drive.shape[-1],) * 2, f"recurrent weights of {list(recurrent.shape)} do not fit")
-    outputs = np.empty_like(drive)
-    for time, contribution in enumerate(drive):
+    require(state.shape == sums.shape[1:], f"the state must be {list(sums.shape[1:])}, not {list(state.shape)}")
+    require(recurrent.shape == (sums.shape[-1],) * 2, f"recurrent weights of {list(recurrent.shape)} do not fit")
+    outputs = np.empty_like(sums)
+    for time, contribution in enumerate(sums):
         state = outputs[time] = ACTIVATIONS[activation](contribution + state @ recurrent.T)
     return outputs, state
 
@@ -43,8 +43,8 @@ def rnn(
     x: Array, weights: Array, recurrent: Array, bias: Array, state: Array, *, call: Call, fused_activation_function: str
 ) -> Array:
     check_rank(x, 2)
-    drive = add_bias(project(x, weights, call), bias)
-    outputs, call.updates[4] = _scan(drive[None], recurrent, state, fused_activation_function)
+    sums = add_bias(project(x, weights, call), bias)
+    outputs, call.updates[4] = _scan(sums[None], recurrent, state, fused_activation_function)
     return outputs.squeeze(0)
 
 
@@ -53,8 +53,8 @@ def sequence_rnn(
     x: Array, weights: Array, recurrent: Array, bias: Array, state: Array, *, call: Call,
     time_major: bool, fused_activation_function: str,
 ) -> Array:  # fmt: skip
-    drive = add_bias(project(by_time(x, time_major), weights, call), bias)
-    outputs, call.updates[4] = _scan(drive, recurrent, state, fused_activation_function)
+    sums = add_bias(project(by_time(x, time_major), weights, call), bias)
+    outputs, call.updates[4] = _scan(sums, recurrent, state, fused_activation_function)
     return by_time(outputs, time_major)
 
 
@@ -68,16 +68,17 @@ def bidirectional_rnn(
 ) -> tuple[Array, ...]:  # fmt: skip
     """An auxiliary input without weights of its own is the input of the backward direction."""
 
-    def drive(source: Array, weights: Array, bias: Array, aux_weights: Array | None) -> Array:
+    def from_input(source: Array, weights: Array, bias: Array, aux_weights: Array | None) -> Array:
         total = add_bias(project(source, weights, call), bias)
         if aux is not None and aux_weights is not None:
             total += project(aux, aux_weights, call)
         return by_time(total, time_major)
 
     bw_x = aux if aux is not None and fw_aux_weights is None else x
-    fw_drive, bw_drive = drive(x, fw_weights, fw_bias, fw_aux_weights), drive(bw_x, bw_weights, bw_bias, bw_aux_weights)
-    forward, call.updates[4] = _scan(fw_drive, fw_recurrent, fw_state, fused_activation_function)
-    backward, call.updates[8] = _scan(bw_drive[::-1], bw_recurrent, bw_state, fused_activation_function)
+    fw_sums = from_input(x, fw_weights, fw_bias, fw_aux_weights)
+    bw_sums = from_input(bw_x, bw_weights, bw_bias, bw_aux_weights)
+    forward, call.updates[4] = _scan(fw_sums, fw_recurrent, fw_state, fused_activation_function)
+    backward, call.updates[8] = _scan(bw_sums[::-1], bw_recurrent, bw_state, fused_activation_function)
     both = by_time(forward, time_major), by_time(backward[::-1], time_major)
     return (np.concatenate(both, -1),) if merge_outputs else both
 
@@ -93,8 +94,10 @@ def svdf(
     require(rank > 0 and not filters % rank, f"{filters} filters do not make units of rank {rank}")
     grid = grid_of(call.operand(4))
     newest = call.snap(project(x, feature_weights, call), grid)
-    history = np.concatenate([state.reshape(len(x), filters, memory)[..., 1:], newest[..., None]], -1)
+    older = state.reshape(len(x), filters, memory)[..., 1:]
+    history = np.concatenate([older, newest[..., None]], -1)
     call.updates[4] = history.reshape(state.shape)
-    y = add_bias((history * time_weights).reshape(len(x), filters // rank, rank * memory).sum(-1), bias)
+    products = (history * time_weights).reshape(len(x), filters // rank, rank * memory)
+    y = add_bias(products.sum(-1), bias)
     # LiteRT's integer kernel demands RELU, and then leaves it to the output's range.
     return y if grid else ACTIVATIONS[fused_activation_function](y)
