@@ -8,7 +8,7 @@ from lite2onnx.errors import InvalidModelError
 from lite2onnx.hands.geometry import LANDMARKS, WRIST, Hand
 from lite2onnx.model import Array
 from lite2onnx.vision.frame import Frame
-from lite2onnx.vision.networks import Networks, check_tensors, fixed_batch, values_in
+from lite2onnx.vision.networks import Networks, check_tensors, values_in
 from lite2onnx.vision.regions import Floats
 
 EMBEDDER = "gesture_embedder"
@@ -23,14 +23,12 @@ class Gesture(NamedTuple):
 
 class GestureRecognizer:
     def __init__(self, networks: Networks) -> None:
-        entry = networks.entry(EMBEDDER)
-        check_tensors(EMBEDDER, "take", entry.inputs, [(LANDMARKS, 3), (1,), (LANDMARKS, 3)])
-        width = sum(map(values_in, entry.outputs[:1]))
-        check_tensors(EMBEDDER, "give", entry.outputs, [(width,)])
+        self._embedder = networks.open_for_one(EMBEDDER, (LANDMARKS, 3), (1,), (LANDMARKS, 3))
+        width = values_in(self._embedder.outputs[0])
+        check_tensors(EMBEDDER, "give", self._embedder.outputs, [(width,)])
         self._classifiers = [_Classifier(networks, name, width) for name in _CLASSIFIERS if name in networks]
         if not self._classifiers:
             raise InvalidModelError(f"the bundle has a {EMBEDDER}, but no {' or '.join(_CLASSIFIERS)}")
-        self._embedder = networks.open(EMBEDDER, **fixed_batch(entry))
         self.labels = tuple(dict.fromkeys(label for each in self._classifiers for label in each.labels))
 
     def recognize(self, frame: Frame, hand: Hand) -> Gesture:
@@ -45,14 +43,12 @@ class GestureRecognizer:
 
 class _Classifier:
     def __init__(self, networks: Networks, name: str, width: int) -> None:
-        entry = networks.entry(name)
-        check_tensors(name, "take", entry.inputs, [(width,)])
-        label_files = entry.model.metadata.labels
+        label_files = networks.entry(name).model.metadata.labels
         if not label_files:
             raise InvalidModelError(f"{name}: its metadata has no labels")
         self.labels = next(iter(label_files.values()))
-        check_tensors(name, "give", entry.outputs, [(len(self.labels),)])
-        self._runner = networks.open(name, **fixed_batch(entry))
+        self._runner = networks.open_for_one(name, (width,))
+        check_tensors(name, "give", self._runner.outputs, [(len(self.labels),)])
 
     def classify(self, embedding: Array) -> Gesture:
         [scores] = self._runner.run(embedding).values()

@@ -6,13 +6,17 @@ and importing this module puts records under their names. A pickle names `HandTr
 
 import sys
 from dataclasses import asdict, replace
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 from lite2onnx.hands.pipeline import LANDMARK_MODEL, PALMS
 from lite2onnx.vision.plain import to_plain
 from lite2onnx.vision.settings import Settings
 from lite2onnx.vision.tracks import Clip, Track
+
+
+class _Record:
+    """Takes whatever attributes a pickle gives it."""
 
 
 class _CropNetwork:
@@ -22,8 +26,8 @@ class _CropNetwork:
 
 
 _GONE = {
-    "lite2onnx.hands.models": {"HandModels": SimpleNamespace},
-    "lite2onnx.hands.tracks": {"Track": SimpleNamespace, "Tracks": SimpleNamespace},
+    "lite2onnx.hands.models": {"HandModels": _Record},
+    "lite2onnx.hands.tracks": {"Track": _Record, "Tracks": _Record},
     "lite2onnx.vision.networks": {"CropNetwork": _CropNetwork},
 }
 for _name, _classes in _GONE.items():
@@ -66,6 +70,6 @@ def migrated(attributes: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _track(old: SimpleNamespace) -> Track[Any]:
+def _track(old: Any) -> Track[Any]:
     hand = replace(old.hand, votes=old.votes, smoothed=old.smoothed)
     return Track(old.id, hand, old.palm_score, missed=old.missed)

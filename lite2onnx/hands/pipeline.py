@@ -11,7 +11,7 @@ from lite2onnx.hands.gestures import EMBEDDER, GestureRecognizer
 from lite2onnx.hands.result import Hands, gather
 from lite2onnx.vision.detection import Detector, DetectorSpec
 from lite2onnx.vision.frame import Frame
-from lite2onnx.vision.networks import ImageNetwork, Networks, check_tensors
+from lite2onnx.vision.networks import ImageNetwork, Networks
 from lite2onnx.vision.pipeline import Pipeline
 from lite2onnx.vision.regions import Region
 from lite2onnx.vision.result import View
@@ -38,11 +38,9 @@ class HandReader:
 
     def __init__(self, networks: Networks, min_presence: float, most_hands: int) -> None:
         self._min_presence = min_presence
-        self._network = ImageNetwork(networks, LANDMARK_MODEL)
+        self._network = ImageNetwork(networks, LANDMARK_MODEL, most_crops=most_hands)
         # By position: the order in the model's metadata is wrong.
-        shapes = [(3 * LANDMARKS,), (1,), (1,), (3 * LANDMARKS,)]
-        check_tensors(LANDMARK_MODEL, "give", self._network.declared, shapes)
-        self._network.open(most_crops=most_hands)
+        self._network.check_outputs((3 * LANDMARKS,), (1,), (1,), (3 * LANDMARKS,))
         self.gestures = GestureRecognizer(networks) if EMBEDDER in networks else None
 
     def read(self, frame: Frame, regions: Sequence[Region]) -> list[Hand | None]:

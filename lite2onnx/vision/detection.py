@@ -10,7 +10,7 @@ import numpy as np
 
 from lite2onnx.vision.crop import crop
 from lite2onnx.vision.frame import Frame
-from lite2onnx.vision.networks import ImageNetwork, Networks, check_tensors
+from lite2onnx.vision.networks import ImageNetwork, Networks
 from lite2onnx.vision.regions import Floats, Region, iou
 
 _LARGEST_LOGIT = 100
@@ -58,8 +58,7 @@ class Detector:
         self._network = ImageNetwork(networks, spec.model)
         self._anchors = anchors(self._network.size, spec.anchors_by_stride)
         count = len(self._anchors)
-        check_tensors(spec.model, "give", self._network.declared, [(count, 4 + 2 * spec.keypoints), (count, 1)])
-        self._network.open()
+        self._network.check_outputs((count, 4 + 2 * spec.keypoints), (count, 1))
 
     def detect(self, frame: Frame, within: Region | None = None) -> Iterator[Detection]:
         """The best first, from the whole frame or from a part of it."""

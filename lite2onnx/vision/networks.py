@@ -90,6 +90,12 @@ class Networks:
         self._runners.append(runner)
         return runner
 
+    def open_for_one(self, name: str, *input_shapes: tuple[int, ...]) -> Runner:
+        """A model that should take one sample of each of these shapes."""
+        inputs = self.entry(name).inputs
+        check_tensors(name, "take", inputs, input_shapes)
+        return self.open(name, **fixed_batch(inputs))
+
     def close(self) -> None:
         for runner in self._runners:
             runner.close()
@@ -126,38 +132,41 @@ def check_tensors(model: str, verb: str, tensors: Sequence[TensorInfo], shapes: 
         raise InvalidModelError(f"{model}: it should {verb} {wanted}, but {verb}s {', '.join(map(str, tensors))}")
 
 
-def fixed_batch(entry: Entry, batch: int = 1) -> dict[str, Any]:
+def fixed_batch(inputs: Sequence[TensorInfo], batch: int = 1) -> dict[str, Any]:
     """`Runner`'s keywords for exactly this many samples, whether or not the model leaves their number open."""
-    if all(tensor.shape[0] is None for tensor in entry.inputs):
-        return {"shapes": {tensor.name: (batch, *tensor.shape[1:]) for tensor in entry.inputs}}
+    if all(tensor.shape[:1] == (None,) for tensor in inputs):
+        return {"shapes": {tensor.name: (batch, *tensor.shape[1:]) for tensor in inputs}}
     return {"batch": batch} if batch > 1 else {}
 
 
 class ImageNetwork:
-    """A network that takes a square RGB image. `declared` are its outputs, of which `open` may keep a few."""
+    """A network that takes a square RGB image.
 
-    def __init__(self, networks: Networks, name: str) -> None:
+    `kept` are the positions of the outputs to compute, by default all. `most_crops` is how many a frame may have.
+    """
+
+    def __init__(self, networks: Networks, name: str, kept: Sequence[int] = (), *, most_crops: int = 1) -> None:
         self._networks = networks
         self._name = name
-        self._entry = networks.entry(name)
-        self.declared = self._entry.outputs
-        match [(tensor.dtype.name, *tensor.shape) for tensor in self._entry.inputs]:
+        entry = networks.entry(name)
+        self._inputs = entry.inputs
+        match [(tensor.dtype.name, *tensor.shape) for tensor in entry.inputs]:
             case [("float32", 1 | None, int(height), width, 3)] if height == width:
                 self.size = height
             case _:
-                inputs = ", ".join(map(str, self._entry.inputs))
+                inputs = ", ".join(map(str, entry.inputs))
                 raise InvalidModelError(f"{name}: it should take one square float32 image, but takes {inputs}")
-        self.runners: dict[int, Runner] = {}
-        """By the size of their batch."""
-        self._kept: list[str] | None = None
-        self._untried_batches: list[int] = []
-
-    def open(self, kept: Sequence[int] | None = None, *, most_crops: int = 1) -> None:
-        """`kept` are the positions of the outputs to compute. `most_crops` is how many a frame may have."""
-        if kept is not None:
-            self._kept = [self.declared[position].name for position in kept]
+        if max(kept, default=0) >= len(entry.outputs):
+            outputs = ", ".join(map(str, entry.outputs))
+            raise InvalidModelError(f"{name}: it should give at least {max(kept) + 1} outputs, but gives {outputs}")
+        self._kept = [entry.output_names[position] for position in kept] or None
         self._untried_batches = [batch for batch in _BATCH_SIZES if batch <= most_crops]
-        self.runners[1] = self._open(1)
+        self.runners = {1: self._open(1)}
+        """By the size of their batch."""
+        self.outputs = self.runners[1].outputs
+
+    def check_outputs(self, *shapes: tuple[int, ...]) -> None:
+        check_tensors(self._name, "give", self.outputs, shapes)
 
     def read(self, frame: Frame, regions: Sequence[Region]) -> list[list[Array]]:
         """The outputs for each region, flattened."""
@@ -183,7 +192,7 @@ class ImageNetwork:
 
     def _open(self, batch: int, **keywords: Any) -> Runner:
         # Channel-first is how crops come, and how convolutions want them.
-        keywords.update(fixed_batch(self._entry, batch), layout="nchw", outputs=self._kept)
+        keywords.update(fixed_batch(self._inputs, batch), layout="nchw", outputs=self._kept)
         return self._networks.open(self._name, **keywords)
 
     def _try_batch(self, batch: int) -> None:

@@ -148,9 +148,10 @@ def test_one_euro_follows_the_paper():
 def test_crops_go_in_pairs_where_that_is_faster(monkeypatch, device, pair_seconds, is_paired):
     monkeypatch.setattr(networks, "_seconds_per_run", lambda runner: pair_seconds ** (runner.inputs[0].shape[0] - 1))
     crops = np.random.default_rng(0).random((3, 3, 32, 32), np.float32)
-    network = networks.CropNetwork(toy.landmarker(), {"device": device})
-    one_by_one = network.run(crops, in_pairs=False)
-    assert network.paired is None
-    in_pairs = network.run(crops, in_pairs=True)
-    assert (network.paired is not None) == is_paired
+    opened = networks.Networks.read(toy.task(), {"device": device})
+    network = networks.ImageNetwork(opened, "hand_landmarks_detector", most_crops=2)
+    one_by_one = network.run(crops)
+    assert list(network.runners) == [1]
+    in_pairs = network.run(crops, in_batches=True)
+    assert (2 in network.runners) == is_paired
     assert_allclose(list(map(np.concatenate, in_pairs)), list(map(np.concatenate, one_by_one)), atol=1e-3)
