@@ -1,23 +1,23 @@
 """`lite2onnx convert`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lite2onnx import targets
-from lite2onnx.cli import options, reports, terminal
-from lite2onnx.cli.destinations import Destinations
+from lite2onnx.cli import advice, options, reports, terminal
+from lite2onnx.cli.destinations import Destinations, Piece
 from lite2onnx.cli.failures import about
-from lite2onnx.cli.files import Sample, models_in, read_samples, title
+from lite2onnx.cli.files import models_in, read_samples, title
 from lite2onnx.cli.option_flags import choices, with_option_flags
 from lite2onnx.errors import Lite2OnnxError, VerificationError
-from lite2onnx.interface import Entry
 from lite2onnx.limits import Limits
 from lite2onnx.options import Options
-from lite2onnx.program import load
+from lite2onnx.program import Program, load
+from lite2onnx.reader import read_model
 
 if TYPE_CHECKING:
     import onnx
@@ -31,7 +31,7 @@ else:
     TargetChoice = choices(targets.NAMES)
 
 
-@with_option_flags()
+@with_option_flags(without=["signature"])
 def convert(
     files: Annotated[
         list[Path], typer.Argument(metavar="FILE", readable=False, help=".tflite models and .task bundles.")
@@ -43,7 +43,16 @@ def convert(
     target: Annotated[
         TargetChoice, typer.Option(case_sensitive=False, help="The runtime or device that the graph is made for.")
     ] = "plain",
+    device: Annotated[
+        str, typer.Option(metavar="NAME", help="Where to verify it: a device, or opencv, openvino or tract.")
+    ] = "cpu",
+    adapter: options.Adapter = None,
     models: options.Models = None,
+    signatures: Annotated[
+        list[str] | None,
+        typer.Option("--signature", metavar="NAME", help="Which signature to take. Repeatable, for a file each."),
+    ] = None,
+    all_signatures: Annotated[bool, typer.Option("--all-signatures", help="Write a file for each signature.")] = False,
     tolerance: options.Tolerance = None,
     samples: options.Samples = None,
     limit: options.Limit = None,
@@ -52,7 +61,16 @@ def convert(
 ) -> None:
     """Convert models to ONNX, verified before they are written."""
     limits = options.limits(limit)
-    job = _Job(str(target), Options.checked(given), tolerance, read_samples(samples, limits), limits)
+    if signatures and all_signatures:
+        raise typer.BadParameter("it cannot be combined with --signature", param_hint="--all-signatures")
+    checks: dict[str, Any] = {
+        "device": device,
+        "adapter": options.adapter(adapter),
+        "samples": read_samples(samples, limits),
+    }
+    if tolerance is not None:
+        checks["tolerance"] = tolerance
+    job = _Job(str(target), Options.checked(given), limits, checks, signatures or (), all_signatures)
     sources = list(dict.fromkeys(files))
     destinations = Destinations(sources, output)
     failures = []
@@ -72,7 +90,7 @@ def convert(
 
 @dataclass(frozen=True)
 class _Converted:
-    entry: Entry
+    program: Program
     graph: "onnx.ModelProto"
     report: "Report"
 
@@ -81,50 +99,64 @@ class _Converted:
 class _Job:
     target: str
     options: Options
-    tolerance: float | None
-    samples: Sequence[Sample]
     limits: Limits
+    checks: Mapping[str, Any]
+    """The keywords of `verify`."""
+    signatures: Sequence[str]
+    all_signatures: bool
 
-    def run(self, data: bytes) -> _Converted:
-        program = load(data, self.options, self.limits)  # a bad file is refused before the slow imports
+    def pieces(self, name: str, data: bytes) -> dict[Piece, Options]:
+        """The files to make of one model, with the options of each."""
+        keys = list(dict.fromkeys(self.signatures))
+        if self.all_signatures:
+            keys = [signature.key for signature in read_model(data, self.limits).signatures]
+        if not keys:
+            return {Piece(name): self.options}
+        if len(keys) == 1:
+            return {Piece(name): replace(self.options, signature=keys[0])}
+        return {Piece(name, key): replace(self.options, signature=key) for key in keys}
+
+    def run(self, data: bytes, chosen: Options) -> _Converted:
+        program = load(data, chosen, self.limits)  # a bad file is refused before the slow imports
 
         from lite2onnx.conversion import translate
         from lite2onnx.runtime.verify import verify
-        from lite2onnx.verification.agreement import TOLERANCE
 
         graph = translate(program, targets.named(self.target))
-        tolerance = TOLERANCE if self.tolerance is None else self.tolerance
-        report = verify(data, graph, tolerance=tolerance, samples=self.samples, limits=self.limits)
+        report = verify(data, graph, limits=self.limits, **self.checks)
         if not report.ok:
             raise VerificationError(f"not written, because it fails verification: {report.reason}")
-        return _Converted(program.entry, graph, report)
+        return _Converted(program, graph, report)
 
 
 def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destinations: Destinations) -> None:
-    """All of a bundle's models are written, or none."""
-    folder = destinations.folder(source, models)
-    converted = {}
+    """All the files of one source are written, or none."""
+    pieces: dict[Piece, Options] = {}
     for name, data in models.items():
         with about(name):
-            converted[name] = job.run(data)
-    paths = destinations.claim(source, models)
+            pieces |= job.pieces(name, data)
+    folder = destinations.folder(source, pieces)
+    converted = {}
+    for piece, chosen in pieces.items():
+        with about(piece.model), about(_signature_label(piece)):
+            converted[piece] = job.run(models[piece.model], chosen)
+    paths = destinations.claim(source, pieces)
 
     from lite2onnx.saving import staged
 
     with staged() as stage:
         if folder:
             stage.make_folder(folder)
-        for name, result in converted.items():
-            stage.add(result.graph, paths[name])
-    for name, result in converted.items():
-        terminal.say((title(source, name), "bold"), " -> ", (str(paths[name]), "bold"))
-        _show(result, job)
+        for piece, result in converted.items():
+            stage.add(result.graph, paths[piece])
+    for piece, result in converted.items():
+        heading = ", ".join(filter(None, [title(source, piece.model), _signature_label(piece)]))
+        terminal.say((heading, "bold"), " -> ", (str(paths[piece]), "bold"))
+        outputs = reports.show_interface(result.program.entry, result.graph, result.report)
+        reports.show_agreement(outputs, result.report)
+        for note in advice.on_conversion(result.program, job.target, result.graph, len(models[piece.model])):
+            reports.note(note)
 
 
-def _show(result: _Converted, job: _Job) -> None:
-    inputs, outputs = reports.interface_of(result.entry, result.graph)
-    reports.show_interface(inputs, outputs, result.report)
-    reports.show_agreement(outputs, result.report)
-    others = [signature.key for signature in result.entry.model.signatures if signature.subgraph != result.entry.index]
-    if others and job.options.signature is None:
-        reports.note(f"the model has other signatures, {', '.join(map(repr, others))}; pick one with --signature")
+def _signature_label(piece: Piece) -> str:
+    return "" if piece.signature is None else f"signature {piece.signature!r}"

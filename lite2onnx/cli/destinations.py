@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from lite2onnx.errors import InputError, OutputError
 
@@ -16,6 +17,15 @@ _LONGEST_STEM = 230
 """In bytes. File systems allow 255, and a number and ".onnx.data" may follow."""
 
 
+class Piece(NamedTuple):
+    """What becomes one ONNX file."""
+
+    model: str = ""
+    """Its name in a bundle."""
+    signature: str | None = None
+    """Only where it goes into the file's name."""
+
+
 class Destinations:
     def __init__(self, sources: Sequence[Path], output: str | None) -> None:
         self._output = output
@@ -23,40 +33,42 @@ class Destinations:
         self._inputs = {key for source in sources for key in _identities(source)}
         self._claimed: set[Hashable] = set()
         if self._several:
-            self.folder(sources[0], [""])  # a mistake in -o is reported once, not for each file
+            self.folder(sources[0], [Piece()])  # a mistake in -o is reported once, not for each file
 
-    def folder(self, source: Path, names: Collection[str]) -> Path | None:
-        """The folder for the models `names` of `source`, or None if -o names the file itself."""
+    def folder(self, source: Path, pieces: Collection[Piece]) -> Path | None:
+        """The folder for the `pieces` of `source`, or None if -o names the file itself."""
         if self._output is None:
             return source.parent
         output = Path(self._output)
         if os.path.isdir(output) or self._output.endswith(("/", os.sep)):  # noqa: PTH112 - Path.is_dir may raise
             return output
-        if not self._several and list(names) == [""]:
+        if not self._several and list(pieces) == [Piece()]:
             return None
         if output.suffix.lower() != ".onnx":
             return output
-        if self._several or len(names) > 1:
+        if self._several or len(pieces) > 1:
             raise InputError(f"there are several models to write, so -o must be a folder, not {output}")
         return None
 
-    def claim(self, source: Path, names: Collection[str]) -> dict[str, Path]:
-        """A path for each model. A name that is taken gets a number."""
-        if (folder := self.folder(source, names)) is None:
+    def claim(self, source: Path, pieces: Collection[Piece]) -> dict[Piece, Path]:
+        """A path for each piece. A name that is taken gets a number."""
+        if (folder := self.folder(source, pieces)) is None:
             path = Path(self._output or "")
             if _identities(path) & self._inputs:
                 raise OutputError(f"cannot write {path}: it is the input")
-            return dict.fromkeys(names, path)
-        leaves = Counter(map(_leaf, names))
+            return dict.fromkeys(pieces, path)
+        leaves = Counter(map(_leaf, {piece.model for piece in pieces}))
         paths = {}
-        for name in names:
-            if not name:
+        for piece in pieces:
+            if not piece.model:
                 stem = _EXTENSION.sub("", source.name)
-            elif leaves[_leaf(name)] == 1:
-                stem = _portable(_leaf(name))
+            elif leaves[_leaf(piece.model)] == 1:
+                stem = _portable(_leaf(piece.model))
             else:
-                stem = _portable(name)
-            paths[name] = self._free(folder, stem)
+                stem = _portable(piece.model)
+            if piece.signature is not None:
+                stem += f".{_portable(piece.signature)}"
+            paths[piece] = self._free(folder, stem)
         return paths
 
     def _free(self, folder: Path, stem: str) -> Path:

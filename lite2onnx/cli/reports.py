@@ -13,16 +13,6 @@ if TYPE_CHECKING:
     from lite2onnx.runtime.verify import Report
 
 
-def interface_of(entry: Entry, graph: "onnx.ModelProto") -> tuple[list[TensorInfo], list[TensorInfo]]:
-    """The inputs and outputs with the shapes that they have in `graph`, which lite2onnx made. State is left out."""
-    from lite2onnx.backends.session import shape_of
-
-    def as_converted(infos: Iterable[TensorInfo], values: Iterable["onnx.ValueInfoProto"]) -> list[TensorInfo]:
-        return [replace(info, shape=shape_of(value)) for info, value in zip(infos, values, strict=False)]
-
-    return as_converted(entry.inputs, graph.graph.input), as_converted(entry.outputs, graph.graph.output)
-
-
 def tensor_row(kind: str, info: TensorInfo) -> list[terminal.Part]:
     quantization = "" if info.scale is None else f"scale {info.scale:.6g}, zero point {info.zero_point}"
     return [(kind, "dim"), info.name, (describe(info.dtype, info.shape), "cyan"), quantization]
@@ -43,10 +33,35 @@ def differences(info: TensorInfo, report: "Report") -> str:
     return ", ".join(parts)
 
 
-def show_interface(inputs: Iterable[TensorInfo], outputs: Iterable[TensorInfo], report: "Report") -> None:
-    rows = [tensor_row("input", info) for info in inputs]
+def show_interface(entry: Entry, graph: "onnx.ModelProto", report: "Report") -> list[TensorInfo]:
+    """The inputs, outputs and state of `graph`, which lite2onnx made. Returns the outputs."""
+    output_count = len(entry.outputs)
+    state_count = len(graph.graph.output) - output_count
+    input_count = len(graph.graph.input) - state_count
+    inputs = {info.name: info for info in entry.inputs}
+    rows = [tensor_row("input", _as_converted(inputs[value.name], value)) for value in graph.graph.input[:input_count]]
+    outputs = list(map(_as_converted, entry.outputs, graph.graph.output))
     rows += [[*tensor_row("output", info), differences(info, report)] for info in outputs]
+    for before, after in zip(graph.graph.input[input_count:], graph.graph.output[output_count:], strict=True):
+        rows.append([*tensor_row("state", _info(before))[:3], f"from output {after.name}"])
     terminal.table(rows)
+    return outputs
+
+
+def _info(value: "onnx.ValueInfoProto") -> TensorInfo:
+    from onnx.helper import tensor_dtype_to_np_dtype
+
+    tensor = value.type.tensor_type
+    shape = tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in tensor.shape.dim)
+    return TensorInfo(value.name, shape, tensor_dtype_to_np_dtype(tensor.elem_type))
+
+
+def _as_converted(source: TensorInfo, value: "onnx.ValueInfoProto") -> TensorInfo:
+    """Its scale and zero point hold only as long as it keeps its type."""
+    found = _info(value)
+    if found.dtype == source.dtype:
+        return replace(source, shape=found.shape)
+    return replace(found, name=source.name)
 
 
 def show_agreement(outputs: Iterable[TensorInfo], report: "Report") -> None:

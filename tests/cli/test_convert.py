@@ -9,6 +9,7 @@ import lite2onnx
 from lite2onnx.backends.session import shape_of
 from tests.reader.specimens import bundle, conv_graph, conv_model, custom_model, floats
 from tests.support.environment import shared
+from tests.support.networks import accumulator
 from tests.support.tflite_writer import Graph, Quantized, write
 
 
@@ -74,6 +75,46 @@ def test_other_signatures_are_mentioned(cli):
     assert "other signatures" not in cli("convert", "two.tflite", "--signature", "decode").assert_ok()
     assert "other" in interface("two.onnx")
     cli("convert", "two.tflite", "--signature", "x").assert_fails("it has 'encode', 'decode'")
+
+
+def write_signatures(name, *keys):
+    graphs = [conv_graph(f"input{number}") for number in range(len(keys))]
+    Path(name).write_bytes(write(*graphs, signatures=dict(zip(keys, graphs, strict=True))))
+
+
+@pytest.mark.parametrize("flags", [["--all-signatures"], ["--signature", "../b", "--signature", "a"]])
+def test_a_file_for_each_signature(cli, listing, flags):
+    write_signatures("two.tflite", "a", "../b")
+    out = cli("convert", "two.tflite", *flags).assert_ok()
+    assert listing() == ["model.tflite", "two._._b.onnx", "two.a.onnx", "two.tflite"]
+    assert "input0" in interface("two.a.onnx")
+    assert "input1" in interface("two._._b.onnx")
+    assert "two.tflite, signature 'a' -> two.a.onnx" in out
+    assert "other signatures" not in out
+    cli("verify", "two.tflite", "two._._b.onnx").assert_ok()
+
+
+def test_signatures_are_written_together_or_not_at_all(cli, listing):
+    write_signatures("two.tflite", "a", "b")
+    cli("convert", "two.tflite", "--all-signatures", "-o", "x.onnx").assert_fails("must be a folder")
+    cli("convert", "two.tflite", "--signature", "a", "--signature", "c").assert_fails("no signature 'c'")
+    cli("convert", "two.tflite", "--all-signatures", "--shape", "input0=1,4,4,3").assert_fails("signature 'b': ")
+    assert cli("convert", "two.tflite", "--all-signatures", "--signature", "a").status == 2
+    assert listing() == ["model.tflite", "two.tflite"]
+
+
+def test_all_signatures_of_a_bundle(cli):
+    write_signatures("two.tflite", "a", "A")
+    Path("b.task").write_bytes(bundle({"two.tflite": Path("two.tflite").read_bytes(), "none.tflite": conv_model()}))
+    cli("convert", "b.task", "--all-signatures", "-o", "out").assert_ok()
+    assert {path.name for path in Path("out").iterdir()} == {"none.onnx", "two.a.onnx", "two.A_2.onnx"}
+
+
+def test_state_is_shown(cli):
+    Path("rnn.tflite").write_bytes(accumulator())
+    out = cli("convert", "rnn.tflite").assert_ok()
+    _, before, _, after = interface("rnn.onnx")
+    assert f"state {before} float32[1, 3] from output {after}" in " ".join(out.split())
 
 
 def test_quantized_models_say_how_they_were_judged(cli):
