@@ -4,36 +4,19 @@ Every tensor that depends on an input becomes the samples' tensors joined along 
 would break that is refused.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.interface import Entry
-from lite2onnx.model import Op, Subgraph
+from lite2onnx.model import Array, Op, Shape, Subgraph
+from lite2onnx.operators import facts
 from lite2onnx.options import Batch
 from lite2onnx.passes.editor import Editor, operand
 
-_BROADCASTING = frozenset(
-    """ADD ADD_N ATAN2 BITWISE_XOR DIV EQUAL FLOOR_DIV FLOOR_MOD GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND
-    LOGICAL_OR MAXIMUM MINIMUM MUL NOT_EQUAL POW PRELU RIGHT_SHIFT SELECT_V2 SQUARED_DIFFERENCE SUB
-    ABS BUCKETIZE CAST CEIL COMPLEX_ABS COS DEQUANTIZE ELU EXP FAKE_QUANT FLOOR GELU HARD_SWISH IMAG LEAKY_RELU LOG
-    LOGICAL_NOT LOGISTIC NEG QUANTIZE REAL RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH
-    ZEROS_LIKE""".split()  # noqa: SIM905 - a table reads better so
-)
-# These treat the rows of their first operand apart, given that it has at least this rank.
-_ROW_WISE = {
-    **dict.fromkeys(["CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "DEPTH_TO_SPACE", "SPACE_TO_DEPTH"], 4),
-    **dict.fromkeys(["AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"], 4),
-    **dict.fromkeys(["L2_NORMALIZATION", "LOCAL_RESPONSE_NORMALIZATION", "LOG_SOFTMAX", "SOFTMAX", "TOPK_V2"], 2),
-    **dict.fromkeys(["Convolution2DTransposeBias", "MaxPoolingWithArgmax2D", "Landmarks2TransformMatrix", "RFFT2D"], 3),
-    **dict.fromkeys(["EMBEDDING_LOOKUP", "FULLY_CONNECTED"], 1),
-}
-_PAIRED = frozenset({"MaxUnpooling2D", "TransformLandmarks", "TransformTensorBilinear"})
-_RESHAPES = frozenset({"EXPAND_DIMS", "RESHAPE", "SQUEEZE"})
-_REDUCTIONS = frozenset({"MEAN", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SUM"})
-_AXIS_OPERAND = {"ARG_MAX": 1, "ARG_MIN": 1, "CUMSUM": 1, "REVERSE_V2": 1, "SPLIT": 0, "SPLIT_V": 2}
+_FIRST_AXIS = 1
+"""Its bit in the masks of a STRIDED_SLICE."""
 
 
 def single_sample(entry: Entry) -> Entry:
@@ -51,20 +34,33 @@ def rebatch(graph: Subgraph, batch: Batch) -> Subgraph:
     before: RESHAPE(CONV_2D(x[1, 8, 8, 3]), [1, 128])
     after:  RESHAPE(CONV_2D(x[n, 8, 8, 3]), [-1, 128])
     """
-    rebatcher = _Rebatcher(graph)
-    rewritten = rebatcher.editor.rewrite(rebatcher.rewrite)
+    editor = Editor(graph)
+    rebatcher = _Rebatcher(editor)
+    rewritten = editor.rewrite(rebatcher.rewrite)
     if not rebatcher.batched.issuperset(graph.outputs):
         raise UnsupportedError("batch= cannot be used: an output does not depend on the inputs")
     tensors = list(rewritten.tensors)
     for index in rebatcher.batched:
-        rows, *rest = tensors[index].shape or (1,)
-        tensors[index] = replace(tensors[index], shape=(None if batch == "dynamic" else rows and batch * rows, *rest))
+        tensors[index] = replace(tensors[index], shape=_stacked(tensors[index].shape, batch))
     return replace(rewritten, tensors=tuple(tensors))
 
 
+def _stacked(shape: Shape, batch: Batch) -> Shape:
+    rows, *rest = shape or (1,)
+    if batch == "dynamic" or rows is None:
+        return (None, *rest)
+    return (batch * rows, *rest)
+
+
 class _Rebatcher:
-    def __init__(self, graph: Subgraph) -> None:
-        self.editor, self.batched = Editor(graph), set(graph.inputs)
+    """The methods return the operator as it is for many samples, or None if it would mix them.
+
+    The shapes that they see are still those of one sample.
+    """
+
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
+        self.batched = set(editor.graph.inputs)
 
     def rewrite(self, op: Op) -> bool:
         if self.batched.isdisjoint(op.operands):
@@ -72,121 +68,159 @@ class _Rebatcher:
         rewritten = self._for_many(op)
         if rewritten is None:
             raise UnsupportedError(f"batch= cannot be used: {op} mixes the samples, or is not known to keep them apart")
-        self.editor.ops.append(rewritten)
+        self._editor.ops.append(rewritten)
         self.batched.update(op.outputs)
         return True
 
     def _for_many(self, op: Op) -> Op | None:
-        editor, name = self.editor, op.name
-        varying = [position for position, index in enumerate(op.inputs) if index in self.batched]
-        x, result = op.operands[0], editor.shape(op.outputs[0]) if op.outputs else ()
-        if name in _BROADCASTING or name == "BATCH_MATMUL":
-            keeps_rows = name != "BATCH_MATMUL" or len(result) > 2
-            return op if keeps_rows and all(self._broadcasts(index, result) for index in op.operands) else None
-        if name in ("CONCATENATION", "PACK"):
-            return self._joined(op) if op.options["axis"] % len(result) else None
-        if name in _PAIRED:
-            return op if varying == [0, 1] else None
-        if name in ("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE"):
-            return op if varying == [2] else None
-        if name == "GATHER" and varying == [1]:
-            return op if op.options["axis"] % len(editor.shape(x)) == 0 and editor.shape(op.operands[1]) else None
-        if varying != [name == "SPLIT"]:
+        known = facts(op.name)
+        if known.samples == "mixed":
             return None
-        return self._one_operand(op, op.operands[name == "SPLIT"], result)
+        batched_positions = [position for position, index in enumerate(op.inputs) if index in self.batched]
+        if known.samples == "joined":
+            return self._joined(op)
+        if self._is_unaffected(op, batched_positions):
+            return op
+        if batched_positions != [known.data]:
+            return None
+        match known.samples:
+            case "reshaped":
+                return self._as_reshape(op, op.operands[0])
+            case "reduced":
+                return self._reduction(op)
+            case "sliced":
+                return self._slice(op) if op.name == "SLICE" else self._strided_slice(op)
+        return None
 
-    def _one_operand(self, op: Op, x: int, result: Sequence[int | None]) -> Op | None:
-        name, shape = op.name, self.editor.shape(x)
-        if name in _RESHAPES:
-            return self._as_reshape(op, x, result)
-        if name in _ROW_WISE:
-            flattens_a_vector = name == "FULLY_CONNECTED" and len(result) < 2
-            return op if len(shape) >= _ROW_WISE[name] and not flattens_a_vector else None
-        if not shape:
-            return None
-        if name in ("GATHER", "UNPACK"):
-            return op if op.options["axis"] % len(shape) and not op.options.get("batch_dims") else None
-        numbers = self.editor.values(operand(op, _AXIS_OPERAND.get(name, 1)))
-        if numbers is None or not numbers.size:
-            return None
-        if name in _REDUCTIONS:
-            return self._reduction(op, shape, [int(axis) % len(shape) for axis in numbers.ravel()])
-        if name in ("SLICE", "STRIDED_SLICE"):
-            return self._slice(op, shape, result)
-        keeps_rows = (
-            (numbers % len(shape)).all()
-            if name in _AXIS_OPERAND
-            else not numbers[0].any()
-            if name in ("MIRROR_PAD", "PAD", "PADV2", "TRANSPOSE")
-            else name == "TILE" and numbers[0] == 1
-        )
-        return op if keeps_rows else None
+    def _is_unaffected(self, op: Op, batched_positions: list[int]) -> bool:
+        """Whether the operator keeps samples apart as it stands."""
+        known = facts(op.name)
+        result = self._editor.shape(op.outputs[0])
+        match known.samples:
+            case "broadcast":
+                return all(self._broadcasts(index, result) for index in op.operands)
+            case "matrices":
+                return len(result) > 2 and all(self._broadcasts(index, result) for index in op.operands)
+            case "paired":
+                return batched_positions == [0, 1]
+        if op.name == "GATHER" and batched_positions == [1]:
+            table, indices = map(self._editor.shape, op.operands)
+            return bool(indices) and op.options["axis"] % len(table) == 0
+        return batched_positions == [known.data] and self._spares_first_axis(op)
 
-    def _broadcasts(self, index: int, result: Sequence[int | None]) -> bool:
-        shape = self.editor.shape(index)
+    def _spares_first_axis(self, op: Op) -> bool:
+        known = facts(op.name)
+        rank = len(self._editor.shape(op.operands[known.data]))
+        if known.samples == "rows":
+            flattens_a_vector = op.name == "FULLY_CONNECTED" and len(self._editor.shape(op.outputs[0])) < 2
+            return rank >= known.least_rank and not flattens_a_vector
+        if not rank:
+            return False
+        if known.samples == "axis_option":
+            return op.options["axis"] % rank != 0 and not op.options.get("batch_dims")
+        numbers = self._numbers(op, 1 if known.axes is None else known.axes)
+        if numbers is None:
+            return False
+        match known.samples:
+            case "axis_operand" | "reduced":
+                return bool((numbers % rank).all())
+            case "first_entry":
+                return not numbers[0].any()
+            case "tiled":
+                return bool(numbers[0] == 1)
+        return False
+
+    def _numbers(self, op: Op, position: int) -> Array | None:
+        """An operand that is a constant, and not empty."""
+        numbers = self._editor.values(operand(op, position))
+        return numbers if numbers is not None and numbers.size else None
+
+    def _broadcasts(self, index: int, result: Shape) -> bool:
+        shape = self._editor.shape(index)
         if index in self.batched:
-            return len(shape) == len(result) and tuple(shape[:1]) == tuple(result[:1])
+            return len(shape) == len(result) and shape[:1] == result[:1]
         return not shape or len(shape) < len(result) or shape[0] == 1
 
-    def _as_reshape(self, op: Op, x: int, result: Sequence[int | None]) -> Op | None:
-        if None in result[1:]:
+    def _as_reshape(self, op: Op, x: int) -> Op | None:
+        """`x`, reshaped to the result of `op`."""
+        rest = self._editor.shape(op.outputs[0])[1:]
+        if None in rest:
             return None
-        target = self.editor.constant([-1, *result[1:]], np.int32)
+        target = self._editor.integers([-1, *rest])
         return Op("RESHAPE", (x, target), op.outputs, {"new_shape": ()}, position=op.position)
 
-    def _reduction(self, op: Op, shape: Sequence[int | None], axes: list[int]) -> Op | None:
+    def _reduction(self, op: Op) -> Op | None:
         """Reducing over the lone sample is the same as not reducing over it."""
-        if 0 not in axes:
-            return op
+        editor = self._editor
+        x = op.operands[0]
+        shape = editor.shape(x)
+        numbers = self._numbers(op, 1)
+        if numbers is None or shape[:1] != (1,):
+            return None
+        axes = [int(axis) % len(shape) for axis in numbers.ravel()]
+        kept_shape = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
+        other_axes = editor.integers([axis for axis in axes if axis != 0])
+        reduced = editor.add(op.name, (x, other_axes), editor.copy(op.outputs[0], kept_shape), keep_dims=True)
+        self.batched.add(reduced)
+        return self._as_reshape(op, reduced)
+
+    def _slice(self, op: Op) -> Op | None:
+        editor = self._editor
+        sizes = self._numbers(op, 2)
+        if sizes is None or self._numbers(op, 1) is None:
+            return None
+        if editor.shape(op.outputs[0])[0] != editor.shape(op.operands[0])[0]:
+            return None
+        return replace(op, inputs=(*op.inputs[:2], editor.integers([-1, *sizes[1:]])))
+
+    def _strided_slice(self, op: Op) -> Op | None:
+        editor = self._editor
+        shape = editor.shape(op.operands[0])
+        result = editor.shape(op.outputs[0])
+        strides = self._numbers(op, 3)
+        if not shape or strides is None or self._numbers(op, 1) is None:
+            return None
+        options = dict(op.options)
+        if options["ellipsis_mask"] & _FIRST_AXIS:
+            ellipsis_covers_it = len(strides) <= len(shape)
+            return op if ellipsis_covers_it and result[:1] == shape[:1] else None
+        if strides[0] != 1 or options["new_axis_mask"] & _FIRST_AXIS:
+            return None
+
+        options["begin_mask"] |= _FIRST_AXIS
+        options["end_mask"] |= _FIRST_AXIS
+        if not options["shrink_axis_mask"] & _FIRST_AXIS:
+            return replace(op, options=options) if result[0] == shape[0] else None
         if shape[0] != 1:
             return None
-        editor, result = self.editor, self.editor.shape(op.outputs[0])
-        kept = editor.copy(op.outputs[0], tuple(1 if axis in axes else size for axis, size in enumerate(shape)))
-        others = editor.constant([axis for axis in axes if axis], np.int32)
-        self.batched.add(editor.add(op.name, (op.operands[0], others), kept, keep_dims=True))
-        return self._as_reshape(op, kept, result)
-
-    def _slice(self, op: Op, shape: Sequence[int | None], result: Sequence[int | None]) -> Op | None:
-        editor = self.editor
-        if op.name == "SLICE":
-            sizes = editor.values(operand(op, 2))
-            if sizes is None or result[0] != shape[0]:
-                return None
-            return replace(op, inputs=(*op.inputs[:2], editor.constant([-1, *sizes[1:]], np.int32)))
-        options, strides = dict(op.options), editor.values(operand(op, 3))
-        if options["ellipsis_mask"] & 1:
-            return op if result[:1] == shape[:1] and strides is not None and len(strides) <= len(shape) else None
-        if strides is None or strides[0] != 1 or options["new_axis_mask"] & 1:
-            return None
-        drops_the_sample = options["shrink_axis_mask"] & 1
-        if shape[0] != (1 if drops_the_sample else result[0]):
-            return None
-        options.update(begin_mask=options["begin_mask"] | 1, end_mask=options["end_mask"] | 1)
-        if not drops_the_sample:
-            return replace(op, options=options)
-        options["shrink_axis_mask"] -= 1
-        self.batched.add(editor.add(op.name, op.inputs, kept := editor.copy(op.outputs[0], (1, *result)), **options))
-        return self._as_reshape(op, kept, result)
+        options["shrink_axis_mask"] &= ~_FIRST_AXIS
+        sliced = editor.add(op.name, op.inputs, editor.copy(op.outputs[0], (1, *result)), **options)
+        self.batched.add(sliced)
+        return self._as_reshape(op, sliced)
 
     def _joined(self, op: Op) -> Op | None:
         """A constant part is repeated for each sample."""
-        editor = self.editor
+        editor = self._editor
+        if op.options["axis"] % len(editor.shape(op.outputs[0])) == 0:
+            return None
+        if any(editor.shape(index)[:1] != (1,) for index in op.operands if index not in self.batched):
+            return None
         peer = next(index for index in op.operands if index in self.batched)
-        parts = []
-        for index in op.operands:
-            if index not in self.batched:
-                rows, *rest = editor.shape(index)
-                if rows != 1:
-                    return None
-                whole = editor.add("SHAPE", (peer,), editor.computed(np.int32, (len(rest) + 1,)), out_type="INT32")
-                count = editor.add(
-                    "SLICE", (whole, *(editor.constant([n], np.int32) for n in (0, 1))), editor.computed(np.int32, (1,))
-                )
-                ones = editor.constant([1] * len(rest), np.int32)
-                multiples = editor.add(
-                    "CONCATENATION", (count, ones), editor.computed(np.int32, (len(rest) + 1,)), axis=0
-                )
-                index = editor.add("TILE", (index, multiples), editor.copy(index, (1, *rest)))
-                self.batched.add(index)
-            parts.append(index)
+        parts = [index if index in self.batched else self._repeated(index, peer) for index in op.operands]
         return replace(op, inputs=tuple(parts))
+
+    def _repeated(self, constant: int, peer: int) -> int:
+        """One row, as many times as `peer` has rows."""
+        editor = self._editor
+        shape = editor.shape(constant)
+
+        def vector(length: int) -> int:
+            return editor.computed(np.int32, (length,))
+
+        sizes = editor.add("SHAPE", (peer,), vector(len(shape)), out_type="INT32")
+        rows = editor.add("SLICE", (sizes, editor.integers([0]), editor.integers([1])), vector(1))
+        ones = editor.integers([1] * (len(shape) - 1))
+        multiples = editor.add("CONCATENATION", (rows, ones), vector(len(shape)), axis=0)
+        repeated = editor.add("TILE", (constant, multiples), editor.copy(constant, shape))
+        self.batched.add(repeated)
+        return repeated

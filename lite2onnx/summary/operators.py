@@ -7,27 +7,29 @@ from graphlib import TopologicalSorter
 
 from lite2onnx.interface import Entry
 from lite2onnx.model import Model, Op, Shape, Subgraph
-from lite2onnx.summary.counting import FREE, Shapes, Sizes, Work, rule_for
+from lite2onnx.operators import facts
+from lite2onnx.summary.counting import Shapes, Sizes, Work, rule_for
 from lite2onnx.summary.results import OperatorSummary
 from lite2onnx.summary.shapes import declared
-from lite2onnx.summary.weights import Ledger
+from lite2onnx.summary.weights import WeightTable
 
 NO_RULE = "no counting rule"
 
 
-def operator_table(entry: Entry, observed: Mapping[int, Sizes], ledger: Ledger) -> Iterator[OperatorSummary]:
+def operator_table(entry: Entry, observed: Mapping[int, Sizes], weights: WeightTable) -> Iterator[OperatorSummary]:
     """A subgraph counts once for each place that calls it, and an initialiser, which runs only once, not at all."""
     for index, calls in _calls(entry.model, entry.index).items():
         graph = entry.model.subgraphs[index]
         shapes = _shapes(graph, observed if index == entry.index else {}, entry.resized)
-        for op, parameters in zip(graph.ops, ledger.parameters(graph), strict=True):
-            row = OperatorSummary(index, op.position, op.name, tuple(shapes[i] for i in op.outputs), parameters or 0)
+        for op, parameters in zip(graph.ops, weights.parameters(graph), strict=True):
+            output_shapes = tuple(shapes[output] for output in op.outputs)
+            row = OperatorSummary(index, op.position, op.name, output_shapes, parameters or 0)
             if parameters is None:
                 yield replace(row, unpacks_weights=True)
                 continue
-            work, gap = _work(op, shapes)
+            work, obstacle = _work(op, shapes)
             macs, bias_adds, elementwise = (calls * amount for amount in work)
-            yield replace(row, macs=macs, bias_adds=bias_adds, elementwise=elementwise, not_counted=gap)
+            yield replace(row, macs=macs, bias_adds=bias_adds, elementwise=elementwise, not_counted=obstacle)
 
 
 def shown_shape(declared: Shape, observed: Sizes | None, trusted: bool) -> Shape:
@@ -36,38 +38,50 @@ def shown_shape(declared: Shape, observed: Sizes | None, trusted: bool) -> Shape
         return declared if trusted else (None,) * len(declared)
     if len(observed) != len(declared):
         return observed
-    return tuple(None if promised is None else size for promised, size in zip(declared, observed, strict=True))
+    pairs = zip(declared, observed, strict=True)
+    return tuple(None if promised is None else size for promised, size in pairs)
 
 
 def _calls(model: Model, root: int) -> dict[int, int]:
+    """How often each subgraph runs in one run of `root`, which is listed first."""
     positions = {graph: index for index, graph in enumerate(model.subgraphs)}
-    callees = {positions[graph]: [c for op in graph.ops for c in op.callees] for graph in model.reachable(root)}
+    callees = {}
+    for graph in model.reachable(root):
+        callees[positions[graph]] = [callee for op in graph.ops for callee in op.callees]
+    callers_first = reversed(list(TopologicalSorter(callees).static_order()))
     calls = Counter({root: 1})
-    for index in reversed(list(TopologicalSorter(callees).static_order())):
+    for index in callers_first:
         for op in model.subgraphs[index].ops:
-            for callee in op.callees if op.name != "CALL_ONCE" else ():
-                calls[callee] += calls[index]
-    return {index: calls[index] for index in sorted(callees, key=lambda index: (index != root, index))}
+            if op.name != "CALL_ONCE":
+                for callee in op.callees:
+                    calls[callee] += calls[index]
+    return {index: calls[index] for index in [root, *sorted(callees.keys() - {root})]}
 
 
 def _shapes(graph: Subgraph, observed: Mapping[int, Sizes], resized: bool) -> list[Sizes | None]:
     computed = {index for op in graph.ops for index in op.outputs}
-    return [
-        observed.get(index, None if resized and index in computed else declared(tensor, index in computed))
-        for index, tensor in enumerate(graph.tensors)
-    ]
+
+    def shape_of(index: int) -> Sizes | None:
+        if index in observed:
+            return observed[index]
+        if resized and index in computed:
+            return None
+        return declared(graph.tensors[index], index in computed)
+
+    return [shape_of(index) for index in range(len(graph.tensors))]
 
 
 def _work(op: Op, shapes: list[Sizes | None]) -> tuple[Work, str]:
     """The work, or else why it cannot be told."""
-    if op.name in FREE:
+    if facts(op.name).work == "none":
         return Work(), ""
     if (rule := rule_for(op.name)) is None:
         return Work(), NO_RULE
     if any(shapes[index] is None for index in op.operands + op.outputs):
         return Work(), "its shapes are not known"
     inputs = [None if index is None else shapes[index] for index in op.inputs]
+    outputs = [shapes[index] or () for index in op.outputs]
     try:
-        return rule(Shapes(inputs, [shapes[index] or () for index in op.outputs], op.options)), ""
+        return rule(Shapes(inputs, outputs, op.options)), ""
     except (LookupError, TypeError, ValueError) as error:
         return Work(), f"its counting rule does not fit it ({error})"

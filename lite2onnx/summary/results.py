@@ -36,8 +36,14 @@ class Total:
 
     @classmethod
     def of(cls, operators: Iterable[OperatorSummary]) -> "Total":
-        rows = [(1, op.parameters, op.macs, op.bias_adds, op.elementwise) for op in operators]
-        return cls(*(sum(row[column] for row in rows) for column in range(5)))
+        rows = list(operators)
+        return cls(
+            count=len(rows),
+            parameters=sum(op.parameters for op in rows),
+            macs=sum(op.macs for op in rows),
+            bias_adds=sum(op.bias_adds for op in rows),
+            elementwise=sum(op.elementwise for op in rows),
+        )
 
 
 @dataclass(frozen=True)
@@ -47,8 +53,10 @@ class SignatureSummary:
 
     @classmethod
     def of(cls, signature: Signature, model: Model) -> "SignatureSummary":
-        tensors, sides = model.subgraphs[signature.subgraph].tensors, (signature.inputs, signature.outputs)
-        return cls(*(tuple(TensorInfo.of(name, tensors[index]) for name, index in side) for side in sides))
+        tensors = model.subgraphs[signature.subgraph].tensors
+        inputs = tuple(TensorInfo.of(name, tensors[index]) for name, index in signature.inputs)
+        outputs = tuple(TensorInfo.of(name, tensors[index]) for name, index in signature.outputs)
+        return cls(inputs, outputs)
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,8 @@ class Summary:
 
     @property
     def parameters(self) -> int:
-        return sum(weight.size for weight in self.weights) + sum(model.parameters for model in self.models.values())
+        own = sum(weight.size for weight in self.weights)
+        return own + sum(model.parameters for model in self.models.values())
 
     @property
     def by_type(self) -> dict[str, Total]:
@@ -116,5 +125,7 @@ _WEIGHT_KEYS = ("name", "shape", "dtype", "size", "bytes", "mean", "std")
 
 
 def _interface(owner: Summary | SignatureSummary) -> dict[str, Any]:
-    sides = {"inputs": owner.inputs, "outputs": owner.outputs}
-    return {side: [vars(info) | {"dtype": info.dtype.name} for info in infos] for side, infos in sides.items()}
+    def plain(info: TensorInfo) -> dict[str, Any]:
+        return vars(info) | {"dtype": info.dtype.name}
+
+    return {"inputs": list(map(plain, owner.inputs)), "outputs": list(map(plain, owner.outputs))}

@@ -39,7 +39,8 @@ def observe(entry: Entry, limits: Limits) -> Observed:
         inputs = [entry.graph.tensors[index] for index in entry.graph.inputs]
         for tensor in inputs:
             limits.check_tensor(tensor.default_shape, tensor.dtype.itemsize, f"input {tensor.name!r}")
-        shapes.update({index: tensor.default_shape for index, tensor in zip(entry.graph.inputs, inputs, strict=True)})
+        for index in entry.graph.inputs:
+            shapes[index] = entry.graph.tensors[index].default_shape
         interpreter.run([np.zeros(tensor.default_shape, tensor.dtype) for tensor in inputs], observe=record)
     except UnsupportedError as error:
         return Observed(shapes, "the model cannot be run", str(error).removeprefix("unsupported: "))
@@ -50,6 +51,7 @@ def observe(entry: Entry, limits: Limits) -> Observed:
 
 def declared(tensor: Tensor, is_computed: bool) -> Sizes | None:
     """What the file says, for one sample if it leaves the batch open. None if it does not say."""
-    if is_computed and (None in tensor.shape[1:] or not (tensor.shape or tensor.has_rank)):
+    has_rank = tensor.has_rank or bool(tensor.shape)
+    if is_computed and (not has_rank or None in tensor.shape[1:]):
         return None
     return tensor.default_shape

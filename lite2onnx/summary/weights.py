@@ -8,9 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph, Tensor
-from lite2onnx.summary.counting import WEIGHTED
+from lite2onnx.operators import facts
 
-_UNPACKERS = frozenset({"DENSIFY", "DEQUANTIZE"})
 _CHUNK = 1 << 16
 
 
@@ -43,7 +42,7 @@ class Weight:
         return math.sqrt(squares / self.size)
 
 
-class Ledger:
+class WeightTable:
     """Gives each weight to the first operator that uses it, however many tensors and subgraphs share its bytes."""
 
     def __init__(self) -> None:
@@ -57,7 +56,8 @@ class Ledger:
         """The count for each operator. None for one that only unpacks a constant, which is done once, on loading."""
         stored = {index: tensor for index, tensor in enumerate(graph.tensors) if tensor.data is not None}
         for op in graph.ops:
-            if op.name in _UNPACKERS and len(op.operands) == len(op.outputs) == 1 and op.operands[0] in stored:
+            is_unary = len(op.operands) == len(op.outputs) == 1
+            if facts(op.name).unpacks and is_unary and op.operands[0] in stored:
                 stored[op.outputs[0]] = stored[op.operands[0]]
                 yield None
                 continue
@@ -75,20 +75,24 @@ class Ledger:
 
 def _is_weight(tensor: Tensor, op: Op, position: int) -> bool:
     """Plain integers are shapes, axes and indices, unless a convolution, a product or a cell computes with them."""
-    return tensor.dtype.kind in "fc" or tensor.quantization is not None or (op.name in WEIGHTED and position > 0)
+    if tensor.dtype.kind in "fc" or tensor.quantization is not None:
+        return True
+    return facts(op.name).work == "products" and position > 0
 
 
 def _reals(tensor: Tensor) -> Iterator[Array]:
     """In small pieces, since a whole embedding table in float64 may not fit."""
     assert tensor.data is not None
     data = np.abs(tensor.data) if tensor.dtype.kind == "c" else tensor.data
-    scale, zero_point = np.ones(1), np.zeros(1)
-    if q := tensor.quantization:
-        shape = [-1 if axis == q.axis else 1 for axis in range(data.ndim)]
-        if q.block_size:
-            data, shape = data.reshape(-1, q.block_size), [-1, 1]
-        scale, zero_point = q.scale.reshape(shape), q.zero_point.reshape(shape)
-    pieces = np.nditer(
-        [data, zero_point, scale], ["external_loop", "buffered"], op_dtypes=["f8"] * 3, buffersize=_CHUNK
-    )
+    scale = np.ones(1)
+    zero_point = np.zeros(1)
+    if quantization := tensor.quantization:
+        shape = [-1 if axis == quantization.axis else 1 for axis in range(data.ndim)]
+        if quantization.block_size:
+            data = data.reshape(-1, quantization.block_size)
+            shape = [-1, 1]
+        scale = quantization.scale.reshape(shape)
+        zero_point = quantization.zero_point.reshape(shape)
+    arrays = [data, zero_point, scale]
+    pieces = np.nditer(arrays, ["external_loop", "buffered"], op_dtypes=["f8"] * 3, buffersize=_CHUNK)
     return ((stored - zero) * step for stored, zero, step in pieces)

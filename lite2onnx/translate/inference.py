@@ -16,14 +16,19 @@ def resolved(program: Program) -> Program:
     entry = program.entry
     graph = entry.graph
     g = Builder(Graph(()), Target(name="shapes"), program.limits)
-    declared = list(graph.tensors)
-    inputs = [g.placeholder(g.graph.fresh("input"), declared[i].dtype, declared[i].shape) for i in graph.inputs]
-    arguments = [tensors.from_file_form(g, x, declared[i]) for x, i in zip(inputs, graph.inputs, strict=True)]
+    arguments = []
+    for index in graph.inputs:
+        tensor = graph.tensors[index]
+        stored = g.placeholder(g.graph.fresh("input"), tensor.dtype, tensor.shape)
+        arguments.append(tensors.from_file_form(g, stored, tensor))
     frame = Driver(g, entry).run(entry.index, arguments)
+
+    declared = list(graph.tensors)
     ops = []
     for op in graph.ops:
         results = {index: value for index in op.outputs if isinstance(value := frame.values[index], Value)}
-        folds = len(results) == len(op.outputs) > 0 and all(x.is_constant for x in results.values()) and not op.callees
+        constants = [index for index, value in results.items() if value.is_constant]
+        folds = len(constants) == len(op.outputs) > 0 and not op.callees
         for index, value in results.items():
             data = tensors.to_file_form(g, value, declared[index]).data if folds else None
             declared[index] = replace(declared[index], shape=value.shape, has_rank=True, data=data)

@@ -39,7 +39,7 @@ REWRITES = {
         [SCALE],
     ),
     "channel pad": (
-        padding.channel_pad_as_conv,
+        blocked.channel_pad_as_conv,
         lambda g, x: conv(g, channel_pad(g, x, 16), 32, 16),
         [CONV, CONV],
     ),

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from lite2onnx import InputError, register_counting_rule, summarize
+from lite2onnx.operators import facts
+from lite2onnx.reader import builtin_operators
 from lite2onnx.summary import counting
 from lite2onnx.translate.registry import supported_operators
 from tests.operators.cases import CASES
@@ -128,7 +130,7 @@ def test_a_subgraph_counts_at_each_call_and_loops_are_flagged():
 
 
 def test_an_operator_without_a_rule_is_flagged_until_one_is_registered(monkeypatch):
-    monkeypatch.setattr(counting, "_RULES", dict(counting._RULES))
+    monkeypatch.setattr(counting, "_REGISTERED", dict(counting._REGISTERED))
     data = custom_model("Blur", taps=5)
     summary = summarize(data)
     assert (summary.macs, summary.operators[0].not_counted) == (0, "no counting rule")
@@ -143,7 +145,8 @@ def test_an_operator_without_a_rule_is_flagged_until_one_is_registered(monkeypat
 
 
 def test_every_supported_operator_is_counted():
-    assert {*counting._RULES, *counting.FREE} == BUILT_IN
+    for name in BUILT_IN.intersection(builtin_operators()):
+        assert facts(name).work == "none" or counting.rule_for(name), name
     for case in {case.operators[0]: case for case in CASES}.values():
         assert not [op for op in summarize(case.data).operators if "rule" in op.not_counted], case.id
 

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from lite2onnx.passes.canonical.padding import channel_pad_as_conv
 from lite2onnx.passes.ort_cpu.blocked import (
+    channel_pad_as_conv,
     clamp_in_conv,
     depth_to_space_by_rows,
     enter_blocks_before_sums,

@@ -4,98 +4,132 @@ import math
 
 import numpy as np
 
-from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.passes.editor import Editor
+from lite2onnx.model import Array, Op
+from lite2onnx.passes.images import NO_MARGIN, ImageEditor
+from lite2onnx.passes.ort_cpu.stored_weights import StoredWeights, stored_weights
 
-_GROUP = 4
-"""Integer kernels multiply four input channels at a time."""
-_NARROW, _WIDE_ENOUGH = 8, 32
+_CHANNELS_AT_ONCE = 4
+"""Integer kernels multiply this many input channels at a time."""
+_FEW_CHANNELS = 8
+_ENOUGH_FILTERS = 32
+_LARGEST_STRIDE = 4
+_MOST_PIXELS = 8
+_FEWEST_GROUPS = 4
 
 
-def pack_pixels(graph: Subgraph) -> Subgraph:
+@ImageEditor.rewrites("CONV_2D", "DEPTHWISE_CONV_2D")
+def pack_pixels(editor: ImageEditor, op: Op) -> bool:
     """
     before: CONV_2D(x[h, w, 3], 3x3 kernel, stride 2) giving [h/2, w/2, 16]
     after:  RESHAPE(CONV_2D(RESHAPE(x, [h, w/4, 12]), 3x2 kernel, strides 2 and 1) giving [h/2, w/4, 32])
 
     Integer kernels are slow on a few channels, depthwise ones too. Neighbouring pixels lie side by side in memory, so
-    it costs nothing to call them further channels.
+    it costs nothing to call a group of them one pixel with further channels.
     """
-    editor = Editor(graph)
-
-    def rewrite(op: Op) -> bool:
-        if op.name not in ("CONV_2D", "DEPTHWISE_CONV_2D"):
-            return False
-        x, y = op.operands[0], op.outputs[0]
-        if not all(editor.is_8_bit_image(index) and editor.pixels(index) for index in (x, y)):
-            return False
-        depth, filters, stride = editor.channels(x), editor.channels(y), op.options["stride_w"]
-        # A count of filters that widening would change waits for that.
-        if depth > _NARROW or stride > _GROUP or (filters > _NARROW and filters % 16):
-            return False
-        step = _GROUP // math.gcd(_GROUP, stride * depth)
-        pixels = step * -(-_WIDE_ENOUGH // (step * filters))
-        is_dilated = op.options["dilation_h_factor"] != 1 or op.options["dilation_w_factor"] != 1
-        weights = editor.integer_weights(op)
-        return bool(weights and not is_dilated and 1 < pixels <= 8 and _pack(editor, op, weights, pixels))
-
-    return editor.rewrite(rewrite)
+    x = op.operands[0]
+    y = op.outputs[0]
+    if not all(editor.is_8_bit_image(index) and editor.pixels(index) for index in (x, y)):
+        return False
+    if op.options["dilation_h_factor"] != 1 or op.options["dilation_w_factor"] != 1:
+        return False
+    pixels = _pixels_in_a_group(editor.channels(x), editor.channels(y), op.options["stride_w"])
+    weights = stored_weights(editor, op)
+    if not weights or not 1 < pixels <= _MOST_PIXELS:
+        return False
+    return _pack(editor, op, weights, pixels)
 
 
-def _pack(editor: Editor, op: Op, weights: list[tuple[int, Array, int]], pixels: int) -> bool:
-    x, y, (kernel_index, kernel, zero) = op.operands[0], op.outputs[0], weights[0]
-    (height, width, depth), (rows, columns, filters) = ([size or 0 for size in editor.shape(i)[1:]] for i in (x, y))
+def _pixels_in_a_group(depth: int, filters: int, stride: int) -> int:
+    """How many output pixels to compute together."""
+    will_be_widened = filters > _FEW_CHANNELS and filters % 16 != 0
+    if depth > _FEW_CHANNELS or stride > _LARGEST_STRIDE or will_be_widened:
+        return 1
+    step = _CHANNELS_AT_ONCE // math.gcd(_CHANNELS_AT_ONCE, stride * depth)
+    return step * math.ceil(_ENOUGH_FILTERS / (step * filters))
+
+
+def _pack(editor: ImageEditor, op: Op, weights: list[StoredWeights], pixels: int) -> bool:
+    x = op.operands[0]
+    y = op.outputs[0]
+    stored_kernel, *biases = weights
+    kernel = stored_kernel.data
     if op.name == "DEPTHWISE_CONV_2D":
-        reads = np.arange(filters)[:, None] * depth // filters == np.arange(depth)
-        kernel = np.where(reads[:, None, None], kernel.transpose(3, 1, 2, 0), kernel.dtype.type(zero))
-    batch, stride, (top, left) = editor.shape(x)[0], op.options["stride_w"], _leading_margins(op, editor, kernel)
-    groups_in, groups_out = -(-width // (pixels * stride)), -(-columns // pixels)
-    if kernel.shape[3] != depth or groups_out < _GROUP:
-        return False
-    packed, before = _packed_kernel(kernel, zero, pixels, stride, left)
-    after = groups_out + packed.shape[2] - 1 - before - groups_in
-    bottom = (rows - 1) * op.options["stride_h"] + kernel.shape[1] - top - height
-    if after < 0:
+        kernel = _full_kernel(kernel, stored_kernel.zero_point, editor.channels(x))
+    filters, kernel_height, _, depth = kernel.shape
+    height, width = editor.size(x)
+    rows, columns = editor.size(y)
+    stride = op.options["stride_w"]
+    groups_in = math.ceil(width / (pixels * stride))
+    groups_out = math.ceil(columns / pixels)
+    if depth != editor.channels(x) or groups_out < _FEWEST_GROUPS:
         return False
 
-    if spare := groups_in * pixels * stride - width:
-        margins = editor.constant([(0, 0), (0, 0), (0, spare), (0, 0)], np.int32)
-        x = editor.add("PAD", (x, margins), editor.like(x, size=(height, width + spare)))
-    scales = np.tile(np.arange(filters), pixels)
-    operands = [
-        editor.reshape(x, (batch, height, groups_in, packed.shape[3])),
-        editor.rearranged(kernel_index, packed, scales),
-        *(editor.rearranged(index, bias[scales], scales) for index, bias, _ in weights[1:]),
+    top, left = _top_and_left_padding(editor, op, kernel)
+    packed, groups_before = _packed_kernel(kernel, stored_kernel.zero_point, pixels, stride, left)
+    groups_after = groups_out + packed.shape[2] - 1 - groups_before - groups_in
+    if groups_after < 0:
+        return False
+    bottom = max((rows - 1) * op.options["stride_h"] + kernel_height - top - height, 0)
+
+    sources = np.tile(np.arange(filters), pixels)
+    inputs = [
+        _in_groups(editor, x, pixels * stride),
+        editor.new(stored_kernel.rearranged(packed, sources)),
+        *(editor.new(bias.rearranged(bias.data[sources], sources)) for bias in biases),
     ]
     options = {name: value for name, value in op.options.items() if name != "depth_multiplier"}
-    options.update(padding="VALID", stride_w=1, leading_pad=((top, max(bottom, 0)), (before, after)))
-    wide = editor.add("CONV_2D", operands, editor.copy(y, (batch, rows, groups_out, pixels * filters)), **options)
-    if columns % pixels:
-        editor.crop(editor.reshape(wide, (batch, rows, groups_out * pixels, filters)), y)
-    else:
-        editor.reshape(wide, editor.shape(y), y)
-        editor.stand_in(wide, y)
+    options.update(padding="VALID", stride_w=1, leading_pad=((top, bottom), (groups_before, groups_after)))
+    grouped = editor.copy(y, (editor.shape(y)[0], rows, groups_out, pixels * filters))
+    editor.add("CONV_2D", inputs, grouped, **options)
+    _out_of_groups(editor, grouped, pixels, y)
     return True
 
 
-def _leading_margins(op: Op, editor: Editor, kernel: Array) -> tuple[int, ...]:
+def _in_groups(editor: ImageEditor, x: int, pixels: int) -> int:
+    height, width = editor.size(x)
+    if missing := -width % pixels:
+        margins = editor.integers([NO_MARGIN, NO_MARGIN, (0, missing), NO_MARGIN])
+        x = editor.add("PAD", (x, margins), editor.like(x, size=(height, width + missing)))
+    groups = (width + missing) // pixels
+    return editor.reshape(x, (editor.shape(x)[0], height, groups, pixels * editor.channels(x)))
+
+
+def _out_of_groups(editor: ImageEditor, grouped: int, pixels: int, result: int) -> None:
+    rows, groups = editor.size(grouped)
+    batch, _, columns, filters = editor.shape(result)
+    if columns == groups * pixels:
+        editor.reshape(grouped, editor.shape(result), result)
+        editor.record_origin(grouped, result)
+    else:
+        editor.crop(editor.reshape(grouped, (batch, rows, groups * pixels, filters)), result)
+
+
+def _full_kernel(depthwise: Array, zero_point: int, depth: int) -> Array:
+    """A depthwise kernel as an ordinary one, in which each filter has zeros for all channels but its own."""
+    filters = depthwise.shape[3]
+    own_channel = np.arange(filters) * depth // filters
+    is_own = own_channel[:, None] == np.arange(depth)
+    return np.where(is_own[:, None, None], depthwise.transpose(3, 1, 2, 0), depthwise.dtype.type(zero_point))
+
+
+def _top_and_left_padding(editor: ImageEditor, op: Op, kernel: Array) -> list[int]:
     if "leading_pad" in op.options:
-        return tuple(before for before, _ in op.options["leading_pad"])
+        return [before for before, _ in op.options["leading_pad"]]
+    old = np.array(editor.size(op.operands[0]))
+    new = np.array(editor.size(op.outputs[0]))
     strides = op.options["stride_h"], op.options["stride_w"]
-    sizes = zip(editor.shape(op.operands[0])[1:3], editor.shape(op.outputs[0])[1:3], strict=True)
-    return tuple(
-        max(((new or 1) - 1) * stride + taps - (old or 1), 0) // 2
-        for (old, new), stride, taps in zip(sizes, strides, kernel.shape[1:3], strict=True)
-    )
+    covered = (new - 1) * strides + kernel.shape[1:3]
+    return [max(int(total), 0) // 2 for total in covered - old]
 
 
-def _packed_kernel(kernel: Array, zero: int, outputs: int, stride: int, left: int) -> tuple[Array, int]:
-    """The kernel for groups of `outputs` pixels, and how many groups of padding it needs on the left."""
+def _packed_kernel(kernel: Array, zero_point: int, pixels: int, stride: int, left: int) -> tuple[Array, int]:
+    """The kernel for groups of `pixels` outputs, and how many groups of padding it needs on the left."""
     filters, height, width, depth = kernel.shape
-    inputs = outputs * stride
-    before = -(-left // inputs)
-    starts = before * inputs - left + stride * np.arange(outputs)
-    groups = -(-(starts[-1] + width) // inputs)
-    spread = np.full((outputs, filters, height, groups * inputs, depth), zero, kernel.dtype)
+    pixels_in = pixels * stride
+    groups_before = math.ceil(left / pixels_in)
+    starts = groups_before * pixels_in - left + stride * np.arange(pixels)
+    groups = math.ceil((starts[-1] + width) / pixels_in)
+    spread = np.full((pixels, filters, height, groups * pixels_in, depth), zero_point, kernel.dtype)
     for pixel, start in enumerate(starts):
         spread[pixel, :, :, start : start + width] = kernel
-    return spread.reshape(outputs * filters, height, groups, inputs * depth), before
+    return spread.reshape(pixels * filters, height, groups, pixels_in * depth), groups_before

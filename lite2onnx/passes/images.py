@@ -1,0 +1,86 @@
+"""Editing tensors of [batch, height, width, channels]."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lite2onnx.model import Array, Op
+from lite2onnx.passes.editor import ACTIVATION, Editor, operand
+
+NO_MARGIN = (0, 0)
+_POINTWISE = {"padding": "VALID", "stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}
+
+
+class ImageEditor(Editor):
+    def is_image(self, index: int) -> bool:
+        """Computed, float32, of rank 4, and with a known number of channels."""
+        return self._has_channels(index) and self.tensors[index].dtype == np.float32
+
+    def is_8_bit_image(self, index: int) -> bool:
+        tensor = self.tensors[index]
+        has_one_scale = tensor.quantization is not None and tensor.quantization.per_tensor
+        return self._has_channels(index) and has_one_scale and tensor.dtype.itemsize == 1
+
+    def _has_channels(self, index: int) -> bool:
+        tensor = self.tensors[index]
+        return tensor.data is None and len(tensor.shape) == 4 and bool(tensor.shape[3])
+
+    def size(self, index: int) -> tuple[int, int]:
+        """Height and width, each 0 if it is open."""
+        _, height, width, _ = self.shape(index)
+        return height or 0, width or 0
+
+    def pixels(self, index: int) -> int:
+        """0 if not known."""
+        return math.prod(self.size(index))
+
+    def per_channel(self, index: int | None, channels: int) -> Array | None:
+        """A finite float constant that varies along the last axis at most, as a vector."""
+        values = self.values(index)
+        if values is None or values.dtype != np.float32 or values.ndim > 4 or not np.isfinite(values).all():
+            return None
+        if values.size == 1 or values.size == values.shape[-1] == channels:
+            return np.broadcast_to(values.ravel(), channels)
+        return None
+
+    def zero_margins(self, op: Op) -> list[tuple[int, int]] | None:
+        """The margins of each axis, if `op` pads a tensor of rank 4 with zeros."""
+        if op.name != "PAD" or len(op.operands) != 2:
+            return None
+        paddings = self.values(operand(op, 1))
+        if paddings is None or paddings.shape != (4, 2) or paddings.min() < 0:
+            return None
+        return [(int(before), int(after)) for before, after in paddings]
+
+    def like(self, index: int, *, channels: int | None = None, size: Sequence[int | None] = ()) -> int:
+        """A new image with the shape of another, but for what is given."""
+        old = self.shape(index)
+        return self.copy(index, (old[0], *(size or old[1:3]), channels or old[3]))
+
+    def crop(self, x: int, result: int) -> int:
+        """The part of `x` that starts at its origin and has the shape of `result`."""
+        pairs = zip(self.shape(result), self.shape(x), strict=True)
+        sizes = [-1 if new == old else new for new, old in pairs]
+        return self.add("SLICE", (x, self.integers([0] * 4), self.integers(sizes)), result)
+
+    def scale(self, x: int, factors: Any, result: int | None = None, *, activation: str = "NONE") -> int:
+        """x * factors for each channel, as a 1x1 depthwise convolution."""
+        kernel = self.constant(np.broadcast_to(factors, self.channels(x)).reshape(1, 1, 1, -1))
+        if result is None:
+            result = self.like(x)
+        options = _POINTWISE | {"depth_multiplier": 1, ACTIVATION: activation}
+        return self.add("DEPTHWISE_CONV_2D", (x, kernel), result, **options)
+
+    def mix(self, x: int, matrix: Array, result: int, *, bias: Array | None = None, activation: str = "NONE") -> int:
+        """A 1x1 convolution by a matrix of [out, in]."""
+        inputs = [x, self.constant(matrix[:, None, None])]
+        if bias is not None:
+            inputs.append(self.constant(bias))
+        return self.add("CONV_2D", inputs, result, **(_POINTWISE | {ACTIVATION: activation}))
+
+    def upsample(self, x: int, size: Sequence[int | None]) -> int:
+        """Repeat each pixel."""
+        options = {"align_corners": False, "half_pixel_centers": False}
+        return self.add("RESIZE_NEAREST_NEIGHBOR", (x, self.integers(size)), self.like(x, size=size), **options)
