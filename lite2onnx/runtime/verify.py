@@ -17,7 +17,9 @@ from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import load
 from lite2onnx.reader import Source, read_bytes
-from lite2onnx.runtime.selection import opener
+from lite2onnx.backends.sessions import opener
+from lite2onnx.backends.cpu import AS_WRITTEN
+from lite2onnx.backends.device import Adapter, DeviceOptions
 from lite2onnx.targets import PLAIN
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance, compare
 from lite2onnx.verification.arguments import fits
@@ -67,7 +69,7 @@ def verify(
     onnx_model: onnx.ModelProto | str | os.PathLike[str] | bytes | IO[bytes] | None = None,
     *,
     device: str = "cpu",
-    adapter: devices.Adapter = None,
+    adapter: Adapter = None,
     tolerance: float = TOLERANCE,
     samples: Iterable[Sample] = (),
     limits: Limits = DEFAULT_LIMITS,
@@ -77,7 +79,8 @@ def verify(
 
     A model that lite2onnx made remembers its options. For another tool's, give those that describe it.
     """
-    devices.check_choice(device, adapter)
+    where = DeviceOptions.checked(device, adapter)
+    devices.named(device)
     graph = None if onnx_model is None else load_onnx(onnx_model)
     origin = graph and provenance_of(graph)
     checked = Options.checked((vars(origin.options) if origin else {}) | dict(options))
@@ -89,11 +92,11 @@ def verify(
         graph = _in_model_order(graph, oracle)
     if fault := _interface_fault(graph, oracle):
         return Report(False, device, reason=fault)
-    setup = _plain_setup(device, adapter)
+    setup = devices.plain_setup(where)
     verifier = Verifier(oracle, as_samples(samples), checked_tolerance(tolerance))
     open_graph, open_as_written = (
-        opener(graph, how, devices.default_threads(), len(oracle.outputs), has_state=is_ours)
-        for how in (setup, devices.Setup(devices.CPU_PROVIDER, optimize=False))
+        opener(graph, how, where.threads, len(oracle.outputs), has_state=is_ours)
+        for how in (setup, AS_WRITTEN)
     )
     try:
         verdict = _judge(verifier, graph, open_graph)
@@ -145,16 +148,6 @@ def load_onnx(source: onnx.ModelProto | Source) -> onnx.ModelProto:
     except Exception as error:  # protobuf's and onnx's errors share no narrower base
         raise InvalidModelError(f"the ONNX model cannot be read: {error}") from error
     return graph
-
-
-def _plain_setup(name: str, adapter: devices.Adapter) -> devices.Setup:
-    device = devices.named(name)
-    if device is None:
-        raise InputError(f"there is no device {name!r}")
-    try:
-        return next(setup for setup in devices.setups_of(device, adapter) if not setup.captures_on)
-    except DeviceError as error:
-        raise DeviceError(f"cannot use {name}: {error}") from error
 
 
 def _in_model_order(graph: onnx.ModelProto, oracle: Oracle) -> onnx.ModelProto:

@@ -41,4 +41,3 @@ class Verdict:
     """The error that each output was allowed, if that came from how far the model itself amplifies rounding."""
     must_expose: tuple[str, ...] = ()
     """The session agrees only while these values are outputs too. Without them, it is optimized into another."""
-    stand_in: Any = None

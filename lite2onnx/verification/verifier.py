@@ -18,7 +18,7 @@ from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.plan import make_plan
 from lite2onnx.verification.probes import Sample, all_zero_outputs, find_probes
 from lite2onnx.verification.seeding import cut_before
-from lite2onnx.verification.sessions import Opener as Opener
+from lite2onnx.verification.sessions import Opener
 from lite2onnx.verification.sessions import Session
 from lite2onnx.verification.stepwise import Diverged, OperatorCheck
 from lite2onnx.verification.verdict import Divergence, Verdict
@@ -64,7 +64,7 @@ class Verifier:
             return verdict
         if self._first_fault(self._compare(results, expected)):
             names = tuple(location.name for location in locations.values())
-            verdict = replace(verdict, must_expose=names, stand_in=open_graph(with_outputs(graph, names)))
+            verdict = replace(verdict, must_expose=names)
         if verdict.unproven:
             return self._check_seeded(graph, open_graph, verdict)
         return verdict

@@ -47,13 +47,15 @@ class Interpreter:
         inputs: Sequence[Array],
         *,
         observe: Observer | None = None,
+        before_rounding: bool = False,
         cancel: threading.Event | None = None,
         bounded: bool = True,
     ) -> list[Array]:
         """The outputs for `inputs`, both in the subgraph's order. A run that raises leaves the state as it was.
 
         `observe(position, tensor, array)` sees each result of the subgraph's own operators, and returns the array
-        that later operators read. With `bounded`, loops are held to `Limits.loop_trips`.
+        that later operators read. With `before_rounding`, a quantized result may still be real numbers then.
+        With `bounded`, loops are held to `Limits.loop_trips`.
         """
         graph = self._programs[self._entry].graph
         arrays = [np.asarray(value) for value in inputs]
@@ -68,7 +70,7 @@ class Interpreter:
         run = _Run(self._programs, self._state.copy(), self._limits, self._rounding, cancel, bounded)
         try:
             with np.errstate(all="ignore"):
-                results = run.subgraph(self._entry, arrays, observe)
+                results = run.subgraph(self._entry, arrays, observe, before_rounding)
                 outputs = [
                     np.array(to_stored(result, graph.tensors[index]), order="C")
                     for result, index in zip(results, graph.outputs, strict=True)
@@ -140,9 +142,12 @@ class _Run:
     bounded: bool
     trips: int = 0
 
-    def subgraph(self, index: int, inputs: Sequence[Array], observe: Observer | None = None) -> list[Array]:
+    def subgraph(
+        self, index: int, inputs: Sequence[Array], observe: Observer | None = None, before_rounding: bool = False
+    ) -> list[Array]:
         program = self.programs[index]
-        graph, variables = program.graph, self.state.variables
+        graph = program.graph
+        variables = self.state.variables
         if len(inputs) != len(graph.inputs):
             raise InvalidModelError(f"subgraph {index} takes {len(graph.inputs)} inputs, and is given {len(inputs)}")
         values = {
@@ -155,8 +160,12 @@ class _Run:
             self._check_cancel()
             results, written = step(self, values)
             for tensor, result in zip(step.op.outputs, results, strict=True):
-                is_handle = result.dtype.kind == "O"
-                written[tensor] = observe(position, tensor, result) if observe and not is_handle else result
+                declared = graph.tensors[tensor]
+                if not (before_rounding and self.rounding):
+                    result = step.hold(result, declared)
+                if observe and result.dtype.kind != "O":  # not a variable's handle
+                    result = observe(position, tensor, result)
+                written[tensor] = to_stored(result, declared) if self.rounding else result
             values.update(written)
             variables.update({(index, t): value.copy() for t, value in written.items() if graph.tensors[t].is_variable})
             for tensor in program.expiring[position]:

@@ -1,20 +1,24 @@
 """One operator, ready to run: all that the driver does around a kernel."""
 
-import contextlib
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lite2onnx.errors import InputError, InvalidModelError, LimitError, Lite2OnnxError
+from lite2onnx.errors import InvalidModelError
 from lite2onnx.model import Array, Op, Subgraph, Tensor
+from lite2onnx_reference.blocks import BLOCK, by_table, in_blocks
 from lite2onnx_reference.call import Call, Run, require
+from lite2onnx_reference.failures import attributed, check_operator, check_shapes
 from lite2onnx_reference.kernels.activations import ACTIVATIONS
 from lite2onnx_reference.quantization import same_grid, to_real, to_stored, to_unrounded
 from lite2onnx_reference.registry import Kernel, Operands, find_kernel
 
 _ACTIVATION = "fused_activation_function"
+_LARGEST_KEPT_CONSTANT = 1 << 18
+"""Larger weights are dequantized for each use, so that a model takes little more memory than its file."""
 
 
 def problems(op: Op, graph: Subgraph) -> Iterator[str]:
@@ -50,18 +54,22 @@ class Step:
         self._graph = graph
         self._kernel: Kernel = kernel
         self._where = where
-        self._hold = to_stored if rounding else to_unrounded
+        self.hold = to_stored if rounding else to_unrounded
+        """Gives a result the form in which later operators find it."""
         self._options = {name: value for name, value in op.options.items() if kernel.takes(name)}
         self._activation = "NONE" if _ACTIVATION in self._options else op.options.get(_ACTIVATION, "NONE")
         self._results = [graph.tensors[index] for index in op.outputs]
         self._constants: dict[int, Array] = {}
-        with self._context():
+        with attributed(where, kernel):
             operands = _operands(op, graph)
+            check_operator(op, graph, kernel, operands, self._options)
             self._operands = kernel.reads(operands) if kernel.reads else operands
             if kernel.averages and rounding and (x := operands[0]) and x.quantization:
                 self._operands = [replace(x, quantization=self._results[0].quantization), *operands[1:]]
-            kernel.signature.bind(*operands, **self._options, **({"call": None} if kernel.takes_call else {}))
         self._real = kernel.values == "real" or (kernel.values == "stored" and not rounding and self._keeps_grid())
+        grids = [tensor.quantization for tensor in (*self._operands, *self._results) if tensor and tensor.quantization]
+        is_complete = all(self._operands) and len(self._results) == 1
+        self._is_elementwise = kernel.broadcasts and is_complete and all(grid.per_tensor for grid in grids)
 
     def _keeps_grid(self) -> bool:
         """Whether moving real numbers comes to the same as moving the integers that stand for them."""
@@ -70,39 +78,69 @@ class Step:
         return bool(sources and targets) and all(same_grid(tensor, targets[0]) for tensor in sources + targets)
 
     def __call__(self, run: Run, values: dict[int, Array]) -> tuple[list[Array], dict[int, Array]]:
-        """The results, and the new values of variables by tensor index."""
-        with self._context():
+        """The results, which may not be rounded yet, and the new values of variables by tensor index."""
+        with attributed(self._where, self._kernel):
             call = Call(run, self._graph, self.op)
+            if large := self._large_elementwise_operands(values):
+                return [self._compute_elementwise(large, call)], {}
             operands = [self._read(position, values) for position in range(len(self._operands))]
-            if self._kernel.broadcasts:
-                _check_broadcast(operands, call)
-            returned = self._kernel.function(
-                *operands, **self._options, **({"call": call} if self._kernel.takes_call else {})
-            )
-            results = list(returned) if isinstance(returned, tuple | list) else [returned]
-            if len(results) != len(self._results):
-                raise InvalidModelError(
-                    f"it computes {len(results)} results, and the model expects {len(self._results)}"
-                )
-            if self._activation != "NONE" and results:
-                results[0] = ACTIVATIONS[self._activation](results[0])
-            updates = {
-                index: self._finish(value, self._graph.tensors[index])
-                for position, value in call.updates.items()
-                if (index := self.op.inputs[position]) is not None and self._graph.tensors[index].is_variable
-            }
-            return list(map(self._finish, results, self._results)), updates
+            results = self._compute(operands, call)
+            updates = {}
+            for position, value in call.updates.items():
+                index = self.op.inputs[position]
+                if index is not None and (tensor := self._graph.tensors[index]).is_variable:
+                    updates[index] = self.hold(self._checked(value, tensor), tensor)
+            return results, updates
+
+    def _compute(self, operands: Sequence[Any], call: Call) -> list[Array]:
+        check_shapes(self.op, operands)
+        if self._kernel.broadcasts:
+            _check_broadcast(operands, call)
+        context = {"call": call} if self._kernel.takes_call else {}
+        returned = self._kernel.function(*operands, **self._options, **context)
+        results = list(returned) if isinstance(returned, tuple | list) else [returned]
+        if len(results) != len(self._results):
+            raise InvalidModelError(f"it computes {len(results)} results, and the model expects {len(self._results)}")
+        if self._activation != "NONE" and results:
+            results[0] = ACTIVATIONS[self._activation](results[0])
+        return list(map(self._checked, results, self._results))
+
+    def _large_elementwise_operands(self, values: dict[int, Array]) -> list[Array]:
+        """The operands as they are held, if there is time to gain by taking them a part at a time. Else nothing."""
+        if not self._is_elementwise:
+            return []
+        operands = [values.get(index, self._graph.tensors[index].data) for index in self.op.operands]
+        arrays = [operand for operand in operands if operand is not None]
+        shapes = {x.shape for x in arrays if x.size != 1}
+        if len(shapes) != 1 or math.prod(shapes.pop()) <= BLOCK:
+            return []
+        return arrays
+
+    def _compute_elementwise(self, arrays: Sequence[Array], call: Call) -> Array:
+        tensors = [tensor for tensor in self._operands if tensor]
+
+        def compute(*parts: Array) -> Array:
+            (result,) = self._compute(list(map(self._as_operand, parts, tensors)), call)
+            return self.hold(result, self._results[0])
+
+        if len(arrays) == 1 and tensors[0].quantization and arrays[0].dtype.itemsize == 1:
+            return by_table(compute, arrays[0])
+        return in_blocks(compute, *arrays)
 
     def _read(self, position: int, values: dict[int, Array]) -> Any:
-        tensor, index = self._operands[position], self.op.inputs[position]
+        tensor = self._operands[position]
+        index = self.op.inputs[position]
         if tensor is None or index is None:
             return None
         if index in values:
             return self._as_operand(values[index], tensor)
-        if position not in self._constants:
-            assert tensor.data is not None
-            self._constants[position] = _read_only(self._as_operand(tensor.data, tensor))
-        return self._constants[position]
+        if position in self._constants:
+            return self._constants[position]
+        assert tensor.data is not None
+        constant = _read_only(self._as_operand(tensor.data, tensor))
+        if constant.size <= _LARGEST_KEPT_CONSTANT:
+            self._constants[position] = constant
+        return constant
 
     def _as_operand(self, value: Array, tensor: Tensor) -> Array:
         if self._kernel.values == "untouched":
@@ -110,29 +148,15 @@ class Step:
         value = to_real(value, tensor) if self._real else to_stored(value, tensor)
         return _read_only(value) if self._kernel.from_user else value
 
-    def _finish(self, result: Any, tensor: Tensor) -> Array:
+    def _checked(self, result: Any, tensor: Tensor) -> Array:
+        """A result of the type that the file declares, or in real numbers if that is quantized."""
         value = np.array(result) if self._kernel.from_user else np.asarray(result)
-        if not (value.dtype == tensor.dtype or (value.dtype.kind == "f" and tensor.quantization)):
-            value = to_stored(value, tensor)
-            if value.dtype != tensor.dtype:
-                raise InvalidModelError(f"it computes {value.dtype}, and the model expects {tensor.dtype}")
-        return self._hold(value, tensor)
-
-    @contextlib.contextmanager
-    def _context(self) -> Iterator[None]:
-        """Turn any failure into one of our errors, which names the operator."""
-        try:
-            yield
-        except Lite2OnnxError as error:
-            error.args = (f"{self._where}: {error}",)
-            raise
-        except MemoryError as error:
-            raise LimitError(f"{self._where}: there is not enough memory") from error
-        except (ArithmeticError, LookupError, ValueError) as error:
-            raise InputError(f"{self._where}: its operands and options do not fit together: {error}") from error
-        except Exception as error:
-            what = "its kernel failed" if self._kernel.from_user else "it is malformed"
-            raise InvalidModelError(f"{self._where}: {what}: {error}") from error
+        if value.dtype.kind == "f" and tensor.quantization:
+            return value
+        value = to_stored(value, tensor)
+        if value.dtype != tensor.dtype:
+            raise InvalidModelError(f"it computes {value.dtype}, and the model expects {tensor.dtype}")
+        return value
 
 
 def _check_broadcast(operands: Sequence[Array], call: Call) -> None:

@@ -185,8 +185,9 @@ class TestUsersKernels:
 
     def test_a_failure_names_the_operator(self, compute):
         register_kernel("Broken", lambda x: x.nonsense)
-        with pytest.raises(InvalidModelError, match=r"\(Broken\): its kernel failed"):
+        with pytest.raises(AttributeError) as caught:
             compute("Broken", [0.0])
+        assert caught.value.__notes__ == ["in the kernel of operator 0 (Broken)"]
 
     def test_a_kernel_cannot_change_its_operands(self, load):
         register_kernel("InPlace", lambda x: np.negative(x, out=x))

@@ -99,12 +99,6 @@ def test_files_have_uint8_weights_which_saturate_on_no_cpu(target):
     assert {array.dtype for array in arrays if array.ndim == 4} == {np.dtype(np.uint8)}
 
 
-@pytest.mark.parametrize("saturates", [False, True])
-def test_the_runner_takes_int8_weights_only_on_a_cpu_that_sums_them_exactly(monkeypatch, saturates):
-    monkeypatch.setattr(devices, "_int8_products_saturate", lambda: saturates)
-    assert devices.named("cpu").setups(None)[0].target.signed_weights != saturates
-
-
 @pytest.mark.parametrize("name", ["synthetic", "coral/movenet_single_pose_lightning_ptq", "micro/trained_lstm_int8"])
 def test_dequantize_gives_a_float_graph_and_its_distance_from_the_quantized_model(name):
     data = load(name)

@@ -193,9 +193,9 @@ def test_nan_and_infinity_must_be_where_the_reference_has_them(actual, expected,
 
 
 def test_a_fault_in_any_operator_of_the_palm_detector_is_traced_to_it():
-    from lite2onnx.backends import devices
+    from lite2onnx.backends.cpu import AS_WRITTEN
     from lite2onnx.options import Options
-    from lite2onnx.runtime.selection import opener
+    from lite2onnx.backends.sessions import opener
     from lite2onnx.verification.oracle import Oracle
     from lite2onnx.verification.verifier import Verifier
 
@@ -207,7 +207,6 @@ def test_a_fault_in_any_operator_of_the_palm_detector_is_traced_to_it():
     report = verify(path, spoil_result(copy(model), taps[computing[70].outputs[0]].name))
     assert report.divergence.index == computing[70].position
     verifier = Verifier(Oracle(load(path, Options())), (), 2e-3)
-    setup = devices.Setup(devices.CPU_PROVIDER, optimize=False)
     for op in computing:
         faulty = spoil_result(copy(model), taps[op.outputs[0]].name, operand=1.01)
-        assert verifier.trace(faulty, opener(faulty, setup, 1, 2, has_state=False)).index == op.position
+        assert verifier.trace(faulty, opener(faulty, AS_WRITTEN, 1, 2, has_state=False)).index == op.position

@@ -16,7 +16,7 @@ from lite2onnx_reference.registry import kernel
 
 # The width of LiteRT's accumulator. Ours is a float.
 _ACCUMULATOR = ("quantized_bias_type",)
-_PATCH_BYTES = 1 << 22
+_PATCH_BYTES = 1 << 20
 
 
 @kernel("CONV_2D", reads=weighted(0, 1, 2), ignores=_ACCUMULATOR)
@@ -50,6 +50,7 @@ def depthwise_conv_2d(
         padding, x.shape[1:-1], weights.shape[1:-1], (stride_h, stride_w), (dilation_h_factor, dilation_w_factor)
     )
     check_same_type(x, weights)
+    require(x.shape[-1], "its input has no channels")
     multiplier, rest = divmod(weights.shape[-1], x.shape[-1])
     require(len(weights) == 1 and not rest, f"weights {list(weights.shape)} do not fit {x.shape[-1]} channels")
     call.check_size((*x.shape[:-1], weights.shape[-1]), x.dtype)
@@ -79,7 +80,8 @@ def conv_3d_transpose(
     stride_d: int, stride_h: int, stride_w: int, dilation_d_factor: int, dilation_h_factor: int, dilation_w_factor: int,
 ) -> Array:  # fmt: skip
     weights = np.moveaxis(weights, -2, 0)
-    strides, dilations = (stride_d, stride_h, stride_w), (dilation_d_factor, dilation_h_factor, dilation_w_factor)
+    strides = stride_d, stride_h, stride_w
+    dilations = dilation_d_factor, dilation_h_factor, dilation_w_factor
     axes = windows(padding, _spatial(shape, x, len(weights)), weights.shape[1:-1], strides, dilations)
     return add_bias(spread(x, weights, axes, call), bias)
 
@@ -89,13 +91,20 @@ def add_bias(y: Array, bias: Array | None) -> Array:
     if bias is not None:
         check_same_type(y, bias)
         require(bias.size == y.shape[-1], f"a bias of {bias.size} does not fit {y.shape[-1]} channels")
-        y += bias.ravel()
+        bias = bias.ravel()
+        if y.ndim > 2 and y.flags.c_contiguous and y.size:
+            # NumPy is slow along a short axis, so add to whole rows.
+            rows = y.reshape(-1, y.shape[-2] * y.shape[-1])
+            rows += np.tile(bias, y.shape[-2])
+        else:
+            y += bias
     return y
 
 
 def _patches(x: Array, axes: Sequence[Window], call: Call) -> Array:
     """A view [batch, *places, *taps, channels] of x, padded with zeros."""
-    places, taps = [axis.count for axis in axes], [axis.taps for axis in axes]
+    places = [axis.count for axis in axes]
+    taps = [axis.taps for axis in axes]
     if 0 in places:
         return call.full((len(x), *places, *taps, x.shape[-1]), 0, x.dtype)
     if any(axis.before or axis.after for axis in axes):
@@ -113,11 +122,18 @@ def _correlate(x: Array, weights: Array, axes: Sequence[Window], call: Call) -> 
     """`weights` is [filters, *taps, channels of one group]."""
     check_same_type(x, weights)
     depth = weights.shape[-1]
+    require(depth and x.shape[-1], "its operands have no channels")
     groups, rest = divmod(x.shape[-1], depth)
     require(not rest and not len(weights) % groups, f"weights {list(weights.shape)} do not fit {x.shape[-1]} channels")
     shape = (len(x), *(axis.count for axis in axes), len(weights))
     call.check_size(shape, x.dtype)
-    y, patches = np.empty(shape, x.dtype), _patches(x, axes, call)
+    if groups == 1 and all(axis.stride == 1 for axis in axes):
+        if all(axis.taps == 1 for axis in axes):
+            return (x.reshape(-1, depth) @ weights.reshape(-1, depth).T).reshape(shape)
+        if 8 * len(weights) <= depth:
+            return _correlate_few_filters(x, weights, axes, call)
+    y = np.empty(shape, x.dtype)
+    patches = _patches(x, axes, call)
     filters = weights.reshape(groups, len(weights) // groups, -1)
 
     # Patches are copied out a few rows at a time, which bounds the memory.
@@ -129,6 +145,18 @@ def _correlate(x: Array, weights: Array, axes: Sequence[Window], call: Call) -> 
         target = y[:, top : top + rows, ..., group * filters.shape[1] : (group + 1) * filters.shape[1]]
         target[...] = (block.reshape(-1, filters.shape[2]) @ filters[group].T).reshape(target.shape)
     return y
+
+
+def _correlate_few_filters(x: Array, weights: Array, axes: Sequence[Window], call: Call) -> Array:
+    """Multiplies first and shifts afterwards: with few filters, copying out patches would cost more than the sums."""
+    call.check_size((*weights.shape[1:-1], *x.shape[:-1]), x.dtype)
+    y = np.zeros((len(weights), len(x), *(axis.count for axis in axes)), x.dtype)
+    for plane, kernel_weights in zip(y, weights, strict=True):
+        products = np.tensordot(kernel_weights, x, (-1, -1))
+        for overlap in itertools.product(*(axis.overlaps() for axis in axes)):
+            tap, places, elements = zip(*overlap, strict=True)
+            plane[:, *places] += products[*tap, :, *elements]
+    return np.ascontiguousarray(np.moveaxis(y, 0, -1))
 
 
 def _spatial(shape: Array, x: Array, filters: int) -> list[int]:

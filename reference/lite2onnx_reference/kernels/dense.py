@@ -1,5 +1,7 @@
 """Matrix products, and the Fourier transform."""
 
+import math
+
 import numpy as np
 
 from lite2onnx.model import Array
@@ -19,7 +21,7 @@ def fully_connected(x: Array, weights: Array, bias: Array | None = None, *, call
     check_same_type(x, weights)
     units, depth = weights.shape
     require(not keep_num_dims or x.shape[-1] == depth, f"{list(x.shape)} does not end in the weights' {depth}")
-    rows = x.reshape(-1, depth)
+    rows = x.reshape(-1 if depth else math.prod(x.shape[:-1]), depth)
     call.check_size((len(rows), units), x.dtype)
     y = add_bias(rows @ weights.T, bias)
     return y.reshape(*x.shape[:-1], units) if keep_num_dims else y
@@ -28,7 +30,8 @@ def fully_connected(x: Array, weights: Array, bias: Array | None = None, *, call
 @kernel("BATCH_MATMUL", ignores=HYBRID)
 def batch_matmul(a: Array, b: Array, *, call: Call, adj_x: bool, adj_y: bool) -> Array:
     check_same_type(a, b)
-    a, b = a.mT if adj_x else a, b.mT if adj_y else b
+    a = a.mT if adj_x else a
+    b = b.mT if adj_y else b
     call.check_size((*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]), a.dtype)
     require(a.shape[-1] == b.shape[-2], f"{list(a.shape)} cannot be multiplied by {list(b.shape)}")
     return a @ b
