@@ -10,16 +10,16 @@ import numpy as np
 import onnx
 
 from lite2onnx.backends import devices
+from lite2onnx.backends.cpu import AS_WRITTEN
+from lite2onnx.backends.device import Adapter, DeviceOptions
 from lite2onnx.backends.session import feed_names, shape_of
+from lite2onnx.backends.sessions import opener
 from lite2onnx.conversion import translate
-from lite2onnx.errors import DeviceError, InputError, InvalidModelError
+from lite2onnx.errors import DeviceError, InvalidModelError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import load
 from lite2onnx.reader import Source, read_bytes
-from lite2onnx.backends.sessions import opener
-from lite2onnx.backends.cpu import AS_WRITTEN
-from lite2onnx.backends.device import Adapter, DeviceOptions
 from lite2onnx.targets import PLAIN
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance, compare
 from lite2onnx.verification.arguments import fits
@@ -95,8 +95,7 @@ def verify(
     setup = devices.plain_setup(where)
     verifier = Verifier(oracle, as_samples(samples), checked_tolerance(tolerance))
     open_graph, open_as_written = (
-        opener(graph, how, where.threads, len(oracle.outputs), has_state=is_ours)
-        for how in (setup, AS_WRITTEN)
+        opener(graph, how, where.threads, len(oracle.outputs), has_state=is_ours) for how in (setup, AS_WRITTEN)
     )
     try:
         verdict = _judge(verifier, graph, open_graph)

@@ -16,7 +16,7 @@ from lite2onnx.provenance import Location
 from lite2onnx.verification.agreement import FLOOR, Difference, compare, peak
 from lite2onnx.verification.graphs import from_graph
 from lite2onnx.verification.oracle import Oracle
-from lite2onnx.verification.verdict import Divergence as Divergence
+from lite2onnx.verification.verdict import Divergence
 
 _SHARE_OFF_IF_WEIGHTED = 0.05
 """A long sum rarely lands on a tie, so more than this is a bias, such as a wrong zero point."""

@@ -18,8 +18,7 @@ from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.plan import make_plan
 from lite2onnx.verification.probes import Sample, all_zero_outputs, find_probes
 from lite2onnx.verification.seeding import cut_before
-from lite2onnx.verification.sessions import Opener
-from lite2onnx.verification.sessions import Session
+from lite2onnx.verification.sessions import Opener, Session
 from lite2onnx.verification.stepwise import Diverged, OperatorCheck
 from lite2onnx.verification.verdict import Divergence, Verdict
 

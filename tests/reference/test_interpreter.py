@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lite2onnx import CancelledError, InputError, InvalidModelError, LimitError, Limits, UnsupportedError
+from lite2onnx import CancelledError, InputError, LimitError, Limits, UnsupportedError
 from lite2onnx_reference import register_kernel, registry, supported_operators
 from tests.operators.cases.control import accumulate, handle, initializer, loop_graphs, looping
 from tests.support.tflite_writer import Graph, Quantized

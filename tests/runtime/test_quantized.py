@@ -5,7 +5,6 @@ import pytest
 from onnx import numpy_helper
 
 from lite2onnx import Reference, Runner, convert, verify
-from lite2onnx.backends import devices
 from lite2onnx.reader import read_model
 from tests.support.environment import shared
 from tests.support.graphs import (

@@ -83,9 +83,9 @@ def test_a_detector_that_finds_nothing_in_noise_is_still_checked():
     assert "with seeded values" in verify(data, model).reason
 
 
-def test_an_output_that_is_always_blank_is_not_called_proven():
+def test_an_output_that_is_always_zero_is_not_called_proven():
     data = unary("ZEROS_LIKE")
-    with pytest.warns(VerificationWarning, match="blank"):
+    with pytest.warns(VerificationWarning, match="all zeros"):
         assert Runner(data, device="cpu").device == "cpu"
     assert verify(data).unproven == ("t1",)
     assert not verify(data, as_another_tools(convert(data))).ok
@@ -194,8 +194,8 @@ def test_nan_and_infinity_must_be_where_the_reference_has_them(actual, expected,
 
 def test_a_fault_in_any_operator_of_the_palm_detector_is_traced_to_it():
     from lite2onnx.backends.cpu import AS_WRITTEN
-    from lite2onnx.options import Options
     from lite2onnx.backends.sessions import opener
+    from lite2onnx.options import Options
     from lite2onnx.verification.oracle import Oracle
     from lite2onnx.verification.verifier import Verifier
 
