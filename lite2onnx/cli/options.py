@@ -10,7 +10,6 @@ import typer
 
 from lite2onnx.limits import Limits
 
-
 _LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
 _MULTIPLES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
