@@ -29,9 +29,9 @@ if TYPE_CHECKING:
     from lite2onnx.hands.result import Hands
     from lite2onnx.hands.tracker import HandTracker
     from lite2onnx.interface import TensorInfo
+    from lite2onnx.runtime.attempt import Attempt
     from lite2onnx.runtime.reference import Reference
     from lite2onnx.runtime.runner import Runner, Task
-    from lite2onnx.runtime.selection import Attempt
     from lite2onnx.runtime.verify import Report, verify
     from lite2onnx.saving import save
     from lite2onnx.summary import Summary, register_counting_rule, summarize
@@ -75,7 +75,7 @@ __all__ = [
 
 # Loaded on first use: importing onnx alone takes half a second.
 _HOMES = {
-    "Attempt": "runtime.selection",
+    "Attempt": "runtime.attempt",
     "Builder": "translate.builder",
     "Divergence": "verification.verdict",
     "HandTracker": "hands.tracker",

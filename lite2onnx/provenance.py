@@ -1,7 +1,7 @@
 """What a converted model records of its origin, so that it can be verified and traced from the file alone."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ _SOURCE = "lite2onnx.source_sha256"
 _OPTIONS = "lite2onnx.options"
 _TENSORS = "lite2onnx.tensors"
 _TARGET = "lite2onnx.target"
+_STATE = "lite2onnx.state"
 
 
 class Location(NamedTuple):
@@ -22,6 +23,15 @@ class Location(NamedTuple):
     """For each of its axes there, the TFLite axis that it holds."""
     channels: int = 0
     """If it is reshaped or has further channels there: how many values each pixel has."""
+    kept: tuple[int, ...] = ()
+    """If some of its channels were dropped there: the others."""
+
+
+class StatePair(NamedTuple):
+    """The input that takes a variable, and the output that gives its value for the next run."""
+
+    input: str
+    output: str
 
 
 @dataclass(frozen=True)
@@ -32,14 +42,21 @@ class Provenance:
     """By the tensor's index in the converted subgraph."""
     target: str
     """Empty in the oldest files, which do not say."""
+    state: tuple[StatePair, ...] = ()
+    """In the order of the graph's last inputs and outputs. The oldest files have state, and do not list it."""
 
     def properties(self) -> dict[str, str]:
-        return {
+        locations = {index: at if at.kept else at[:3] for index, at in self.locations.items()}
+        properties = {
             _SOURCE: self.source_sha256,
             _OPTIONS: self.options.to_json(),
-            _TENSORS: json.dumps(self.locations, separators=(",", ":")),
-            _TARGET: self.target,
+            _TENSORS: json.dumps(locations, separators=(",", ":")),
         }
+        if self.target:
+            properties[_TARGET] = self.target
+        if self.state:
+            properties[_STATE] = json.dumps([pair._asdict() for pair in self.state])
+        return properties
 
     @classmethod
     def read(cls, properties: Mapping[str, str]) -> "Provenance | None":
@@ -47,11 +64,13 @@ class Provenance:
         if not properties.keys() >= {_SOURCE, _OPTIONS, _TENSORS}:
             return None
         try:
-            locations = {
-                int(index): Location(str(name), tuple(map(int, order)), int(channels))
-                for index, (name, order, channels) in json.loads(properties[_TENSORS]).items()
-            }
+            locations = {int(index): _location(*at) for index, at in json.loads(properties[_TENSORS]).items()}
+            state = tuple(StatePair(**pair) for pair in json.loads(properties.get(_STATE, "[]")))
             options = Options.checked(json.loads(properties[_OPTIONS]))
-            return cls(properties[_SOURCE], options, locations, properties.get(_TARGET, ""))
+            return cls(properties[_SOURCE], options, locations, properties.get(_TARGET, ""), state)
         except (AttributeError, TypeError, ValueError) as error:
             raise InvalidModelError(f"the ONNX model's lite2onnx metadata is damaged: {error}") from error
+
+
+def _location(name: str, order: Sequence[int], channels: int, kept: Sequence[int] = ()) -> Location:
+    return Location(str(name), tuple(map(int, order)), int(channels), tuple(map(int, kept)))

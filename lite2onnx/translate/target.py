@@ -24,3 +24,9 @@ class Target:
     """Whether integer kernels get int8 weights: faster, but they saturate on CPUs without VNNI."""
     unrolled_trips: int = 0
     """A loop of at most this many trips is written out."""
+    lacks: frozenset[str] = frozenset()
+    """ONNX operators that its runtimes lack, and that translators spell out."""
+    any_cell: bool = True
+    """Whether LSTM, GRU and RNN may have peepholes, and other activations than their defaults."""
+    integer_state: bool = False
+    """Whether quantized variables stay integers between runs."""
