@@ -4,13 +4,13 @@ import contextlib
 import math
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
 
 from lite2onnx.errors import OutputError
+from lite2onnx.scratch import hidden_folder
 
 PROTOBUF_LIMIT = (1 << 31) - (64 << 20)
 """Weights beyond this go to a second file. The margin is for the graph itself."""
@@ -29,7 +29,8 @@ def is_too_large(model: onnx.ModelProto) -> bool:
 
 
 def _byte_count(tensor: onnx.TensorProto) -> int:
-    return math.prod(tensor.dims) * int(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize)
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+    return math.prod(tensor.dims) * int(dtype.itemsize)
 
 
 class Stage:
@@ -37,6 +38,7 @@ class Stage:
 
     def __init__(self, cleanup: contextlib.ExitStack) -> None:
         self._cleanup = cleanup
+        self._hidden: dict[Path, Path] = {}
         self._moves: list[tuple[Path, Path]] = []
 
     def make_folder(self, path: Path) -> None:
@@ -51,8 +53,10 @@ class Stage:
     def add(self, model: onnx.ModelProto, path: Path) -> None:
         with _writing(path):
             _check_is_replaceable(path)
-            hidden = tempfile.TemporaryDirectory(prefix=".lite2onnx-", dir=path.parent, ignore_cleanup_errors=True)
-            folder = Path(self._cleanup.enter_context(hidden))
+            if path.parent not in self._hidden:
+                self._hidden[path.parent] = self._cleanup.enter_context(hidden_folder(path.parent))
+            folder = self._hidden[path.parent] / str(len(self._moves))
+            folder.mkdir()
             if is_too_large(model):
                 weights = path.with_name(f"{path.name}.data")
                 _check_is_replaceable(weights)
@@ -70,7 +74,8 @@ class Stage:
             for written, destination in self._moves:
                 with _writing(destination):
                     if len(self._moves) > 1:
-                        undo.callback(_restore, _set_aside(destination, written.with_suffix(".earlier")), destination)
+                        backup = _set_aside(destination, written.with_suffix(".earlier"))
+                        undo.callback(_restore, backup, destination)
                     written.replace(destination)
             undo.pop_all()
 
@@ -100,8 +105,10 @@ def _check_is_replaceable(path: Path) -> None:
     """A rename would replace a device or a read-only file without complaint."""
     if not path.parent.is_dir():
         raise OutputError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.is_dir():
+        raise OutputError(f"cannot write {path}: it is a folder")
     if path.exists() and not path.is_file():
-        raise OutputError(f"cannot write {path}: it is {'a folder' if path.is_dir() else 'not a regular file'}")
+        raise OutputError(f"cannot write {path}: it is not a regular file")
     if path.exists() and not os.access(path, os.W_OK):
         raise OutputError(f"cannot write {path}: it is read-only")
 

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Sequence
 
+from lite2onnx.cli import interrupts, streams
+
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 0, with 1 after a failure, with 2 after a mistake in the arguments, or with 130 when interrupted."""
     # The libraries read these as they load. OpenBLAS's threads spin, which on a busy machine costs more than they gain.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
-    from lite2onnx.cli.app import run
+    with streams.guarded(), interrupts.handled(is_whole_process=arguments is None):
+        from lite2onnx.cli.app import run
 
-    run(arguments)
+        run(arguments)

@@ -1,6 +1,5 @@
 """The commands, joined into one program."""
 
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -44,13 +43,9 @@ def _root(
 
 
 def run(arguments: Sequence[str] | None) -> None:
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
-    try:
-        with terminal.attached():
-            try:
-                app(arguments, prog_name="lite2onnx")
-            except EXPECTED as error:
-                terminal.fail(cause(error))
-                sys.exit(1)
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    with terminal.attached():
+        try:
+            app(arguments, prog_name="lite2onnx")
+        except EXPECTED as error:
+            terminal.fail(cause(error))
+            sys.exit(1)

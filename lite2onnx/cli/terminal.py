@@ -1,7 +1,6 @@
 """All that the commands print goes through here, so that names from a file stay text: no markup, no escape codes."""
 
 import contextlib
-import io
 import json
 import logging
 import math
@@ -103,10 +102,7 @@ def count(number: int, noun: str) -> str:
 
 @contextlib.contextmanager
 def attached() -> Iterator[None]:
-    """Warnings become single lines, and a character that the console's code page lacks is spelled out."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    """Warnings become single lines."""
     logger = logging.getLogger("lite2onnx")
     handler = _Warnings(logging.WARNING)
     logger.addHandler(handler)
