@@ -26,9 +26,15 @@ from lite2onnx.version import __version__
 if TYPE_CHECKING:
     from lite2onnx.conversion import convert
     from lite2onnx.custom import register_operator
+    from lite2onnx.face.result import Faces
+    from lite2onnx.face.tracker import FaceTracker
     from lite2onnx.hands.result import Hands
     from lite2onnx.hands.tracker import HandTracker
+    from lite2onnx.holistic.result import Holistic
+    from lite2onnx.holistic.tracker import HolisticTracker
     from lite2onnx.interface import TensorInfo
+    from lite2onnx.pose.result import Poses
+    from lite2onnx.pose.tracker import PoseTracker
     from lite2onnx.runtime.attempt import Attempt
     from lite2onnx.runtime.reference import Reference
     from lite2onnx.runtime.runner import Runner, Task
@@ -45,8 +51,12 @@ __all__ = [
     "CancelledError",
     "DeviceError",
     "Divergence",
+    "FaceTracker",
+    "Faces",
     "HandTracker",
     "Hands",
+    "Holistic",
+    "HolisticTracker",
     "InputError",
     "InternalError",
     "InvalidModelError",
@@ -54,6 +64,8 @@ __all__ = [
     "Limits",
     "Lite2OnnxError",
     "OutputError",
+    "PoseTracker",
+    "Poses",
     "Reference",
     "Report",
     "Runner",
@@ -78,8 +90,14 @@ _HOMES = {
     "Attempt": "runtime.attempt",
     "Builder": "translate.builder",
     "Divergence": "verification.verdict",
+    "FaceTracker": "face.tracker",
+    "Faces": "face.result",
     "HandTracker": "hands.tracker",
     "Hands": "hands.result",
+    "Holistic": "holistic.result",
+    "HolisticTracker": "holistic.tracker",
+    "PoseTracker": "pose.tracker",
+    "Poses": "pose.result",
     "Reference": "runtime.reference",
     "Report": "runtime.verify",
     "Runner": "runtime.runner",
