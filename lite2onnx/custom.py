@@ -34,4 +34,4 @@ def register_operator(
         raise InputError(f"the operator {name!r} is already registered")
     register_kernel(name, kernel)
     declare(name, Facts("broadcast" if elementwise else "mixed", elementwise=elementwise, decides=decides))
-    translates(name, custom=True)(translator)
+    translates(name, custom=True, from_user=True)(translator)

@@ -1,6 +1,7 @@
 """Every error that lite2onnx raises on purpose."""
 
 from collections.abc import Iterable
+from typing import NoReturn
 
 
 class Lite2OnnxError(Exception):
@@ -50,10 +51,19 @@ class CancelledError(Lite2OnnxError):
 class InternalError(Lite2OnnxError):
     """A bug in lite2onnx, not a fault of the model. The exception behind it is the `__cause__`."""
 
-    @classmethod
-    def caused_by(cls, error: Exception, where: object) -> "InternalError":
-        return cls(f"{where}: a bug in lite2onnx, please report it: {type(error).__name__}: {error}")
-
 
 class VerificationWarning(UserWarning):
     """Results are available, but on weaker terms than usual."""
+
+
+_IN_USERS_CODE = "in the function that was registered for "
+
+
+def raise_bug(error: Exception, where: object, *, from_user: bool) -> NoReturn:
+    """Nobody raised `error` on purpose. Ours becomes an `InternalError`, and a user's stays as it is, with a note."""
+    if any(note.startswith(_IN_USERS_CODE) for note in getattr(error, "__notes__", ())):
+        raise error  # from a subgraph that `where` calls
+    if from_user:
+        error.add_note(f"{_IN_USERS_CODE}{where}")
+        raise error
+    raise InternalError(f"{where}: a bug in lite2onnx, please report it: {type(error).__name__}: {error}") from error

@@ -76,6 +76,8 @@ class Op:
     intermediates: tuple[int, ...] = ()
     position: int = 0
     """Its place in the file, which stays when others are dropped."""
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    """A composite's own options, which its decomposition has built in."""
 
     def __str__(self) -> str:
         return f"operator {self.position} ({self.name})"

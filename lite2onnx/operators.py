@@ -52,6 +52,8 @@ class Facts:
     """Each element of the result is an operand's element or a constant, so nothing is rounded."""
     decides: bool = False
     """A difference in the last place of an input can change the result entirely."""
+    partial: bool = False
+    """It gives NaN or overflows on some ordinary numbers."""
     sums: bool = False
     """It adds or averages its inputs, so its rounding error goes with their size, not with the result's."""
     multiplies: bool = False
@@ -106,12 +108,14 @@ def _rows(names: str, row: Facts) -> None:
 
 ELEMENTWISE = Facts("broadcast", work="results", elementwise=True)
 
-_rows("ABS COMPLEX_ABS COS EXP LOG NEG POW RSQRT SIN SQRT SQUARE SQUARED_DIFFERENCE", ELEMENTWISE)
+_rows("ABS COMPLEX_ABS COS NEG SIN SQUARE SQUARED_DIFFERENCE", ELEMENTWISE)
+_rows("EXP LOG POW RSQRT SQRT", replace(ELEMENTWISE, partial=True))
 _rows("ELU GELU HARD_SWISH LEAKY_RELU LOGISTIC PRELU RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 TANH", ELEMENTWISE)
 _rows("BITWISE_XOR LOGICAL_AND LOGICAL_NOT LOGICAL_OR RIGHT_SHIFT", ELEMENTWISE)
 _rows("MAXIMUM MINIMUM SELECT_V2", replace(ELEMENTWISE, copies=True))
 _rows("ADD ADD_N SUB", replace(ELEMENTWISE, sums=True))
-_rows("DIV MUL", replace(ELEMENTWISE, multiplies=True))
+_rows("MUL", replace(ELEMENTWISE, multiplies=True))
+_rows("DIV", replace(ELEMENTWISE, multiplies=True, partial=True))
 _rows("ATAN2 BUCKETIZE CAST CEIL FAKE_QUANT FLOOR FLOOR_DIV FLOOR_MOD ROUND SIGN", replace(ELEMENTWISE, decides=True))
 _rows("EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL", replace(ELEMENTWISE, decides=True))
 _rows("IMAG REAL ZEROS_LIKE", replace(ELEMENTWISE, work="none", copies=True))

@@ -21,9 +21,11 @@ _ENUMS = {
 
 
 def custom_options(name: str, raw: bytes) -> dict[str, Any]:
-    """Options by name. Bytes in no known format come back whole, as `raw_options`."""
-    if name in _STRUCTS:
-        return _struct(name, raw)
+    return _struct(name, raw) if name in _STRUCTS else map_options(raw)
+
+
+def map_options(raw: bytes) -> dict[str, Any]:
+    """The entries of a flexbuffer map. Bytes in no known format come back whole, as `raw_options`."""
     if not raw:
         return {}
     try:

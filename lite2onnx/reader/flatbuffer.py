@@ -14,7 +14,7 @@ from lite2onnx.model import Array, Metadata, Model, Op, Signature, Subgraph
 from lite2onnx.reader import integrity
 from lite2onnx.reader.archives import ZIP_ERRORS
 from lite2onnx.reader.bundle import is_bundle, read_bundle
-from lite2onnx.reader.custom_options import custom_options
+from lite2onnx.reader.custom_options import custom_options, map_options
 from lite2onnx.reader.metadata import read_metadata
 from lite2onnx.reader.options import builtin_options, operator_name
 from lite2onnx.reader.plain_integers import without_idle_scales
@@ -130,6 +130,9 @@ class _Parser:
             explicit = frozenset(options)
         else:
             options, explicit = builtin_options(bare.name, table)
+        attributes = {}
+        if bare.name == "STABLEHLO_COMPOSITE" and not bare.is_custom:
+            attributes = map_options(bytes(options["composite_attributes"]))
         inputs = integers(table.InputsAsNumpy())
         return replace(
             bare,
@@ -139,6 +142,7 @@ class _Parser:
             explicit=explicit,
             intermediates=integers(table.IntermediatesAsNumpy()),
             position=position,
+            attributes=MappingProxyType(attributes),
         )
 
     def metadata(self) -> Metadata:

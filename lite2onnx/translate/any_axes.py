@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Tensor
 from lite2onnx.translate import scopes
 from lite2onnx.translate.arrays import pick
@@ -42,7 +42,8 @@ def any_axes(position: int, new_axes: int = 0) -> Callable[[Function], Function]
                 results = translate(g, *operands[:position], constant, *operands[position + 1 :], **options)
                 return [results] if isinstance(results, Value) else list(results)
 
-            return _switch(g, g.elements(axes), operands[position == 0].rank + new_axes, site.outputs[0], case)
+            x = operands[1 if position == 0 else 0]
+            return _switch(g, g.elements(axes), x.rank + new_axes, site.outputs[0], case)
 
         if not takes_site:
             site = inspect.Parameter("site", inspect.Parameter.KEYWORD_ONLY, annotation=Site)
@@ -59,17 +60,19 @@ def _switch(
         raise UnsupportedError(f"{len(axes)} axes of {rank} that are known only at run time")
     ranks = {}
     for fixed in itertools.product(range(rank), repeat=len(axes)):
-        with g.graph.scope(), contextlib.suppress(ValueError):
+        with g.graph.scope(), contextlib.suppress(Malformed):
             ranks[fixed] = case(fixed)[0].rank
     # A repeated axis is reduced once, and all branches must agree on the result's rank.
     wanted = len(declared.shape) if declared.has_rank else min(ranks.values(), default=0)
     if not (possible := [fixed for fixed in ranks if ranks[fixed] == wanted]):
-        raise ValueError("it fits no axis of its input")
+        raise Malformed("it fits no axis of its input")
     # Any other axes get a number that is out of range, so that the run fails.
     numbers = np.full((rank,) * len(axes), len(possible))
     for number, fixed in enumerate(possible):
         numbers[fixed] = number
-    chosen = functools.reduce(lambda table, axis: pick(g, table, axis), axes, g.const(numbers, np.int64))
+    chosen = g.const(numbers, np.int64)
+    for axis in axes:
+        chosen = pick(g, chosen, axis)
     chosen = pick(g, g.const(range(len(possible)), np.int64), chosen)
 
     def among(first: int, stop: int) -> list[Value]:

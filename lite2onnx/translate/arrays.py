@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.entries import entries_of
 from lite2onnx.translate.layout import natural, positive_axis, without
@@ -30,11 +31,29 @@ def product(dims: Sequence[Dim]) -> Dim:
 def larger(a: Dim, b: Dim) -> Dim:
     if isinstance(a, Value):
         return a.g.map("Max", a, b)
-    return larger(b, a) if isinstance(b, Value) else max(a, b)
+    if isinstance(b, Value):
+        return b.g.map("Max", b, a)
+    return max(a, b)
 
 
 def smaller(a: Dim, b: Dim) -> Dim:
     return -larger(-a, -b)
+
+
+def per_axis(g: Builder, x: Value, count: int) -> list[Dim]:
+    """The entries of an operand that has one for each of `count` axes."""
+    entries = g.elements(x)
+    if len(entries) != count:
+        raise Malformed(f"an operand has {len(entries)} entries, and needs {count}")
+    return entries
+
+
+def pairs_per_axis(g: Builder, x: Value, count: int) -> list[tuple[Dim, Dim]]:
+    """The amounts before and after each of `count` axes."""
+    flat = per_axis(g, x, 2 * count)
+    if any(amount is not None and amount < 0 for amount in known(flat)):
+        raise Malformed("an amount to pad or crop is negative")
+    return list(zip(flat[::2], flat[1::2], strict=True))
 
 
 def arange(g: Builder, length: Dim) -> Value:
@@ -59,12 +78,14 @@ def filled(g: Builder, dims: Sequence[Dim], value: Value) -> Value:
 
 
 def sliced(g: Builder, x: Value, spans: Mapping[int, Span]) -> Value:
-    spans = {positive_axis(axis, x.rank): span for axis, span in spans.items() if not _takes_all(span, x.shape[axis])}
+    spans = {positive_axis(axis, x.rank): span for axis, span in spans.items()}
+    spans = {axis: span for axis, span in spans.items() if not _takes_all(span, x.shape[axis])}
     if not spans:
         return x
     starts, stops, steps = zip(*spans.values(), strict=True)
     shape = tuple(_length(spans.get(axis, Span()), x.shape[axis]) for axis in x.order)
-    return g.emit("Slice", x.as_stored, starts, stops, list(map(x.axis, spans)), steps, order=x.order, shape=shape)
+    axes = [x.axis(axis) for axis in spans]
+    return g.emit("Slice", x.as_stored, starts, stops, axes, steps, order=x.order, shape=shape)
 
 
 def _takes_all(span: Span, size: int | None) -> bool:
@@ -73,7 +94,9 @@ def _takes_all(span: Span, size: int | None) -> bool:
 
 
 def _length(span: Span, size: int | None) -> int | None:
-    return None if size is None or None in known(span) else len(range(size)[slice(*known(span))])
+    if size is None or None in known(span):
+        return None
+    return len(range(size)[slice(*known(span))])
 
 
 def pick(g: Builder, x: Value, index: Dim, axis: int = 0) -> Value:
@@ -83,7 +106,8 @@ def pick(g: Builder, x: Value, index: Dim, axis: int = 0) -> Value:
 
 
 def take(g: Builder, x: Value, indices: Value, axis: int = 0) -> Value:
-    indices = indices if indices.dtype in (np.int32, np.int64) else g.cast(indices, np.int64)
+    if indices.dtype not in (np.int32, np.int64):
+        indices = g.cast(indices, np.int64)
     if indices.rank == 1:
         return g.emit("Gather", x.as_stored, indices, axis=x.axis(axis), order=x.order)
     return g.emit("Gather", x, indices, axis=positive_axis(axis, x.rank))
@@ -95,6 +119,8 @@ def concat(g: Builder, parts: Sequence[Value], axis: int) -> Value:
     if len(parts) == 1:
         return parts[0]
     rank = parts[0].rank
+    if any(part.rank != rank for part in parts):
+        raise Malformed(f"it joins tensors of ranks {[part.rank for part in parts]}")
     orders = [part.order for part in parts if not part.is_constant] or [natural(rank)]
     order = max(orders, key=lambda order: (order != natural(rank), orders.count(order)))
     stored_axis = order.index(positive_axis(axis, rank))
@@ -107,12 +133,15 @@ def stack(g: Builder, parts: Sequence[Value], axis: int) -> Value:
 
 def split(g: Builder, x: Value, sizes: Sequence[Dim], axis: int) -> list[Value]:
     fixed = [size for size in known(sizes) if size is not None]
-    if any(size < 0 for size in fixed) or (len(fixed) == len(sizes) and x.shape[axis] not in (None, sum(fixed))):
-        raise ValueError(f"parts of {fixed} do not make up an axis of {x.shape[axis]}")
+    whole = x.shape[positive_axis(axis, x.rank)]
+    adds_up = len(fixed) < len(sizes) or whole in (None, sum(fixed))
+    if not adds_up or any(size < 0 for size in fixed):
+        raise Malformed(f"parts of {fixed} do not make up an axis of {whole}")
     if x.is_constant or len(sizes) == 1 or entries_of(x) is not None:
         stops = [sum(sizes[: position + 1]) for position in range(len(sizes))]
         return [sliced(g, x, {axis: Span(stop - size, stop)}) for size, stop in zip(sizes, stops, strict=True)]
-    stored, at = x.as_stored, x.axis(axis)
+    stored = x.as_stored
+    at = x.axis(axis)
     shapes = [(*stored.shape[:at], size, *stored.shape[at + 1 :]) for size in known(sizes)]
     return g.emit_many("Split", stored, sizes, shapes=shapes, axis=at, order=x.order)
 
@@ -134,7 +163,8 @@ def reduce(g: Builder, op_type: str, x: Value, axes: Sequence[int], keep_dims: b
     gone = {positive_axis(axis, x.rank) for axis in axes}
     if not gone:
         return x
-    stored_axes, order = sorted(map(x.axis, gone)), x.order if keep_dims else without(x.order, gone)
+    stored_axes = sorted(map(x.axis, gone))
+    order = x.order if keep_dims else without(x.order, gone)
     if op_type == "ReduceSum":  # the only one whose axes are an input at opset 17
         return g.emit(op_type, x.as_stored, stored_axes, keepdims=int(keep_dims), order=order)
     return g.emit(op_type, x.as_stored, axes=stored_axes, keepdims=int(keep_dims), order=order)

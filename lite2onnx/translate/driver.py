@@ -1,24 +1,25 @@
 """Walks a subgraph, and gives each operator's function what it need not repeat: options, quantization, context."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, UnsupportedError
+from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, Malformed, UnsupportedError, raise_bug
 from lite2onnx.interface import Entry
-from lite2onnx.model import Op, Subgraph, Tensor
+from lite2onnx.model import Op, Shape, Subgraph, Tensor
+from lite2onnx.operands import shape_fault
 from lite2onnx.translate import qdq, tensors
 from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.registry import ACTIVATION, Translator, translator_for
+from lite2onnx.translate.registry import ACTIVATION, Translator, composite_translator_for, translator_for
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Complex, Value
 from lite2onnx.translate.variables import Handle, Variables
 
 Result: TypeAlias = Value | Complex | Handle
 
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError)
 _MOST_VISITS_PER_OP = 1000
 """Subgraphs are inlined at each call, which a few nested ones can make exponential."""
 
@@ -52,29 +53,25 @@ class Driver:
             self._visits_left -= 1
             if self._visits_left < 0:
                 raise LimitError("the model's subgraphs call each other too many times to be inlined")
-            try:
-                with self.g.graph.naming(f"{op.name.lower()}_{op.position}"):
-                    self._translate(op, frame)
-            except _MALFORMED as error:
-                raise InvalidModelError(f"{op} is malformed: {error}") from error
-            except Lite2OnnxError as error:
-                raise type(error)(f"{op}: {error}") from error
+            with _attributed(op), self.g.graph.naming(f"{op.name.lower()}_{op.position}"):
+                self._translate(op, frame)
         return frame
 
     def trusts_shape(self, tensor: Tensor) -> bool:
         """Old converters write placeholders as if they were real sizes."""
-        return not self._entry.resized and (None in tensor.shape or (tensor.has_rank and self._inputs_are_fixed))
+        if self._entry.resized:
+            return False
+        return None in tensor.shape or (tensor.has_rank and self._inputs_are_fixed)
 
     def _translate(self, op: Op, frame: "Frame") -> None:
-        g, declared, translator = self.g, frame.graph.tensors, translator_for(op)
         site = Site.of(op, frame.graph)
-        operands = [None if index is None else frame[index] for index in op.inputs]
-        while operands and operands[-1] is None:
-            operands.pop()
-        options = translator.options(op)
-        if translator.takes_site:
-            options["site"] = site
-        returned = self._apply(translator, operands, site, options)
+        operands = frame.operands(op)
+        if fault := shape_fault(op, [_shape_of(x) for x in operands]):
+            raise Malformed(fault)
+        translator = translator_for(op)
+        returned = self._apply_composite(op, operands)
+        if returned is None:
+            returned = self._apply(translator, op, operands, site)
         if isinstance(returned, Stateful):
             for index, operand in zip(op.inputs, operands, strict=False):
                 if index is not None and isinstance(operand, Value) and operand in returned.updates:
@@ -82,50 +79,121 @@ class Driver:
             returned = returned.results
         results = [returned] if isinstance(returned, Result) else list(returned)
         if len(results) != len(op.outputs):
-            raise ValueError(f"it has {len(results)} results, and the file lists {len(op.outputs)}")
+            raise Malformed(f"it has {len(results)} results, and the file lists {len(op.outputs)}")
 
-        activation = "NONE" if ACTIVATION in options else op.options.get(ACTIVATION, "NONE")
-        for index, result in zip(op.outputs, results, strict=True):
-            if isinstance(result, Value):
-                result = tensors.finished(g, result, declared[index], activation, site)
-                if self.trusts_shape(declared[index]):
-                    result = tensors.with_declared_dims(result, declared[index])
-            frame.values[index] = result
+        activation = op.options.get(ACTIVATION, "NONE")
+        if ACTIVATION in translator.options(op):
+            activation = "NONE"  # the function has applied it
+        for index, result, declared in zip(op.outputs, results, site.outputs, strict=True):
+            frame.values[index] = self._finished(result, declared, activation, site)
             activation = "NONE"  # later results are indices
 
-    def _apply(self, translator: Translator, operands: list[Any], site: Site, options: dict[str, Any]) -> Any:
-        g, pairs = self.g, list(zip(operands, site.inputs, strict=False))
+    def _finished(self, result: Result, declared: Tensor, activation: str, site: Site) -> Result:
+        _check_kind(result, declared)
+        if not isinstance(result, Value):
+            return result
+        result = tensors.finished(self.g, result, declared, activation, site)
+        if self.trusts_shape(declared):
+            result = tensors.with_declared_dims(result, declared)
+        return result
+
+    def _apply_composite(self, op: Op, operands: list[Any]) -> Any:
+        """None unless `op` is a composite that has a translator of its own, which takes it."""
+        translator = composite_translator_for(op)
+        if translator is None or not translator.accepts(operands, op.attributes):
+            return None
+        return translator.function(self.g, *operands, **op.attributes)
+
+    def _apply(self, translator: Translator, op: Op, operands: list[Any], site: Site) -> Any:
+        options = translator.options(op)
+        if translator.takes_site:
+            options["site"] = site
         try:
-            translator.signature.bind(g, *operands, **options)
+            translator.signature.bind(self.g, *operands, **options)
         except TypeError as error:
-            raise ValueError(f"it does not have the operands and options that it needs ({error})") from error
+            raise Malformed(f"it does not have the operands and options that it needs ({error})") from None
         if translator.kind == "calls":
             return translator.function(self, *operands, **options)
+        if translator.kind == "copies" and any(isinstance(x, Complex) for x in operands):
+            return self._apply_to_parts(translator, operands, options)
+        pairs = zip(operands, site.inputs, strict=False)
+        operands = [self._as_operand(translator, x, declared, site) for x, declared in pairs]
+        return translator.function(self.g, *operands, **options)
+
+    def _as_operand(self, translator: Translator, x: Result | None, declared: Tensor | None, site: Site) -> Any:
+        """`x` as a function of the translator's kind sees it."""
+        if declared is None or not isinstance(x, Value):
+            return x
         if translator.kind == "bits":
-            operands = [tensors.to_file_form(g, x, t) if t and isinstance(x, Value) else x for x, t in pairs]
-        if translator.kind == "copies":
-            if any(isinstance(x, Complex) for x in operands):
-                return self._apply_to_parts(translator, operands, options)
-            operands = [tensors.relabelled(x, t, site.outputs[0]) if t else x for x, t in pairs]
-        return translator.function(g, *operands, **options)
+            return tensors.to_file_form(self.g, x, declared)
+        if translator.kind == "copies" and site.outputs:
+            return tensors.relabelled(x, declared, site.outputs[0])
+        return x
 
     def _apply_to_parts(self, translator: Translator, operands: list[Any], options: dict[str, Any]) -> list[Complex]:
-        real, imag = (
-            translator.function(self.g, *(x[part] if isinstance(x, Complex) else x for x in operands), **options)
-            for part in (0, 1)
-        )
-        return [Complex(real, imag)] if isinstance(real, Value) else list(map(Complex, real, imag))
+        def translate(part: int) -> list[Value]:
+            parts = [x[part] if isinstance(x, Complex) else x for x in operands]
+            results = translator.function(self.g, *parts, **options)
+            return [results] if isinstance(results, Value) else list(results)
+
+        return list(map(Complex, translate(0), translate(1)))
+
+
+@contextlib.contextmanager
+def _attributed(op: Op) -> Iterator[None]:
+    """Errors name the operator. Only a deliberate one blames the model."""
+    from_user = translator_for(op).from_user
+    try:
+        yield
+    except Malformed as error:
+        raise InvalidModelError(f"{op} is malformed: {error}") from error
+    except Lite2OnnxError as error:
+        error.args = (f"{op}: {error}",)
+        raise
+    except MemoryError:
+        raise
+    except Exception as error:
+        if from_user and type(error) is ValueError:  # how a user's translator refuses an operator
+            raise InvalidModelError(f"{op} is malformed: {error}") from error
+        raise_bug(error, op, from_user=from_user)
+
+
+def _shape_of(x: Result | None) -> Shape | None:
+    if isinstance(x, Complex):
+        return x.real.shape
+    return x.shape if isinstance(x, Value) else None
+
+
+def _check_kind(x: Result, declared: Tensor) -> None:
+    """The checks of operands go by the declared types to tell numbers from complex numbers and handles."""
+    if isinstance(x, Value):
+        fits = declared.dtype.kind not in "cO"
+    else:
+        fits = declared.dtype.kind == ("c" if isinstance(x, Complex) else "O")
+    if not fits:
+        raise Malformed(f"tensor {declared.name!r} is declared as {declared.type_name}, and holds something else")
 
 
 class Frame:
     """The values of one subgraph's tensors."""
 
     def __init__(self, driver: Driver, index: int, arguments: Sequence[Result]) -> None:
-        self._g, self._variables, self._index = driver.g, driver.variables, index
+        self._g = driver.g
+        self._variables = driver.variables
+        self._index = index
         self.graph: Subgraph = driver.model.subgraphs[index]
         if len(arguments) != len(self.graph.inputs):
-            raise ValueError(f"subgraph {index} takes {len(self.graph.inputs)} inputs, and gets {len(arguments)}")
+            raise Malformed(f"subgraph {index} takes {len(self.graph.inputs)} inputs, and gets {len(arguments)}")
         self.values: dict[int, Result] = dict(zip(self.graph.inputs, arguments, strict=True))
+        for position, argument in self.values.items():
+            _check_kind(argument, self.graph.tensors[position])
+
+    def operands(self, op: Op) -> list[Result | None]:
+        """Without those that are left out at the end."""
+        operands = [None if index is None else self[index] for index in op.inputs]
+        while operands and operands[-1] is None:
+            operands.pop()
+        return operands
 
     def __getitem__(self, index: int) -> Result:
         if index in self.values:
@@ -136,12 +204,15 @@ class Frame:
             if key not in self._variables.inputs:
                 self._variables.declare(key, tensors.reset_state(tensor))
             return replace(self._variables[key])  # a copy, so that `Stateful.updates` tells operands apart
+        if tensor.dtype.kind == "O":
+            raise Malformed(f"the handle {tensor.name!r} names no variable")
         data = np.zeros(tensor.default_shape, tensor.dtype) if tensor.data is None else tensor.data
         self.values[index] = tensors.constant(self._g, tensor, data)
         return self.values[index]
 
     def assign(self, index: int, value: Value) -> None:
-        if self.graph.tensors[index].is_variable and index in self.graph.inputs:
+        if not self.graph.tensors[index].is_variable:
+            return
+        if index in self.graph.inputs:
             raise UnsupportedError("its state is also an input of the graph")
-        if self.graph.tensors[index].is_variable:
-            self._variables[self._index, index] = qdq.to_float(self._g, value)
+        self._variables[self._index, index] = qdq.to_float(self._g, value)

@@ -1,11 +1,13 @@
 """ONNX operators in NumPy, for nodes whose inputs are all constant. This is how shape arithmetic becomes static."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.model import Array, Shape
 
 
@@ -13,7 +15,7 @@ def _divide(a: Array, b: Array) -> Any:
     if a.dtype.kind == "f":
         return a / b
     if not b.all():
-        raise ValueError("it divides an integer by zero")
+        raise Malformed("it divides an integer by zero")
     return (a - np.fmod(a, b)) // b
 
 
@@ -22,6 +24,13 @@ def _slice(x: Array, starts: Array, ends: Array, axes: Array, steps: Array) -> A
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         index[axis] = slice(start, end, step)
     return x[tuple(index)]
+
+
+def _gather(x: Array, indices: Array, axis: int = 0) -> Any:
+    size = x.shape[axis]
+    if ((indices < -size) | (indices >= size)).any():
+        raise Malformed(f"an index is out of range for a size of {size}")
+    return np.take(x, indices, axis)
 
 
 def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,7 +49,7 @@ _FOLDERS: dict[str, Callable[..., Any]] = {
     "Equal": np.equal,
     "Expand": lambda x, shape: np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape))),
     "Floor": np.floor,
-    "Gather": lambda x, indices, axis=0: np.take(x, indices, axis),
+    "Gather": _gather,
     "Greater": np.greater,
     "GreaterOrEqual": np.greater_equal,
     "Less": np.less,
@@ -73,6 +82,8 @@ def can_fold(op_type: str) -> bool:
 
 def fold(op_type: str, inputs: list[Any], attributes: dict[str, Any], dtype: Any, shape: Shape) -> Array:
     if op_type in _ONLY_RESHAPE:
+        if inputs[0].size != math.prod(size or 0 for size in shape):
+            raise Malformed(f"{list(inputs[0].shape)} cannot be reshaped to {list(shape)}")
         return np.asarray(inputs[0].reshape(shape))
     with np.errstate(all="ignore"):
         return np.asarray(_FOLDERS[op_type](*inputs, **attributes)).astype(dtype, copy=False)

@@ -1,7 +1,7 @@
 """Which function translates which operator, and what of a model none does."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
@@ -28,6 +28,7 @@ class Translator:
     kind: Kind
     is_custom: bool
     version: int | None
+    from_user: bool = False
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -47,6 +48,13 @@ class Translator:
         takes_all = any(p.kind is p.VAR_KEYWORD for p in self.signature.parameters.values())
         return {name: value for name, value in op.options.items() if takes_all or name in self.named_options}
 
+    def accepts(self, operands: Sequence[object], options: Mapping[str, Any]) -> bool:
+        try:
+            self.signature.bind(None, *operands, **options)
+        except TypeError:
+            return False
+        return True
+
     def ignored(self, op: Op) -> list[str]:
         """Options that are set and that nothing would honour. A leading underscore marks a converter's note."""
         unnamed = op.explicit - self.options(op).keys() - _KERNEL_CHOICES - {ACTIVATION}
@@ -54,10 +62,11 @@ class Translator:
 
 
 _TRANSLATORS: dict[str, Translator] = {}
+_COMPOSITES: dict[str, Translator] = {}
 
 
 def translates(
-    *names: str, kind: Kind = "computes", custom: bool = False, version: int | None = None
+    *names: str, kind: Kind = "computes", custom: bool = False, version: int | None = None, from_user: bool = False
 ) -> Callable[[Function], Function]:
     """Register `function(g, *tensors, **options)`. With `version`, other versions of the operator are refused."""
 
@@ -65,10 +74,29 @@ def translates(
         for name in names:
             if name in _TRANSLATORS:
                 raise InputError(f"the operator {name!r} is already registered")
-            _TRANSLATORS[name] = Translator(function, kind, custom, version)
+            _TRANSLATORS[name] = Translator(function, kind, custom, version, from_user)
         return function
 
     return register
+
+
+def translates_composite(name: str) -> Callable[[Function], Function]:
+    """Register `function(g, *tensors, **attributes)` as a shorter way to the result of the composite `name`.
+
+    The decomposition is used where the function does not take the operands and attributes, or returns None.
+    """
+
+    def register(function: Function) -> Function:
+        _COMPOSITES[name] = Translator(function, "computes", is_custom=False, version=None)
+        return function
+
+    return register
+
+
+def composite_translator_for(op: Op) -> Translator | None:
+    if op.name != "STABLEHLO_COMPOSITE":
+        return None
+    return _COMPOSITES.get(op.options["name"])
 
 
 def translators() -> dict[str, Translator]:
@@ -90,4 +118,5 @@ def problems_of(op: Op) -> Iterator[str]:
     elif translator.version not in (None, op.version):
         yield f"{op.name} in version {op.version} (only version {translator.version} is known)"
     else:
-        yield from (f"{op.name} with the option {name}={op.options[name]!r:.40}" for name in translator.ignored(op))
+        for name in translator.ignored(op):
+            yield f"{op.name} with the option {name}={op.options[name]!r:.40}"

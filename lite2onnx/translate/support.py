@@ -3,26 +3,45 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import InvalidModelError, Malformed, UnsupportedError
 from lite2onnx.interface import Entry
-from lite2onnx.translate.registry import problems_of
+from lite2onnx.model import Op, Subgraph
+from lite2onnx.operands import check_options, check_types
+from lite2onnx.translate.registry import problems_of, translator_for
 
 
 def unsupported(entry: Entry) -> list[str]:
-    return [text if count == 1 else f"{text}, {count} times" for text, count in Counter(_problems(entry)).items()]
+    counts = Counter(_problems(entry))
+    return [text if count == 1 else f"{text}, {count} times" for text, count in counts.items()]
 
 
 def check_supported(entry: Entry) -> None:
     if problems := unsupported(entry):
         raise UnsupportedError.listing(problems)
+    for graph in entry.model.reachable(entry.index):
+        for op in graph.ops:
+            _check_operator(op, graph)
+
+
+def _check_operator(op: Op, graph: Subgraph) -> None:
+    """Before the passes, so that they too may rely on it."""
+    translator = translator_for(op)
+    try:
+        check_types(op, graph)
+        if not translator.from_user:
+            check_options(op, translator.signature)
+    except Malformed as error:
+        raise InvalidModelError(f"{op} is malformed: {error}") from error
 
 
 def _problems(entry: Entry) -> Iterator[str]:
     for graph in entry.model.reachable(entry.index):
         for op in graph.ops:
             yield from problems_of(op)
-        used = {*graph.inputs, *graph.outputs, *(index for op in graph.ops for index in op.operands + op.outputs)}
-        yield from (graph.tensors[index].unsupported for index in sorted(used) if graph.tensors[index].unsupported)
+        used = {index for op in graph.ops for index in op.operands + op.outputs}
+        for index in sorted(used.union(graph.inputs, graph.outputs)):
+            if reason := graph.tensors[index].unsupported:
+                yield reason
     if not entry.graph.outputs:
         yield "a graph without outputs"
     for info in entry.inputs + entry.outputs:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lite2onnx.errors import InputError, InternalError, LimitError, Lite2OnnxError, Malformed
+from lite2onnx.errors import InputError, LimitError, Lite2OnnxError, Malformed, raise_bug
 from lite2onnx.model import Op, Subgraph
 from lite2onnx.operands import check_options, check_types, shape_fault
 from lite2onnx_reference.registry import Kernel, Operands
@@ -43,7 +43,4 @@ def attributed(where: str, kernel: Kernel) -> Iterator[None]:
     except ValueError as error:  # how NumPy refuses arrays that do not broadcast, reshape or multiply
         raise InputError(f"{where}: its operands and options do not fit together: {error}") from error
     except Exception as error:
-        if not kernel.from_user:
-            raise InternalError.caused_by(error, where) from error
-        error.add_note(f"in the kernel of {where}")
-        raise
+        raise_bug(error, where, from_user=kernel.from_user)

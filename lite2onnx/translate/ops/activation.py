@@ -2,6 +2,7 @@
 
 import math
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.arrays import reduce
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
@@ -69,6 +70,9 @@ def l2_normalization(g: Builder, x: Value) -> Value:
 @translates("LOCAL_RESPONSE_NORMALIZATION")
 def local_response_normalization(g: Builder, x: Value, *, radius: int, bias: float, alpha: float, beta: float) -> Value:
     # Not ONNX's LRN, whose kernel refuses an alpha or beta of zero or less.
-    size, squares = 2 * radius + 1, g.reshape(x * x, [-1, 1, x.dim(-1)])
+    if radius < 0:
+        raise Malformed(f"its radius is {radius}")
+    size = 2 * radius + 1
+    squares = g.reshape(x * x, [-1, 1, x.dim(-1)])
     mean = g.emit("AveragePool", squares, kernel_shape=[size], pads=[radius, radius], count_include_pad=1)
     return x * g.map("Pow", g.reshape(mean, x.dims()) * (alpha * size) + bias, -beta)

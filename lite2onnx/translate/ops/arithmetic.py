@@ -6,6 +6,7 @@ import operator
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.arrays import reduce, sign_bit, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import Kind, translates
@@ -45,7 +46,7 @@ def mul(g: Builder, a: Value | Complex, b: Value | Complex) -> Value | Complex:
     if isinstance(a, Complex) and isinstance(b, Complex):
         return Complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
     if isinstance(a, Complex) or isinstance(b, Complex):
-        raise ValueError("only one operand is complex")
+        raise Malformed("only one operand is complex")
     return a * b
 
 
@@ -86,7 +87,8 @@ def floor_mod(g: Builder, a: Value, b: Value) -> Value:
     if a.dtype.kind != "f":
         return a % b
     remainder = g.map("Mod", a, b, fmod=1)
-    return where(((remainder < 0) & (b > 0)) | ((remainder > 0) & (b < 0)), remainder + b, remainder)
+    signs_differ = ((remainder < 0) & (b > 0)) | ((remainder > 0) & (b < 0))
+    return where(signs_differ, remainder + b, remainder)
 
 
 @translates("ATAN2")
@@ -103,8 +105,9 @@ def select_v2(g: Builder, condition: Value, a: Value, b: Value) -> Value:
 
 @translates("SELECT", kind="copies")
 def select(g: Builder, condition: Value, a: Value, b: Value) -> Value:
-    # A vector picks whole rows here, where broadcasting would pick columns.
-    return where(g.unsqueeze(condition, range(1, a.rank)) if condition.rank == 1 else condition, a, b)
+    if condition.rank == 1:  # it picks whole rows here, where broadcasting would pick columns
+        condition = g.unsqueeze(condition, range(1, a.rank))
+    return where(condition, a, b)
 
 
 @translates("BUCKETIZE")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, DType
 from lite2onnx.translate.arrays import pick, reduce, sign_bit, take, where
 from lite2onnx.translate.builder import Builder
@@ -31,7 +31,8 @@ def right_shift(g: Builder, x: Value, shift: Value) -> Value:
 
 @translates("BITCAST", kind="bits")
 def bitcast(g: Builder, x: Value, *, site: Site) -> Value:
-    old, new = x.dtype, site.outputs[0].dtype
+    old = x.dtype
+    new = site.outputs[0].dtype
     if old == new:
         return x
     if any(dtype.kind not in "iu" and dtype not in (np.float16, np.float32) for dtype in (old, new)):
@@ -41,9 +42,13 @@ def bitcast(g: Builder, x: Value, *, site: Site) -> Value:
         places = _powers_of_two(8 * old.itemsize, 8 * new.itemsize)
         pattern = g.unsqueeze(pattern, [-1]) // places
     elif old.itemsize < new.itemsize:
+        if not x.rank or x.shape[-1] not in (None, new.itemsize // old.itemsize):
+            raise Malformed(f"the last axis of {list(x.shape)} does not make up one {new}")
         parts = pattern % (1 << 8 * old.itemsize) * _powers_of_two(8 * new.itemsize, 8 * old.itemsize)
         # Add, not ReduceSum, which may sum in double precision.
-        pattern = sum((pick(g, parts, i, -1) for i in range(1, new.itemsize // old.itemsize)), pick(g, parts, 0, -1))
+        pattern = pick(g, parts, 0, -1)
+        for position in range(1, new.itemsize // old.itemsize):
+            pattern = pattern + pick(g, parts, position, -1)
     return _float_of_pattern(g, pattern, new) if new.kind == "f" else g.cast(pattern, new)
 
 
@@ -54,12 +59,14 @@ def _last_place_values(dtype: DType) -> Array:
 
 
 def _pattern_of_float(g: Builder, x: Value) -> Value:
-    info, places = np.finfo(x.dtype), _last_place_values(x.dtype)
+    info = np.finfo(x.dtype)
+    places = _last_place_values(x.dtype)
     wide = g.cast(x, np.float64)
     lowest_of_field = places[1:] * (1 << info.nmant)
     magnitude = g.map("Min", g.map("Abs", wide), lowest_of_field[-1].item())
     magnitude = where(magnitude.equals(magnitude), magnitude, 1.5 * lowest_of_field[-1].item())  # the quiet NaN
-    field = reduce(g, "ReduceSum", g.cast(g.unsqueeze(magnitude, [-1]) >= g.const(lowest_of_field), np.int64), [-1])
+    reached = g.unsqueeze(magnitude, [-1]) >= g.const(lowest_of_field)
+    field = reduce(g, "ReduceSum", g.cast(reached, np.int64), [-1])
     # The implicit leading bit adds one to the exponent field.
     significand = g.cast(magnitude / take(g, g.const(places), field), np.int64)
     sign = g.cast(sign_bit(wide), np.int64)
@@ -68,7 +75,8 @@ def _pattern_of_float(g: Builder, x: Value) -> Value:
 
 def _float_of_pattern(g: Builder, pattern: Value, dtype: DType) -> Value:
     info = np.finfo(dtype)
-    fraction, field = pattern % (1 << info.nmant), pattern // (1 << info.nmant) % (1 << info.nexp)
+    fraction = pattern % (1 << info.nmant)
+    field = pattern // (1 << info.nmant) % (1 << info.nexp)
     significand = g.cast(fraction + g.map("Min", field, 1) * (1 << info.nmant), np.float64)
     magnitude = significand * take(g, g.const(_last_place_values(dtype)), field)
     magnitude = where(field.equals((1 << info.nexp) - 1) & (fraction > 0), np.nan, magnitude)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.model import DType
 from lite2onnx.translate.arrays import where
 from lite2onnx.translate.builder import Builder
@@ -19,27 +20,38 @@ def same_real_values(g: Builder, x: Value) -> Value:
 def cast(g: Builder, x: Value | Complex, *, in_data_type: str, out_data_type: str, site: Site) -> Value | Complex:
     del in_data_type, out_data_type  # they repeat the tensors' types, or are left at FLOAT32
     dtype = site.outputs[0].dtype
-    if dtype.kind != "c":
-        x = x.real if isinstance(x, Complex) else x
-        return _saturated(g, x, dtype) if x.dtype.kind == "f" and dtype.kind in "iu" else g.cast(x, dtype)
+    if dtype.kind == "c":
+        if isinstance(x, Complex):
+            return x
+        return Complex(g.cast(x, np.float32), g.emit("Expand", 0.0, x.dims(), shape=x.shape))
+    if dtype.kind == "O":
+        raise Malformed(f"it casts to {site.outputs[0].type_name}")
     if isinstance(x, Complex):
-        return x
-    return Complex(g.cast(x, np.float32), g.emit("Expand", 0.0, x.dims(), shape=x.shape))
+        x = x.real
+    if x.dtype.kind == "f" and dtype.kind in "iu":
+        return _saturated(g, x, dtype)
+    return g.cast(x, dtype)
 
 
 def _saturated(g: Builder, x: Value, dtype: DType) -> Value:
     """ONNX leaves a float out of range undefined. LiteRT clamps it, and takes NaN for the largest."""
-    limits, x = np.iinfo(dtype), x if x.dtype == np.float64 else g.cast(x, np.float32)
-    return where(x < float(limits.max), g.cast(g.map("Max", x, float(limits.min)), dtype), limits.max)
+    limits = np.iinfo(dtype)
+    if x.dtype != np.float64:
+        x = g.cast(x, np.float32)
+    fits = x < float(limits.max)
+    truncated = g.cast(g.map("Max", x, float(limits.min)), dtype)
+    return where(fits, truncated, limits.max)
 
 
 @translates("FAKE_QUANT")
 def fake_quant(g: Builder, x: Value, *, min: float, max: float, num_bits: int, narrow_range: bool) -> Value:
     if not (min < max and 1 < num_bits <= 16):
-        raise ValueError(f"it rounds the range {min} to {max} to {num_bits} bits")
-    first, last = np.float32(narrow_range), np.float32((1 << num_bits) - 1)
+        raise Malformed(f"it rounds the range {min} to {max} to {num_bits} bits")
+    first = np.float32(narrow_range)
+    last = np.float32((1 << num_bits) - 1)
     scale = (np.float32(max) - np.float32(min)) / (last - first)
     zero_point = np.floor(np.clip(first - np.float32(min) / scale, first, last) + np.float32(0.5))
-    low, high = float((first - zero_point) * scale), float((last - zero_point) * scale)
+    low = float((first - zero_point) * scale)
+    high = float((last - zero_point) * scale)
     steps = g.map("Floor", (g.map("Clip", x, low, high) - low) * float(1 / scale) + 0.5)
     return steps * float(scale) + low

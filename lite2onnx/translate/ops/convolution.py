@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.arrays import Span, padded, sliced
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import channels_first
@@ -17,7 +18,8 @@ def conv_2d(
     padding: str, stride_h: int, stride_w: int, dilation_h_factor: int, dilation_w_factor: int,
     site: Site, leading_pad: Margins = (),
 ) -> Value:  # fmt: skip
-    strides, dilations = (stride_h, stride_w), (dilation_h_factor, dilation_w_factor)
+    strides = (stride_h, stride_w)
+    dilations = (dilation_h_factor, dilation_w_factor)
     return _conv(g, site, x, kernel.transposed((0, 3, 1, 2)), bias, padding, strides, dilations, leading_pad)
 
 
@@ -28,7 +30,8 @@ def depthwise_conv_2d(
     depth_multiplier: int, site: Site, leading_pad: Margins = (),
 ) -> Value:  # fmt: skip
     del depth_multiplier  # LiteRT takes it from the shapes, and old files have it wrong
-    strides, dilations = (stride_h, stride_w), (dilation_h_factor, dilation_w_factor)
+    strides = (stride_h, stride_w)
+    dilations = (dilation_h_factor, dilation_w_factor)
     return _conv(g, site, x, kernel.transposed((3, 0, 1, 2)), bias, padding, strides, dilations, leading_pad)
 
 
@@ -38,7 +41,8 @@ def conv_3d(
     stride_d: int, stride_h: int, stride_w: int, dilation_d_factor: int, dilation_h_factor: int, dilation_w_factor: int,
     site: Site,
 ) -> Value:  # fmt: skip
-    strides, dilations = (stride_d, stride_h, stride_w), (dilation_d_factor, dilation_h_factor, dilation_w_factor)
+    strides = (stride_d, stride_h, stride_w)
+    dilations = (dilation_d_factor, dilation_h_factor, dilation_w_factor)
     return _conv(g, site, x, kernel.transposed((4, 3, 0, 1, 2)), bias, padding, strides, dilations)
 
 
@@ -56,7 +60,8 @@ def conv_3d_transpose(
     g: Builder, shape: Value, kernel: Value, x: Value, bias: Value | None = None, *, padding: str,
     stride_d: int, stride_h: int, stride_w: int, dilation_d_factor: int, dilation_h_factor: int, dilation_w_factor: int,
 ) -> Value:  # fmt: skip
-    strides, dilations = (stride_d, stride_h, stride_w), (dilation_d_factor, dilation_h_factor, dilation_w_factor)
+    strides = (stride_d, stride_h, stride_w)
+    dilations = (dilation_d_factor, dilation_h_factor, dilation_w_factor)
     sizes = g.elements(shape)[1:-1]
     return conv_transposed(g, x, kernel.transposed((4, 3, 0, 1, 2)), bias, padding, sizes, strides, dilations)
 
@@ -66,13 +71,14 @@ def _conv(
     padding: str, strides: Sequence[int], dilations: Sequence[int], leading_pad: Margins = (),
 ) -> Value:  # fmt: skip
     """`leading_pad` is a zero PAD that a pass folded into a VALID convolution."""
-    window, order = [kernel.fixed(axis) for axis in range(2, kernel.rank)], channels_first(kernel.rank)
+    window = [kernel.fixed(axis) for axis in range(2, kernel.rank)]
+    order = channels_first(kernel.rank)
     pairs = margins(x, padding, window, strides, dilations)
     declared = site.inputs[0]
     channels = x.shape[-1] or (declared and declared.shape[-1]) or kernel.fixed(1)
-    groups, spare = divmod(channels, kernel.fixed(1))
-    if spare or kernel.fixed(0) % groups:
-        raise ValueError(f"its kernel does not fit an input of {channels} channels")
+    groups, spare = divmod(channels, kernel.fixed(1) or 1)
+    if spare or not kernel.fixed(1) or kernel.fixed(0) % groups:
+        raise Malformed(f"its kernel does not fit an input of {channels} channels")
     x, pads = with_pads(g, x, leading_pad or pairs)
     return g.emit(
         "Conv", x.transposed(order), kernel, _checked_bias(g, bias, kernel.fixed(0)), order=order,
@@ -81,7 +87,9 @@ def _conv(
 
 
 def _checked_bias(g: Builder, bias: Value | None, channels: int) -> Value | None:
-    return None if bias is None or bias.size == 0 else g.reshape(bias, [channels])
+    if bias is None or bias.size == 0:
+        return None
+    return g.reshape(bias, [channels])
 
 
 def conv_transposed(
@@ -89,12 +97,14 @@ def conv_transposed(
     padding: str, sizes: Sequence[Dim], strides: Sequence[int], dilations: Sequence[int],
 ) -> Value:  # fmt: skip
     """The gradient of a convolution over an input of `sizes`, with `kernel` as [in, out, ...]."""
-    window, order = [kernel.fixed(axis) for axis in range(2, kernel.rank)], channels_first(kernel.rank)
+    window = [kernel.fixed(axis) for axis in range(2, kernel.rank)]
+    order = channels_first(kernel.rank)
     check_positive(window, strides, dilations)
     if x.shape[-1] not in (None, kernel.shape[0]):
-        raise ValueError(f"its kernel does not fit an input of {x.shape[-1]} channels")
+        raise Malformed(f"its kernel does not fit an input of {x.shape[-1]} channels")
     bias = _checked_bias(g, bias, kernel.fixed(1))
-    fronts, backs = [], []
+    fronts = []
+    backs = []
     for axis, (size, taps, stride, dilation) in enumerate(zip(sizes, window, strides, dilations, strict=True), 1):
         extent = (taps - 1) * dilation + 1
         fronts.append(margin(padding, size, extent, stride)[0])
@@ -108,7 +118,8 @@ def conv_transposed(
 
     # CUDA takes only symmetric pads, so the rest of the far margin is added or sliced off.
     pads = [front for front in known(fronts) if front is not None]
-    short = [size for size in known([a - b for a, b in zip(fronts, backs, strict=True)]) if size is not None]
+    differences = [front - back for front, back in zip(fronts, backs, strict=True)]
+    short = [size for size in known(differences) if size is not None]
     if len(short) == len(sizes) and all(size < stride for size, stride in zip(short, strides, strict=True)):
         y = spread(bias, pads, [max(size, 0) for size in short])
         return sliced(g, y, {axis: Span(0, size) for axis, size in enumerate(short, 1) if size < 0})

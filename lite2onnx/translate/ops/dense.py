@@ -16,13 +16,21 @@ def fully_connected(
     units, depth = weights.dims()
     bias = None if bias is None or bias.size == 0 else g.reshape(bias, [units])
     y = g.emit("Gemm", _as_rows(g, x, depth), weights, bias, transB=1)
-    return g.reshape(y, [*x.dims()[:-1], units]) if keep_num_dims and x.rank != 2 else y
+    if keep_num_dims and x.rank != 2:
+        return g.reshape(y, [*x.dims()[:-1], units])
+    return y
 
 
 def _as_rows(g: Builder, x: Value, depth: int | Value) -> Value:
-    return x if x.rank == 2 and x.shape[1] == depth else g.reshape(x, [-1, depth])
+    if x.rank == 2 and x.shape[1] == depth:
+        return x
+    return g.reshape(x, [-1, depth])
 
 
 @translates("BATCH_MATMUL")
 def batch_matmul(g: Builder, a: Value, b: Value, *, adj_x: bool, adj_y: bool) -> Value:
-    return g.emit("MatMul", moved_axis(a, -1, -2) if adj_x else a, moved_axis(b, -1, -2) if adj_y else b)
+    if adj_x:
+        a = moved_axis(a, -1, -2)
+    if adj_y:
+        b = moved_axis(b, -1, -2)
+    return g.emit("MatMul", a, b)

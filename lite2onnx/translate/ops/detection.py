@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate import qdq, scopes
 from lite2onnx.translate.arrays import (
     Span,
@@ -30,14 +31,16 @@ def _just_below(threshold: float) -> float:
 
 def _suppress(g: Builder, boxes: Value, scores: Value, most: Dim, overlap: float, floor: Value) -> Value:
     """Rows of (class, box) that survive, from boxes [n, 4] and scores [classes, n]."""
-    boxes, scores = g.unsqueeze(boxes, [0]), g.unsqueeze(scores, [0])
+    boxes = g.unsqueeze(boxes, [0])
+    scores = g.unsqueeze(scores, [0])
     overlaps = np.array([min(overlap, 1)], np.float32)
     kept = g.emit("NonMaxSuppression", boxes, scores, [most], overlaps, g.reshape(floor, [1]), shape=(None, 3))
     return sliced(g, kept, {1: Span(1)})
 
 
 def _filled_up(g: Builder, rows: Value, length: Dim) -> Value:
-    return g.reshape(padded(g, rows, {0: (0, length - rows.dim(0))}), [length, *rows.dims()[1:]])
+    longer = padded(g, rows, {0: (0, length - rows.dim(0))})
+    return g.reshape(longer, [length, *rows.dims()[1:]])
 
 
 @translates("NON_MAX_SUPPRESSION_V4")
@@ -67,8 +70,10 @@ def _soft_suppress(
 ) -> list[Value]:
     """Take the best box, lower the scores of those that it overlaps, and repeat."""
     first, second = split(g, boxes, [2, 2], 1)
-    low, high = g.map("Min", first, second), g.map("Max", first, second)
-    areas, numbers = reduce(g, "ReduceProd", high - low, [1]), arange(g, scores.dim(0))
+    low = g.map("Min", first, second)
+    high = g.map("Max", first, second)
+    areas = reduce(g, "ReduceProd", high - low, [1])
+    numbers = arange(g, scores.dim(0))
     decay = where(sigma > 0, -0.5 / sigma, 0)
 
     def any_left(scores: Value) -> Value:
@@ -95,40 +100,63 @@ def detection_post_process(
     y_scale: float, x_scale: float, h_scale: float, w_scale: float,
     detections_per_class: int = 100, use_regular_nms: bool = False,
 ) -> list[Value]:  # fmt: skip
-    if not 0 <= scores.fixed(2) - num_classes <= 1 or min(max_detections, max_classes_per_detection, num_classes) < 1:
-        raise ValueError(f"its options do not fit {scores.shape[2]} scores for each box")
+    if scores.fixed(2) - num_classes not in (0, 1):  # the first may be the background's
+        raise Malformed(f"its options do not fit {scores.shape[2]} scores for each box")
+    if min(max_detections, max_classes_per_detection, num_classes, detections_per_class) < 1:
+        raise Malformed("a number of classes or detections is not positive")
+    g.limits.check_tensor([max_detections, max_classes_per_detection, 4], 4, "its boxes")
     encodings, scores = (qdq.dequantize(g, g.squeeze(x, [0])) for x in (encodings, scores))
     boxes = _decode(g, encodings, anchors, np.array([y_scale, x_scale, h_scale, w_scale], np.float32))
     scores = sliced(g, scores, {1: Span(scores.fixed(1) - num_classes)})
     floor = g.const(_just_below(nms_score_threshold), np.float32)
     if use_regular_nms:
         per_class = min(detections_per_class, max_detections)
-        kept = _suppress(g, boxes, scores.transposed((1, 0)), per_class, nms_iou_threshold, floor)
-        count = smaller(kept.dim(0), max_detections)
-        best, ranking = top_k(g, g.emit("GatherND", scores.transposed((1, 0)), kept), count)
-        classes, chosen = (pick(g, take(g, kept, ranking), column, 1) for column in (0, 1))
-        columns = [take(g, boxes, chosen), g.cast(classes, np.float32), best]
+        columns, count = _best_of_each_class(g, boxes, scores, per_class, max_detections, nms_iou_threshold, floor)
     else:
-        top = g.unsqueeze(reduce(g, "ReduceMax", scores, [1]), [0])
-        chosen = pick(g, _suppress(g, boxes, top, max_detections, nms_iou_threshold, floor), 1, 1)
-        count, shown = chosen.dim(0), min(max_classes_per_detection, num_classes)
-        # Always a full list, blanked afterwards: a TopK of no rows kills ONNX Runtime 1.24.
-        chosen, is_found = _filled_up(g, chosen, max_detections), arange(g, max_detections) < count
-        best, classes = top_k(g, take(g, scores, chosen), shown)
-        repeated = g.emit("Tile", g.unsqueeze(take(g, boxes, chosen), [1]), [1, shown, 1])
-        columns = []
-        for x in (repeated, g.cast(classes, np.float32), best):
-            x = padded(
-                g, where(g.unsqueeze(is_found, range(1, x.rank)), x, 0), {1: (0, max_classes_per_detection - shown)}
-            )
-            columns.append(g.reshape(x, [-1, *x.dims()[2:]]))
+        per_box = max_classes_per_detection
+        columns, count = _best_boxes(g, boxes, scores, per_box, max_detections, nms_iou_threshold, floor)
     rows = max_detections * max_classes_per_detection
-    return [g.unsqueeze(x, [0]) for x in (*(_filled_up(g, column, rows) for column in columns), as_float(g, count))]
+    results = [*(_filled_up(g, column, rows) for column in columns), as_float(g, count)]
+    return [g.unsqueeze(x, [0]) for x in results]
+
+
+def _best_of_each_class(
+    g: Builder, boxes: Value, scores: Value, per_class: int, most: int, overlap: float, floor: Value
+) -> tuple[list[Value], Dim]:
+    """Boxes, classes and scores, and their count. A box suppresses only others of its class."""
+    by_class = scores.transposed((1, 0))
+    kept = _suppress(g, boxes, by_class, per_class, overlap, floor)
+    count = smaller(kept.dim(0), most)
+    best, ranking = top_k(g, g.emit("GatherND", by_class, kept), count)
+    classes, chosen = (pick(g, take(g, kept, ranking), column, 1) for column in (0, 1))
+    return [take(g, boxes, chosen), g.cast(classes, np.float32), best], count
+
+
+def _best_boxes(
+    g: Builder, boxes: Value, scores: Value, per_box: int, most: int, overlap: float, floor: Value
+) -> tuple[list[Value], Dim]:
+    """The same, where boxes compete by their highest scores, and each gets a row for its `per_box` best classes."""
+    highest = g.unsqueeze(reduce(g, "ReduceMax", scores, [1]), [0])
+    chosen = pick(g, _suppress(g, boxes, highest, most, overlap, floor), 1, 1)
+    count = chosen.dim(0)
+    shown = min(per_box, scores.fixed(1))
+    # Always a full list, zeroed afterwards: a TopK of no rows kills ONNX Runtime 1.24.
+    chosen = _filled_up(g, chosen, most)
+    is_found = arange(g, most) < count
+    best, classes = top_k(g, take(g, scores, chosen), shown)
+    repeated = g.emit("Tile", g.unsqueeze(take(g, boxes, chosen), [1]), [1, shown, 1])
+    columns = []
+    for x in (repeated, g.cast(classes, np.float32), best):
+        x = where(g.unsqueeze(is_found, range(1, x.rank)), x, 0)
+        x = padded(g, x, {1: (0, per_box - shown)})
+        columns.append(g.reshape(x, [-1, *x.dims()[2:]]))
+    return columns, count
 
 
 def _decode(g: Builder, encodings: Value, anchors: Value, scales: np.ndarray) -> Value:
     """Corners (ymin, xmin, ymax, xmax), from offsets to anchors (y, x, height, width)."""
     shift, stretch = split(g, sliced(g, encodings, {1: Span(0, 4)}) / scales, [2, 2], 1)
     anchor_centre, anchor_size = split(g, anchors, [2, 2], 1)
-    centre, half = shift * anchor_size + anchor_centre, g.map("Exp", stretch) * anchor_size * 0.5
+    centre = shift * anchor_size + anchor_centre
+    half = g.map("Exp", stretch) * anchor_size * 0.5
     return concat(g, [centre - half, centre + half], 1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.arrays import arange, moved_axis, reduce, take, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import positive_axis
@@ -11,14 +12,19 @@ from lite2onnx.translate.value import Value
 
 @translates("GATHER", kind="copies")
 def gather(g: Builder, x: Value, indices: Value, *, axis: int, batch_dims: int) -> Value:
-    axis, batch_dims = positive_axis(axis, x.rank), batch_dims + indices.rank if batch_dims < 0 else batch_dims
+    axis = positive_axis(axis, x.rank)
+    if batch_dims < 0:
+        batch_dims += indices.rank
+    if not 0 <= batch_dims <= min(axis, indices.rank):
+        raise Malformed(f"{batch_dims} batch axes do not fit its operands")
     if not batch_dims:
         return take(g, x, indices, axis)
     # GatherND reads the axis that follows the batch; the axes that it passes come back afterwards.
     tuples = g.unsqueeze(g.cast(indices, np.int64), [-1])
     y = g.emit("GatherND", moved_axis(x, axis, batch_dims), tuples, batch_dims=batch_dims)
     passed = range(indices.rank, indices.rank + axis - batch_dims)
-    return y.transposed([*range(batch_dims), *passed, *range(batch_dims, indices.rank), *range(passed.stop, y.rank)])
+    picked = range(batch_dims, indices.rank)
+    return y.transposed([*range(batch_dims), *passed, *picked, *range(passed.stop, y.rank)])
 
 
 @translates("GATHER_ND", kind="copies")

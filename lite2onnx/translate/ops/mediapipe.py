@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate.arrays import END, Span, as_float, concat, padded, pick, product, reduce, sliced, stack, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import NCHW
@@ -58,7 +58,9 @@ def max_pooling_with_argmax_2d(
         lower = g.cast(sliced(g, x, {1: rows, 2: columns}) < largest, np.float32)
         searching = lower if searching is None else searching * lower
         index = index + searching
-    return largest, index if searching is not None else g.emit("Expand", index, largest.dims(), shape=largest.shape)
+    if searching is None:  # the window has one place
+        index = g.emit("Expand", index, largest.dims(), shape=largest.shape)
+    return largest, index
 
 
 @translates("MaxUnpooling2D", custom=True)
@@ -76,7 +78,8 @@ def max_unpooling_2d(
     # Channel-last, each row of the result is whole pixels joined, and nothing large needs transposing.
     x, place = (g.reshape(value, [batch * height, width, channels]) for value in (g.view(x), g.view(indices)))
     place = g.cast(place, np.int32)
-    pixels = [x * g.cast(place.equals(k), np.float32) for k in range(len(_places(filter_height, filter_width)))]
+    count = len(_places(filter_height, filter_width))
+    pixels = [x * g.cast(place.equals(k), np.float32) for k in range(count)]
     rows = [concat(g, pixels[first : first + filter_width], 2) for first in range(0, len(pixels), filter_width)]
     return g.reshape(concat(g, rows, 1), [batch, height * stride_h, width * stride_w, channels])
 
@@ -88,12 +91,16 @@ def landmarks_to_transform_matrix(
     scale_x: float = 1, scale_y: float = 1,
 ) -> Value:  # fmt: skip
     """The matrix from a crop's pixels to the image, for the crop that frames a subset of the landmarks."""
-    points = sliced(g, g.reshape(landmarks, [landmarks.dim(0), product(landmarks.dims()[1:]) // 3, 3]), {2: Span(0, 2)})
-    if not all(0 <= i < (points.shape[1] or END) for i in (*subset_idxs, left_rotation_idx, right_rotation_idx)):
-        raise ValueError("it names a landmark that does not exist")
+    check_positive([output_width, output_height, len(subset_idxs)])
+    triples = g.reshape(landmarks, [landmarks.dim(0), product(landmarks.dims()[1:]) // 3, 3])
+    points = sliced(g, triples, {2: Span(0, 2)})
+    named = (*subset_idxs, left_rotation_idx, right_rotation_idx)
+    if min(named) < 0 or max(named) >= (points.shape[1] or END):
+        raise Malformed("it names a landmark that does not exist")
     direction = pick(g, points, right_rotation_idx, 1) - pick(g, points, left_rotation_idx, 1)
     angle = atan2(g, pick(g, direction, 1, 1), pick(g, direction, 0, 1)) - target_rotation_radians
-    cos, sin = g.map("Cos", angle), g.map("Sin", angle)
+    cos = g.map("Cos", angle)
+    sin = g.map("Sin", angle)
     rotation = g.reshape(stack(g, [cos, -sin, sin, cos], 1), [-1, 2, 2])
     upright = g.emit("MatMul", take(g, points, g.const(subset_idxs, np.int64), 1), rotation)
     low, high = (reduce(g, reducer, upright, [1], keep_dims=True) for reducer in ("ReduceMin", "ReduceMax"))
@@ -120,7 +127,8 @@ def transform_landmarks(g: Builder, landmarks: Value, matrix: Value) -> Value:
 def transform_tensor_bilinear(g: Builder, x: Value, matrix: Value, *, output_height: int, output_width: int) -> Value:
     check_positive([output_height, output_width])
     g.limits.check_tensor([output_height, output_width, 2], 8, "the sampling grid")
-    centres = np.stack(np.meshgrid(np.arange(output_width), np.arange(output_height)), -1).reshape(1, -1, 2) + 0.5
+    pixels = np.meshgrid(np.arange(output_width), np.arange(output_height))
+    centres = np.stack(pixels, -1).reshape(1, -1, 2) + 0.5
     points = _transform(g, g.const(centres, np.float32), matrix)
     points = g.reshape(points, [-1, output_height, output_width, 2])
     size = stack(g, [as_float(g, x.dim(2)), as_float(g, x.dim(1))], 0)

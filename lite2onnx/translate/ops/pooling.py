@@ -3,7 +3,7 @@
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.translate.arrays import arange, filled, larger, reduce, take
+from lite2onnx.translate.arrays import arange, filled, larger, per_axis, reduce, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import NCHW
 from lite2onnx.translate.ops.window import are_fixed, check_positive, margins, with_pads
@@ -24,7 +24,8 @@ _WINDOW_REDUCTIONS = {
 def max_pool_2d(
     g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Value:
-    window, strides = (filter_height, filter_width), (stride_h, stride_w)
+    window = (filter_height, filter_width)
+    strides = (stride_h, stride_w)
     # Repeating the edge changes no window's maximum.
     x, pads = with_pads(g, x, margins(x, padding, window, strides), mode="edge")
     return g.emit("MaxPool", x.transposed(NCHW), order=NCHW, kernel_shape=window, strides=strides, pads=pads)
@@ -34,7 +35,8 @@ def max_pool_2d(
 def average_pool_2d(
     g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Value:
-    window, strides = (filter_height, filter_width), (stride_h, stride_w)
+    window = (filter_height, filter_width)
+    strides = (stride_h, stride_w)
     pairs = margins(x, padding, window, strides)
     if x.shape[1:3] == window and pairs == [(0, 0), (0, 0)]:
         return g.emit("GlobalAveragePool", x.transposed(NCHW), order=NCHW)
@@ -70,11 +72,13 @@ def reduce_window(
         raise UnsupportedError(f"the reduction {reduce_function}")
     reducer, combiner = _WINDOW_REDUCTIONS[reduce_function]
     check_positive(*(operand.ints() for operand in (window, strides, dilations) if operand.is_constant))
-    dtype, initial = x.dtype, g.reshape(initial, [])
+    dtype = x.dtype
+    initial = g.reshape(initial, [])
     if reduce_function in ("ALL", "ANY"):
-        x, initial = g.cast(x, np.bool_), g.cast(initial, np.bool_)
-    steps = zip(range(x.rank), g.elements(window), g.elements(strides), g.elements(dilations), strict=True)
-    for axis, taps, stride, dilation in steps:
+        x = g.cast(x, np.bool_)
+        initial = g.cast(initial, np.bool_)
+    steps = zip(*(per_axis(g, operand, x.rank) for operand in (window, strides, dilations)), strict=True)
+    for axis, (taps, stride, dilation) in enumerate(steps):
         count = larger((x.dim(axis) - (taps - 1) * dilation - 1) // stride + 1, 0)
         positions = g.unsqueeze(arange(g, count) * stride, [1]) + arange(g, taps) * dilation
         x = reduce(g, reducer, take(g, x, positions, axis), [axis + 1])

@@ -1,12 +1,13 @@
 """Operators that move elements between axes."""
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import Span, arange, padded, product, sliced, where
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.arrays import Span, arange, padded, pairs_per_axis, product, sliced, where
+from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import NCHW, inverse, positive_axis
 from lite2onnx.translate.ops.window import check_positive
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.value import Dim, Value
 
 
 @translates("TRANSPOSE", kind="copies")
@@ -30,30 +31,42 @@ def space_to_depth(g: Builder, x: Value, *, block_size: int) -> Value:
 def _check_block(block_size: int, sizes: tuple[int | None, ...], divisor: int) -> None:
     check_positive([block_size])
     if any(size and size % divisor for size in sizes):
-        raise ValueError(f"blocks of {block_size} do not fit its input")
+        raise Malformed(f"blocks of {block_size} do not fit its input")
 
 
 @translates("SPACE_TO_BATCH_ND", kind="copies")
 def space_to_batch_nd(g: Builder, x: Value, block_shape: Value, paddings: Value) -> Value:
-    blocks, flat = g.elements(block_shape), g.elements(paddings)
+    blocks = _blocks(g, x, block_shape)
     count = len(blocks)
-    x = padded(g, x, dict(enumerate(zip(flat[::2], flat[1::2], strict=True), 1)))
+    x = padded(g, x, dict(enumerate(pairs_per_axis(g, paddings, count), 1)))
     batch, *dims = x.dims()
-    grid, rest = [size // block for size, block in zip(dims, blocks, strict=False)], dims[count:]
-    x = g.reshape(x, [batch, *(size for pair in zip(grid, blocks, strict=True) for size in pair), *rest])
+    grid = [size // block for size, block in zip(dims, blocks, strict=False)]
+    rest = dims[count:]
+    interleaved = [size for pair in zip(grid, blocks, strict=True) for size in pair]
+    x = g.reshape(x, [batch, *interleaved, *rest])
     return g.reshape(x.transposed(_blocks_first(count, x.rank)), [batch * product(blocks), *grid, *rest])
 
 
 @translates("BATCH_TO_SPACE_ND", kind="copies")
 def batch_to_space_nd(g: Builder, x: Value, block_shape: Value, crops: Value) -> Value:
-    blocks, flat = g.elements(block_shape), g.elements(crops)
+    blocks = _blocks(g, x, block_shape)
     count = len(blocks)
-    batch, dims = x.dim(0) // product(blocks), x.dims()[1:]
+    amounts = pairs_per_axis(g, crops, count)
+    batch = x.dim(0) // product(blocks)
+    dims = x.dims()[1:]
     sizes = [size * block for size, block in zip(dims, blocks, strict=False)]
     x = g.reshape(x, [*blocks, batch, *dims])
     x = g.reshape(x.transposed(inverse(_blocks_first(count, x.rank))), [batch, *sizes, *dims[count:]])
-    kept = zip(sizes, flat[::2], flat[1::2], strict=True)
-    return sliced(g, x, {axis: Span(before, size - after) for axis, (size, before, after) in enumerate(kept, 1)})
+    kept = [Span(before, size - after) for size, (before, after) in zip(sizes, amounts, strict=True)]
+    return sliced(g, x, dict(enumerate(kept, 1)))
+
+
+def _blocks(g: Builder, x: Value, block_shape: Value) -> list[Dim]:
+    blocks = g.elements(block_shape)
+    if len(blocks) >= x.rank:
+        raise Malformed(f"blocks of {len(blocks)} axes do not fit an input of rank {x.rank}")
+    check_positive([size for size in known(blocks) if size is not None])
+    return blocks
 
 
 def _blocks_first(count: int, rank: int) -> list[int]:
@@ -63,9 +76,12 @@ def _blocks_first(count: int, rank: int) -> list[int]:
 
 @translates("REVERSE_SEQUENCE", kind="copies")
 def reverse_sequence(g: Builder, x: Value, lengths: Value, *, seq_dim: int, batch_dim: int) -> Value:
+    if batch_dim == seq_dim or not (0 <= batch_dim < x.rank and 0 <= seq_dim < x.rank):
+        raise Malformed(f"{batch_dim} and {seq_dim} are not two axes of its input")
     order = (batch_dim, seq_dim, *(axis for axis in range(x.rank) if axis not in (batch_dim, seq_dim)))
     # Not ONNX's ReverseSequence, whose kernel zeroes what lies beyond each length.
-    steps, last = arange(g, x.dim(seq_dim)), g.unsqueeze(g.cast(lengths, "int64"), [1]) - 1
+    steps = arange(g, x.dim(seq_dim))
+    last = g.unsqueeze(g.cast(lengths, "int64"), [1]) - 1
     sources = g.unsqueeze(where(steps <= last, last - steps, steps), [2])
     return g.emit("GatherND", x.transposed(order), sources, batch_dims=1, order=order)
 

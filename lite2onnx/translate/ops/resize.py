@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.arrays import arange, as_float, take, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import NCHW
@@ -12,17 +13,20 @@ from lite2onnx.translate.value import Dim, Value
 @translates("RESIZE_BILINEAR", kind="copies")
 def resize_bilinear(g: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
     if align_corners and half_pixel_centers:
-        raise ValueError("align_corners and half_pixel_centers are both set")
-    coordinates = "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
+        raise Malformed("align_corners and half_pixel_centers are both set")
+    coordinates = "asymmetric"
+    if align_corners:
+        coordinates = "align_corners"
+    if half_pixel_centers:
+        coordinates = "half_pixel"
     return _resize(g, x, _sizes(g, size), mode="linear", coordinate_transformation_mode=coordinates)
 
 
 @translates("RESIZE_NEAREST_NEIGHBOR", kind="copies")
 def resize_nearest(g: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
     sizes = _sizes(g, size)
-    rows, columns = (
-        _nearest_sources(g, x.dim(axis), sizes[axis - 1], align_corners, half_pixel_centers) for axis in (1, 2)
-    )
+    rows = _nearest_sources(g, x.dim(1), sizes[0], align_corners, half_pixel_centers)
+    columns = _nearest_sources(g, x.dim(2), sizes[1], align_corners, half_pixel_centers)
     if x.dtype == np.float32 and _repeats_evenly(rows, x.shape[1]) and _repeats_evenly(columns, x.shape[2]):
         return _resize(g, x, sizes, mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor")
     # ONNX's Resize divides where LiteRT multiplies, and so breaks some ties the other way.
@@ -31,19 +35,20 @@ def resize_nearest(g: Builder, x: Value, size: Value, *, align_corners: bool, ha
 
 def _sizes(g: Builder, size: Value) -> list[Dim]:
     sizes = g.elements(size)
-    if len(sizes) != 2 or any(length is not None and length < 1 for length in known(sizes)):
-        raise ValueError("its size is not a positive height and width")
+    if any(length is not None and length < 1 for length in known(sizes)):
+        raise Malformed("its size is not a positive height and width")
     return sizes
 
 
 def _resize(g: Builder, x: Value, sizes: list[Dim], **attributes: str) -> Value:
-    image, shape = x.transposed(NCHW), (x.shape[0], x.shape[3], *known(sizes))
-    factors = [new / old if new and old else 0.5 for new, old in zip(known(sizes), x.shape[1:3], strict=True)]
-    if None in shape and all(factor.is_integer() for factor in factors):
+    image = x.transposed(NCHW)
+    shape = (x.shape[0], x.shape[3], *known(sizes))
+    pairs = zip(known(sizes), x.shape[1:3], strict=True)
+    whole_factors = [new // old for new, old in pairs if new and old and new % old == 0]
+    if None in shape and len(whole_factors) == 2:
         # Constant scales keep a graph with an open batch free of shape arithmetic.
-        return g.emit(
-            "Resize", image, None, np.array([1, 1, *factors], np.float32), order=NCHW, shape=shape, **attributes
-        )
+        scales = np.array([1, 1, *whole_factors], np.float32)
+        return g.emit("Resize", image, None, scales, order=NCHW, shape=shape, **attributes)
     return g.emit("Resize", image, None, None, [x.dim(0), x.dim(3), *sizes], order=NCHW, shape=shape, **attributes)
 
 

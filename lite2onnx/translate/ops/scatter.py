@@ -28,9 +28,11 @@ def _flat_indices(g: Builder, indices: Value, sizes: Sequence[Dim]) -> Value:
 
 @translates("SCATTER_ND")
 def scatter_nd(g: Builder, indices: Value, updates: Value, shape: Value) -> Value:
-    dims, depth = g.elements(shape), indices.fixed(-1)
+    dims = g.elements(shape)
+    depth = indices.fixed(-1)
     rows = g.reshape(updates, [-1, product(dims[depth:])])
-    return g.reshape(_accumulate(g, rows, _flat_indices(g, indices, dims[:depth]), product(dims[:depth])), dims)
+    places = _flat_indices(g, indices, dims[:depth])
+    return g.reshape(_accumulate(g, rows, places, product(dims[:depth])), dims)
 
 
 @translates("SPARSE_TO_DENSE", kind="copies")
@@ -39,7 +41,9 @@ def sparse_to_dense(
 ) -> Value:
     del validate_indices  # it asks for a check that LiteRT does not make either
     dims = g.elements(shape)
-    flat = _flat_indices(g, indices if indices.rank == 2 else g.reshape(indices, [-1, 1]), dims)
+    if indices.rank != 2:
+        indices = g.reshape(indices, [-1, 1])
+    flat = _flat_indices(g, indices, dims)
     dense = filled(g, [product(dims)], g.reshape(default, []))
     return g.reshape(g.emit("ScatterElements", dense, flat, filled(g, flat.dims(), values)), dims)
 
@@ -51,13 +55,15 @@ def segment_sum(g: Builder, x: Value, ids: Value) -> Value:
 
 
 def _rows_and_ids(g: Builder, x: Value, ids: Value) -> tuple[Value, Value]:
-    return g.reshape(x, [product(ids.dims()), *x.dims()[ids.rank :]]), g.cast(g.reshape(ids, [-1]), np.int64)
+    rows = g.reshape(x, [product(ids.dims()), *x.dims()[ids.rank :]])
+    return rows, g.cast(g.reshape(ids, [-1]), np.int64)
 
 
 def _unsorted_accumulation(name: str, reduction: str) -> None:
     @translates(name)
     def unsorted(g: Builder, x: Value, ids: Value, segments: Value) -> Value:
-        (count,), (rows, ids) = g.elements(segments), _rows_and_ids(g, x, ids)
+        (count,) = g.elements(segments)
+        rows, ids = _rows_and_ids(g, x, ids)
         # Rows with a negative id go to a spare segment.
         with_spare = _accumulate(g, rows, where(ids < 0, count, ids), count + 1, reduction)
         return sliced(g, with_spare, {0: Span(0, count)})
@@ -67,7 +73,8 @@ def _unsorted_extreme(name: str, reducer: str) -> None:
     @translates(name)
     def unsorted(g: Builder, x: Value, ids: Value, segments: Value) -> Value:
         # Scatters learn max and min only in opset 18.
-        (count,), (rows, ids) = g.elements(segments), _rows_and_ids(g, x, ids)
+        (count,) = g.elements(segments)
+        rows, ids = _rows_and_ids(g, x, ids)
         limits = np.finfo(x.dtype) if x.dtype.kind == "f" else np.iinfo(x.dtype)
         member = g.unsqueeze(g.unsqueeze(arange(g, count), [1]).equals(ids), range(2, rows.rank + 1))
         empty = g.const(limits.min if reducer == "ReduceMax" else limits.max, x.dtype)

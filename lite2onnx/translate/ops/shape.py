@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import concat, filled, where
+from lite2onnx.translate.arrays import concat, filled, per_axis, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import unit_axes
 from lite2onnx.translate.registry import translates
@@ -38,11 +38,15 @@ def expand_dims(g: Builder, x: Value, axis: Value) -> Value:
 @translates("SHAPE")
 def shape(g: Builder, x: Value | Complex, *, out_type: str, site: Site) -> Value:
     del out_type  # it repeats the result's type
-    return g.cast(g.vector((x.real if isinstance(x, Complex) else x).dims()), site.outputs[0].dtype)
+    if isinstance(x, Complex):
+        x = x.real
+    return g.cast(g.vector(x.dims()), site.outputs[0].dtype)
 
 
 @translates("RANK")
-def rank(g: Builder, x: Value) -> Value:
+def rank(g: Builder, x: Value | Complex) -> Value:
+    if isinstance(x, Complex):
+        x = x.real
     return g.const(x.rank, np.int32)
 
 
@@ -71,15 +75,16 @@ def broadcast_args(g: Builder, a: Value, b: Value) -> Value:
 @translates("RANGE")
 def range_(g: Builder, start: Value, limit: Value, delta: Value) -> Value:
     if delta.is_constant and not delta.array.all():
-        raise ValueError("its step is zero")
+        raise Malformed("its step is zero")
     return g.emit("Range", *(g.reshape(x, []) for x in (start, limit, delta)))
 
 
 @translates("TILE", kind="copies")
 def tile(g: Builder, x: Value, multiples: Value) -> Value:
-    counts = g.elements(multiples)
-    if len(counts) != x.rank:
-        raise ValueError(f"it has {len(counts)} multiples for a tensor of rank {x.rank}")
+    counts = per_axis(g, multiples, x.rank)
+    if not x.rank:
+        return x
     stored = [counts[axis] for axis in x.order]
-    shape = tuple(size and count and size * count for size, count in zip(x.as_stored.shape, known(stored), strict=True))
-    return g.emit("Tile", x.as_stored, stored, order=x.order, shape=shape) if x.rank else x
+    sizes = zip(x.as_stored.shape, known(stored), strict=True)
+    shape = tuple(size and count and size * count for size, count in sizes)
+    return g.emit("Tile", x.as_stored, stored, order=x.order, shape=shape)

@@ -2,10 +2,25 @@
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate import arrays
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import END, Span, arange, concat, larger, padded, sliced, smaller, take, where
+from lite2onnx.translate.arrays import (
+    END,
+    Span,
+    arange,
+    concat,
+    larger,
+    padded,
+    pairs_per_axis,
+    per_axis,
+    sliced,
+    smaller,
+    take,
+    where,
+)
 from lite2onnx.translate.builder import Builder, known
+from lite2onnx.translate.layout import positive_axis
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Dim, Value
@@ -19,7 +34,7 @@ def concatenation(g: Builder, *parts: Value, axis: int) -> Value:
 @translates("PACK", kind="copies")
 def pack(g: Builder, *parts: Value, axis: int, values_count: int) -> Value:
     if values_count != len(parts):
-        raise ValueError(f"values_count is {values_count}, and it has {len(parts)} operands")
+        raise Malformed(f"values_count is {values_count}, and it has {len(parts)} operands")
     return arrays.stack(g, parts, axis)
 
 
@@ -34,6 +49,7 @@ def unpack(g: Builder, x: Value, *, axis: int, num: int, site: Site) -> list[Val
 def split(g: Builder, axis: Value, x: Value, *, num_splits: int, site: Site) -> list[Value]:
     _check_count(site, num_splits)
     (along,) = axis.ints()
+    along = positive_axis(along, x.rank)
     return arrays.split(g, x, [x.dim(along) // num_splits] * num_splits, along)
 
 
@@ -42,14 +58,15 @@ def split(g: Builder, axis: Value, x: Value, *, num_splits: int, site: Site) -> 
 def split_v(g: Builder, x: Value, sizes: Value, axis: Value, *, num_splits: int, site: Site) -> list[Value]:
     _check_count(site, num_splits)
     (along,) = axis.ints()
-    given = g.elements(sizes)
+    along = positive_axis(along, x.rank)
+    given = per_axis(g, sizes, num_splits)
     rest = x.dim(along) - sum(given) - 1
     return arrays.split(g, x, [_unless_minus_one(size, size, rest) for size in given], along)
 
 
 def _check_count(site: Site, count: int) -> None:
-    if count != len(site.outputs):
-        raise ValueError(f"it makes {count} parts, and the file lists {len(site.outputs)}")
+    if count != len(site.outputs) or not count:
+        raise Malformed(f"it makes {count} parts, and the file lists {len(site.outputs)}")
 
 
 def _unless_minus_one(size: Dim, usually: Dim, otherwise: Dim) -> Dim:
@@ -60,8 +77,10 @@ def _unless_minus_one(size: Dim, usually: Dim, otherwise: Dim) -> Dim:
 
 @translates("SLICE", kind="copies")
 def slice_(g: Builder, x: Value, begin: Value, size: Value) -> Value:
-    bounds = enumerate(zip(g.elements(begin), g.elements(size), strict=True))
-    return sliced(g, x, {axis: Span(start, _unless_minus_one(n, start + n, END)) for axis, (start, n) in bounds})
+    starts = per_axis(g, begin, x.rank)
+    sizes = per_axis(g, size, x.rank)
+    spans = [Span(start, _unless_minus_one(n, start + n, END)) for start, n in zip(starts, sizes, strict=True)]
+    return sliced(g, x, dict(enumerate(spans)))
 
 
 @translates("STRIDED_SLICE", kind="copies")
@@ -69,28 +88,45 @@ def strided_slice(
     g: Builder, x: Value, begin: Value, end: Value, strides: Value, *,
     begin_mask: int, end_mask: int, ellipsis_mask: int, new_axis_mask: int, shrink_axis_mask: int, offset: bool,
 ) -> Value:  # fmt: skip
-    entries = list(zip(g.elements(begin), g.elements(end), g.elements(strides), strict=True))
-    new_axis_mask &= ~ellipsis_mask
-    rank = x.rank + sum(new_axis_mask >> i & 1 for i in range(len(entries)))
-    # What follows an ellipsis counts from the end.
-    axes = [i + (rank - len(entries) if ellipsis_mask % (1 << i) else 0) for i in range(len(entries))]
-    x = g.unsqueeze(x, [axis for i, axis in enumerate(axes) if new_axis_mask >> i & 1])
-    spans, shrunk = {}, []
-    for i, (axis, (start, stop, step)) in enumerate(zip(axes, entries, strict=True)):
-        if (ellipsis_mask | new_axis_mask) >> i & 1:
+    starts = g.elements(begin)
+    count = len(starts)
+    stops = per_axis(g, end, count)
+    steps = per_axis(g, strides, count)
+    ellipses = _set_bits(ellipsis_mask, count)
+    new = _set_bits(new_axis_mask & ~ellipsis_mask, count)
+    rank = x.rank + len(new)
+    if len(ellipses) > 1 or count - len(ellipses) > rank:
+        raise Malformed(f"its {count} entries do not fit an input of rank {x.rank}")
+    axes = list(range(count))
+    for ellipsis in ellipses:  # what follows it counts from the end
+        axes[ellipsis + 1 :] = range(rank - count + ellipsis + 1, rank)
+    x = g.unsqueeze(x, [axes[i] for i in new])
+
+    spans = {}
+    shrunk = []
+    for i, axis in enumerate(axes):
+        if i in ellipses or i in new:
             continue
-        first = None if begin_mask >> i & 1 else start
+        start = None if begin_mask >> i & 1 else starts[i]
         if shrink_axis_mask >> i & 1:
-            index = 0 if first is None else _from_the_front(first, x, axis)
+            index = _from_the_front(start, x, axis)
             spans[axis] = Span(index, index + 1)
             shrunk.append(axis)
-        else:
-            stop = _from_the_front(0 if first is None else first, x, axis) + stop if offset else stop
-            spans[axis] = _span(g, x.shape[axis], first, None if end_mask >> i & 1 else stop, step)
+            continue
+        stop = None if end_mask >> i & 1 else stops[i]
+        if offset and stop is not None:
+            stop = _from_the_front(start, x, axis) + stop
+        spans[axis] = _span(g, x.shape[axis], start, stop, steps[i])
     return g.squeeze(sliced(g, x, spans), shrunk)
 
 
-def _from_the_front(index: Dim, x: Value, axis: int) -> Dim:
+def _set_bits(mask: int, count: int) -> list[int]:
+    return [position for position in range(count) if mask >> position & 1]
+
+
+def _from_the_front(index: Dim | None, x: Value, axis: int) -> Dim:
+    if index is None:
+        return 0
     if isinstance(index, Value):
         return where(index < 0, index + x.dim(axis), index)
     return index + x.dim(axis) if index < 0 else index
@@ -98,16 +134,18 @@ def _from_the_front(index: Dim, x: Value, axis: int) -> Dim:
 
 def _span(g: Builder, size: int | None, start: Dim | None, stop: Dim | None, step: Dim) -> Span:
     """Python's slice, with the ends that it leaves out written in."""
+    front: Dim
+    back: Dim
     if isinstance(step, Value):
-        front, back = where(step > 0, g.scalar(0), -1), where(step > 0, g.scalar(END), -END)
-        return Span(front if start is None else start, back if stop is None else stop, step)
-    if step == 0:
-        raise ValueError("a stride is zero")
-    if step < 0 and size is not None and isinstance(start, int) and start < -size:
+        front = where(step > 0, g.scalar(0), -1)
+        back = where(step > 0, g.scalar(END), -END)
+    elif step == 0:
+        raise Malformed("a stride is zero")
+    elif step < 0 and size is not None and isinstance(start, int) and start < -size:
         return Span(0, 0)  # ONNX would start at the first element
-    return Span(
-        (0 if step > 0 else -1) if start is None else start, (END if step > 0 else -END) if stop is None else stop, step
-    )
+    else:
+        front, back = (0, END) if step > 0 else (-1, -END)
+    return Span(front if start is None else start, back if stop is None else stop, step)
 
 
 @translates("REVERSE_V2", kind="copies")
@@ -117,10 +155,7 @@ def reverse_v2(g: Builder, x: Value, axes: Value) -> Value:
 
 
 def _margins(g: Builder, x: Value, paddings: Value) -> dict[int, tuple[Dim, Dim]]:
-    flat = g.elements(paddings)
-    if len(flat) != 2 * x.rank or any(size is not None and size < 0 for size in known(flat)):
-        raise ValueError("its paddings are not two sizes for each axis")
-    return dict(enumerate(zip(flat[::2], flat[1::2], strict=True)))
+    return dict(enumerate(pairs_per_axis(g, paddings, x.rank)))
 
 
 @translates("PAD", "PADV2", kind="copies")
@@ -143,7 +178,9 @@ def mirror_pad(g: Builder, x: Value, paddings: Value, *, mode: str) -> Value:
 
 @translates("DILATE", kind="copies")
 def dilate(g: Builder, x: Value, dilations: Value, value: Value) -> Value:
-    for axis, factor in zip(range(x.rank), g.elements(dilations), strict=True):
+    for axis, factor in enumerate(per_axis(g, dilations, x.rank)):
+        if isinstance(factor, int) and factor < 1:
+            raise Malformed(f"it dilates by {factor}")
         if known([factor]) != (1,):
             dims = x.dims()
             spread = padded(g, g.unsqueeze(x, [axis + 1]), {axis + 1: (0, factor - 1)}, g.reshape(value, []))
@@ -154,8 +191,10 @@ def dilate(g: Builder, x: Value, dilations: Value, value: Value) -> Value:
 
 @translates("DYNAMIC_UPDATE_SLICE", kind="copies")
 def dynamic_update_slice(g: Builder, x: Value, update: Value, start: Value) -> Value:
+    if update.rank != x.rank:
+        raise Malformed(f"an update of rank {update.rank} does not fit rank {x.rank}")
     window = {}
-    for axis, wanted in zip(range(x.rank), g.elements(g.cast(start, np.int64)), strict=True):
+    for axis, wanted in enumerate(per_axis(g, g.cast(start, np.int64), x.rank)):
         if x.shape[axis] is None or x.shape[axis] != update.shape[axis]:
             first = larger(smaller(wanted, x.dim(axis) - update.dim(axis)), 0)
             window[axis] = Span(first, first + update.dim(axis))

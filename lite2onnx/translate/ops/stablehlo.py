@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Subgraph
 from lite2onnx.translate.arrays import reduce, take
 from lite2onnx.translate.builder import Builder
@@ -30,14 +30,21 @@ def refuse_quantized(site: Site) -> None:
 def combiner_of(body: Subgraph, x: Value) -> str:
     """The ONNX operator by which `body` combines two elements of `x`."""
     known = _LOGIC if x.dtype == np.bool_ else _ARITHMETIC
-    if len(body.ops) == 1 and (op := body.ops[0]).name in known and op.options.get(ACTIVATION, "NONE") == "NONE":
-        is_wired = op.inputs in (body.inputs, body.inputs[::-1]) and op.outputs == body.outputs
-        if is_wired and len(set(body.inputs)) == len(body.inputs) == 2 and len(body.outputs) == 1:
-            return known[op.name]
+    if _is_one_plain_operator(body) and body.ops[0].name in known:
+        return known[body.ops[0].name]
     found = ", ".join(op.name for op in body.ops[:4]) or "no operator"
     raise UnsupportedError(
         f"its body ({found}) is not one plain sum, product, maximum or minimum of its two {x.dtype} arguments"
     )
+
+
+def _is_one_plain_operator(body: Subgraph) -> bool:
+    """From its two arguments straight to its result."""
+    if len(body.ops) != 1 or len(body.outputs) != 1 or not len(set(body.inputs)) == len(body.inputs) == 2:
+        return False
+    (op,) = body.ops
+    is_wired = op.inputs in (body.inputs, body.inputs[::-1]) and op.outputs == body.outputs
+    return is_wired and op.options.get(ACTIVATION, "NONE") == "NONE"
 
 
 def _elementwise(name: str) -> None:
@@ -53,7 +60,7 @@ for _name in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"):
 
 def _as_int64(g: Builder, a: Value, b: Value) -> tuple[Value, Value]:
     if a.dtype != b.dtype or a.dtype.kind not in "iu":
-        raise ValueError(f"it needs integers of one type, and gets {a.dtype} and {b.dtype}")
+        raise Malformed(f"it needs integers of one type, and gets {a.dtype} and {b.dtype}")
     return g.cast(a, np.int64), g.cast(b, np.int64)
 
 
@@ -66,9 +73,9 @@ def and_(g: Builder, a: Value, b: Value, *, site: Site) -> Value:
     places = 1 << np.arange(min(8 * a.dtype.itemsize, 32), dtype=np.int64)
 
     def low_bits(p: Value, q: Value) -> Value:
-        return reduce(
-            g, "ReduceSum", g.unsqueeze(p, [-1]) // places * (g.unsqueeze(q, [-1]) // places) % 2 * places, [-1]
-        )
+        shifted_p = g.unsqueeze(p, [-1]) // places
+        shifted_q = g.unsqueeze(q, [-1]) // places
+        return reduce(g, "ReduceSum", shifted_p * shifted_q % 2 * places, [-1])
 
     p, q = _as_int64(g, a, b)
     both = low_bits(p, q)
@@ -80,7 +87,8 @@ def and_(g: Builder, a: Value, b: Value, *, site: Site) -> Value:
 @translates("STABLEHLO_SHIFT_LEFT")
 def shift_left(g: Builder, x: Value, shift: Value, *, site: Site) -> Value:
     refuse_quantized(site)
-    width, (wide, shift) = 8 * x.dtype.itemsize, _as_int64(g, x, shift)
+    width = 8 * x.dtype.itemsize
+    wide, shift = _as_int64(g, x, shift)
     # The last factor, which -1 picks too, is for shifts that leave no bit.
     factors = np.append(1 << np.arange(width, dtype=np.int64), 0)
     return g.cast(wide * take(g, g.const(factors), g.map("Clip", shift, -1, width)), x.dtype)

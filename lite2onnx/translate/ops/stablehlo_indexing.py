@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.arrays import END, Span, arange, concat, filled, pick, product, sliced, take, top_k, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Driver
@@ -18,20 +19,31 @@ def _other_axes(name: str, axes: Sequence[int], rank: int, *, ordered: bool = Tr
     """Those that the option `name` does not list."""
     others = [axis for axis in range(rank) if axis not in axes]
     if len(others) + len(axes) != rank or (ordered and list(axes) != sorted(axes)):
-        raise ValueError(f"{name} is no list of {'ascending' if ordered else 'distinct'} axes below {rank}")
+        raise Malformed(f"{name} is no list of {'ascending' if ordered else 'distinct'} axes below {rank}")
     return others
 
 
 def _index_vectors(g: Builder, indices: Value, index_vector_dim: int, length: int) -> Value:
     """As int64, along the last axis."""
     if indices.dtype not in (np.int32, np.int64):
-        raise ValueError(f"its indices are {indices.dtype}")
+        raise Malformed(f"its indices are {indices.dtype}")
     if index_vector_dim == indices.rank:
         indices = g.unsqueeze(indices, [-1])
     vectors = indices.transposed([*_other_axes("index_vector_dim", [index_vector_dim], indices.rank), index_vector_dim])
     if vectors.fixed(-1) != length:
-        raise ValueError(f"its indices have {vectors.shape[-1]} components, for {length} axes")
+        raise Malformed(f"its indices have {vectors.shape[-1]} components, for {length} axes")
     return g.cast(vectors, np.int64)
+
+
+def _slices_fit(slice_sizes: Sequence[int], x: Value, kept: Sequence[int]) -> bool:
+    if len(slice_sizes) != x.rank:
+        return False
+    for axis, (size, limit) in enumerate(zip(slice_sizes, x.shape, strict=True)):
+        if size < 0 or (limit is not None and size > limit):
+            return False
+        if axis not in kept and size != 1:
+            return False
+    return True
 
 
 @translates("STABLEHLO_GATHER", kind="copies")
@@ -46,17 +58,15 @@ def gather(
     kept = _other_axes("collapsed_slice_dims", collapsed_slice_dims, x.rank)
     batch_dims = _other_axes("offset_dims", offset_dims, batch + len(kept))
     if len(offset_dims) != len(kept):
-        raise ValueError(f"offset_dims has {len(offset_dims)} entries, not {len(kept)}")
-    if len(slice_sizes) != x.rank or not all(
-        (size >= 0 if axis in kept else size == 1) and (limit is None or size <= limit)
-        for axis, (size, limit) in enumerate(zip(slice_sizes, x.shape, strict=True))
-    ):
-        raise ValueError(f"slice_sizes does not fit an operand of {list(x.shape)} and collapsed_slice_dims")
+        raise Malformed(f"offset_dims has {len(offset_dims)} entries, not {len(kept)}")
+    if not _slices_fit(slice_sizes, x, kept):
+        raise Malformed(f"slice_sizes does not fit an operand of {list(x.shape)} and collapsed_slice_dims")
 
     # The indexed axes merge into one, and a single Gather reads whole rows of the others.
     order = [*start_index_map, *unindexed]
     rows = sliced(g, x, {axis: Span(0, slice_sizes[axis]) for axis in unindexed}).transposed(order)
-    rows = g.reshape(rows, [product([x.dim(axis) for axis in start_index_map]), *(slice_sizes[a] for a in unindexed)])
+    count = product([x.dim(axis) for axis in start_index_map])
+    rows = g.reshape(rows, [count, *(slice_sizes[axis] for axis in unindexed)])
     positions = filled(g, [1] * batch if start_index_map else vectors.dims()[:-1], g.scalar(0))
     for component, axis in enumerate(start_index_map):
         start = g.map("Clip", pick(g, vectors, component, -1), 0, x.dim(axis) - slice_sizes[axis])
@@ -74,7 +84,8 @@ def scatter(
     indices_are_sorted: bool, unique_indices: bool, update_computation_subgraph_index: int, site: Site,
 ) -> Value:  # fmt: skip
     del indices_are_sorted, unique_indices  # promises, which change no result
-    g, body = driver.g, driver.model.subgraphs[update_computation_subgraph_index]
+    g = driver.g
+    body = driver.model.subgraphs[update_computation_subgraph_index]
     refuse_quantized(site)
     overwrites = not body.ops and len(body.inputs) == 2 and body.outputs == body.inputs[1:]
     combiner = None if overwrites else combiner_of(body, x)
@@ -83,16 +94,17 @@ def scatter(
     spanned = _other_axes("inserted_window_dims", inserted_window_dims, x.rank)
     batch = [updates.shape[axis] for axis in _other_axes("update_window_dims", update_window_dims, updates.rank)]
     if len(spanned) != len(update_window_dims):
-        raise ValueError(f"update_window_dims has {len(update_window_dims)} entries, not {len(spanned)}")
-    if len(batch) != vectors.rank - 1 or any(
-        a != b and None not in (a, b) for a, b in zip(batch, vectors.shape, strict=False)
-    ):
-        raise ValueError(f"updates of {list(updates.shape)} do not match indices of {list(indices.shape)}")
+        raise Malformed(f"update_window_dims has {len(update_window_dims)} entries, not {len(spanned)}")
+    differs = [a != b and None not in (a, b) for a, b in zip(batch, vectors.shape, strict=False)]
+    if len(batch) != vectors.rank - 1 or any(differs):
+        raise Malformed(f"updates of {list(updates.shape)} do not match indices of {list(indices.shape)}")
     if x.size == 0 or updates.size == 0:
         return x
 
     # Each element of `updates` gets a row-major position. Those outside the operand go to a spare one.
-    size, positions, inside = product(x.dims()), g.scalar(0), g.const(True)
+    size = product(x.dims())
+    positions = g.scalar(0)
+    inside = g.const(True)
     for axis in range(x.rank):
         coordinate = g.scalar(0)
         if axis in spanned:

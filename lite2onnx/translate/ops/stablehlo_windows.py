@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.arrays import END, Span, arange, larger, padded, reduce, sliced, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Driver
@@ -43,9 +44,9 @@ class _Window(NamedTuple):
 
 def _checked(name: str, values: Sequence[int], count: int, least: int = -_LARGEST_SIZE) -> Sequence[int]:
     if len(values) != count:
-        raise ValueError(f"{name} has {len(values)} entries, not {count}")
+        raise Malformed(f"{name} has {len(values)} entries, not {count}")
     if not all(least <= value <= _LARGEST_SIZE for value in values):
-        raise ValueError(f"{name} has an entry outside {least} to {_LARGEST_SIZE}")
+        raise Malformed(f"{name} has an entry outside {least} to {_LARGEST_SIZE}")
     return values
 
 
@@ -57,7 +58,7 @@ def _spread(g: Builder, x: Value, factors: Sequence[int], value: Value) -> Value
 def _framed(g: Builder, x: Value, margins: Sequence[tuple[int, int]], value: Value) -> Value:
     """A negative margin crops, and may reach into what the opposite one adds."""
     if any(size is not None and size + sum(pair) < 0 for size, pair in zip(x.shape, margins, strict=True)):
-        raise ValueError("its negative padding removes more than there is")
+        raise Malformed("its negative padding removes more than there is")
     x = padded(g, x, {axis: (max(low, 0), max(high, 0)) for axis, (low, high) in enumerate(margins)}, value)
     return sliced(g, x, {axis: Span(max(-low, 0), min(high, 0) or END) for axis, (low, high) in enumerate(margins)})
 
@@ -80,7 +81,8 @@ def reduce_window(
     base_dilations: Sequence[int], window_dilations: Sequence[int], padding: Sequence[int], body_subgraph_index: int,
     site: Site,
 ) -> Value:  # fmt: skip
-    g, ones = driver.g, [1] * x.rank
+    g = driver.g
+    ones = [1] * x.rank
     refuse_quantized(site)
     combiner = combiner_of(driver.model.subgraphs[body_subgraph_index], x)
     taps = _checked("window_dimensions", window_dimensions, x.rank, least=1)
@@ -112,7 +114,8 @@ def _pooled(g: Builder, x: Value, windows: Sequence[_Window], combiner: str) -> 
     added = range(x.rank, x.rank + 2 - len(idle))
     order = (*added, *idle, *spatial)
     taps, strides, dilations, before, after = zip(*(windows[axis] for axis in spatial), strict=True)
-    image, options = g.unsqueeze(x, added).transposed(order), {"kernel_shape": taps, "pads": before + after}
+    image = g.unsqueeze(x, added).transposed(order)
+    options = {"kernel_shape": taps, "pads": before + after}
     if combiner == "Max":  # ONNX Runtime may give the lowest finite float for a window that holds only -inf
         y = g.emit("MaxPool", image, order=order, strides=strides, dilations=dilations, **options)
     else:

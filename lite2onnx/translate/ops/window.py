@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate.arrays import larger, padded
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.value import Dim, Value
@@ -11,7 +12,7 @@ Margins = Sequence[tuple[Dim, Dim]]
 
 def check_positive(*groups: Sequence[int]) -> None:
     if any(number < 1 for group in groups for number in group):
-        raise ValueError("a stride, dilation or window size is not positive")
+        raise Malformed("a stride, dilation or window size is not positive")
 
 
 def margin(padding: str, size: Dim, extent: int, stride: int) -> tuple[Dim, Dim]:
@@ -19,7 +20,7 @@ def margin(padding: str, size: Dim, extent: int, stride: int) -> tuple[Dim, Dim]
     if padding == "VALID":
         return 0, 0
     if padding != "SAME":
-        raise ValueError(f"its padding is {padding}")
+        raise Malformed(f"its padding is {padding}")
     total = extent - 1 if stride == 1 else larger(extent - 1 - (size - 1) % stride, 0)
     return total // 2, total - total // 2
 
@@ -28,9 +29,8 @@ def margins(
     x: Value, padding: str, window: Sequence[int], strides: Sequence[int], dilations: Sequence[int] = ()
 ) -> Margins:
     check_positive(window, strides, dilations)
-    if x.rank != len(window) + 2:
-        raise ValueError(f"its input has rank {x.rank}, not {len(window) + 2}")
-    extents = [(size - 1) * dilation + 1 for size, dilation in zip(window, dilations or [1] * len(window), strict=True)]
+    dilations = dilations or [1] * len(window)
+    extents = [(size - 1) * dilation + 1 for size, dilation in zip(window, dilations, strict=True)]
     return [
         (0, 0) if extent == 1 else margin(padding, x.dim(axis), extent, stride)
         for axis, (extent, stride) in enumerate(zip(extents, strides, strict=True), 1)

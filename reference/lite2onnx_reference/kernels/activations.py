@@ -35,13 +35,15 @@ def relu_0_to_1(x: Array) -> Array:
 
 @kernel("LEAKY_RELU")
 def leaky_relu(x: Array, *, alpha: float) -> Array:
-    return np.where(x > 0, x, x * alpha)
+    return prelu(x, np.array(alpha, x.dtype))
 
 
 @kernel("PRELU", broadcasts=True)
 def prelu(x: Array, alpha: Array) -> Array:
     # Several times faster than np.where on signs that cannot be predicted.
-    return np.asarray(np.maximum(x, 0) + np.minimum(x, 0) * alpha)
+    y = np.minimum(x, 0) * alpha
+    y += np.maximum(x, 0)
+    return np.asarray(y)
 
 
 @kernel("ELU")
