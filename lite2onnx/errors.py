@@ -1,7 +1,7 @@
 """Every error that lite2onnx raises on purpose."""
 
 from collections.abc import Iterable
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 
 class Lite2OnnxError(Exception):
@@ -56,14 +56,16 @@ class VerificationWarning(UserWarning):
     """Results are available, but on weaker terms than usual."""
 
 
-_IN_USERS_CODE = "in the function that was registered for "
+class DeviceWarning(UserWarning):
+    """A GPU is present and cannot be used, so the model runs on the CPU."""
 
 
-def raise_bug(error: Exception, where: object, *, from_user: bool) -> NoReturn:
+def raise_bug(error: Exception, where: object, role: Literal["kernel", "translator"], *, from_user: bool) -> NoReturn:
     """Nobody raised `error` on purpose. Ours becomes an `InternalError`, and a user's stays as it is, with a note."""
-    if any(note.startswith(_IN_USERS_CODE) for note in getattr(error, "__notes__", ())):
+    in_users_code = f"in the {role} of "
+    if any(note.startswith(in_users_code) for note in getattr(error, "__notes__", ())):
         raise error  # from a subgraph that `where` calls
     if from_user:
-        error.add_note(f"{_IN_USERS_CODE}{where}")
+        error.add_note(f"{in_users_code}{where}")
         raise error
     raise InternalError(f"{where}: a bug in lite2onnx, please report it: {type(error).__name__}: {error}") from error

@@ -54,6 +54,8 @@ class Tensor:
     """Why this tensor cannot be used, if it cannot."""
     stands_for: int | None = None
     """Set by a pass: a tensor whose elements this one holds, with more channels or with pixels packed together."""
+    channels_of: tuple[int, tuple[int, ...]] | None = None
+    """Set by a pass: a tensor, and which of its channels this one holds. The others were dropped."""
 
     @property
     def is_state(self) -> bool:

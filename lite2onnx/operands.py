@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Op, Shape, Subgraph, Tensor
 
+_OPAQUE_KINDS = {"RESOURCE": "h", "VARIANT": "l"}
+
 
 @dataclass(frozen=True)
 class Form:
@@ -19,7 +21,7 @@ class Form:
 
     description: str
     kinds: str
-    """NumPy's letters for kinds of dtype, and "q" for quantized integers."""
+    """NumPy's letters for kinds of dtype, "q" for quantized integers, "h" for a handle and "l" for a TensorList."""
     least_rank: int = 0
     most_rank: float = math.inf
     size: int | None = None
@@ -39,7 +41,9 @@ class Form:
         return replace(self, is_optional=True)
 
     def takes_type(self, tensor: Tensor) -> bool:
-        return tensor.dtype.kind in self.kinds or (tensor.quantization is not None and "q" in self.kinds)
+        if tensor.quantization and "q" in self.kinds:
+            return True
+        return _OPAQUE_KINDS.get(tensor.type_name, tensor.dtype.kind) in self.kinds
 
     def shape_fault(self, shape: Shape) -> str | None:
         if len(shape) < self.least_rank:
@@ -59,8 +63,9 @@ BITS = Form("an integer or bool", "biu")
 PLAIN = Form("a real number or bool", "bfiu")
 DATA = Form("a number or bool", "bcfiu")
 COMPLEX = Form("complex", "c")
-HANDLE = Form("a variable's handle", "O")
-ANYTHING = Form("anything", "bcfiuO")
+HANDLE = Form("a variable's handle", "h")
+LIST = Form("a TensorList", "l")
+ANYTHING = Form("anything", "bcfhilu")
 
 
 @dataclass(frozen=True)
@@ -148,10 +153,10 @@ _BIAS = NUMBER.optional
 takes("ABS CEIL FLOOR NEG ROUND SIGN SQUARE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 BUCKETIZE", NUMBER)
 takes("QUANTIZE DEQUANTIZE", NUMBER)
 takes("COS ELU EXP FAKE_QUANT GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC RSQRT SIN SQRT TANH", REAL)
-takes("DIV FLOOR_DIV FLOOR_MOD POW PRELU SQUARED_DIFFERENCE SUB", NUMBER, NUMBER)
+takes("DIV FLOOR_DIV FLOOR_MOD POW SQUARED_DIFFERENCE SUB", NUMBER, NUMBER)
 takes("ADD EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL MAXIMUM MINIMUM NOT_EQUAL", PLAIN, PLAIN)
 takes("ADD_N", NUMBER, rest=NUMBER)
-takes("ATAN2", REAL, REAL)
+takes("ATAN2 PRELU", REAL, REAL)
 takes("MUL", DATA, DATA)
 takes("BITWISE_XOR RIGHT_SHIFT", INTEGER, INTEGER)
 takes("LOGICAL_NOT", BOOLEAN)

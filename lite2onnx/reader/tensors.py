@@ -60,8 +60,10 @@ class TensorReader:
         sparsity = child(table, table.Sparsity())
         if Fields.of(table).integer(_EXTERNAL_BUFFER_SLOT):
             unsupported = "weights kept in an external file"
+        elif type_name == "VARIANT" and raw.size:
+            unsupported = "a constant TensorList"
         elif dtype.kind == "O":
-            unsupported = "" if type_name == "RESOURCE" else f"tensors of type {type_name}"
+            unsupported = "" if type_name in ("RESOURCE", "VARIANT") else f"tensors of type {type_name}"
         elif raw.size or sparsity is not None:
             data = self._decode(raw, type_name, dtype, default_shape, sparsity)
             shape = default_shape

@@ -15,10 +15,11 @@ from lite2onnx.translate import qdq, tensors
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import ACTIVATION, Translator, composite_translator_for, translator_for
 from lite2onnx.translate.site import Site
+from lite2onnx.translate.tensor_list import TensorList
 from lite2onnx.translate.value import Complex, Value
 from lite2onnx.translate.variables import Handle, Variables
 
-Result: TypeAlias = Value | Complex | Handle
+Result: TypeAlias = Value | Complex | Handle | TensorList
 
 _MOST_VISITS_PER_OP = 1000
 """Subgraphs are inlined at each call, which a few nested ones can make exponential."""
@@ -155,7 +156,7 @@ def _attributed(op: Op) -> Iterator[None]:
     except Exception as error:
         if from_user and type(error) is ValueError:  # how a user's translator refuses an operator
             raise InvalidModelError(f"{op} is malformed: {error}") from error
-        raise_bug(error, op, from_user=from_user)
+        raise_bug(error, op, "translator", from_user=from_user)
 
 
 def _shape_of(x: Result | None) -> Shape | None:
@@ -165,11 +166,13 @@ def _shape_of(x: Result | None) -> Shape | None:
 
 
 def _check_kind(x: Result, declared: Tensor) -> None:
-    """The checks of operands go by the declared types to tell numbers from complex numbers and handles."""
+    """The checks of operands go by the declared types to tell numbers from the other kinds of result."""
     if isinstance(x, Value):
         fits = declared.dtype.kind not in "cO"
+    elif isinstance(x, Complex):
+        fits = declared.dtype.kind == "c"
     else:
-        fits = declared.dtype.kind == ("c" if isinstance(x, Complex) else "O")
+        fits = declared.type_name == ("RESOURCE" if isinstance(x, Handle) else "VARIANT")
     if not fits:
         raise Malformed(f"tensor {declared.name!r} is declared as {declared.type_name}, and holds something else")
 
@@ -205,7 +208,7 @@ class Frame:
                 self._variables.declare(key, tensors.reset_state(tensor))
             return replace(self._variables[key])  # a copy, so that `Stateful.updates` tells operands apart
         if tensor.dtype.kind == "O":
-            raise Malformed(f"the handle {tensor.name!r} names no variable")
+            raise Malformed(f"nothing gives the {tensor.type_name} tensor {tensor.name!r} a value")
         data = np.zeros(tensor.default_shape, tensor.dtype) if tensor.data is None else tensor.data
         self.values[index] = tensors.constant(self._g, tensor, data)
         return self.values[index]

@@ -29,6 +29,7 @@ class Translator:
     is_custom: bool
     version: int | None
     from_user: bool = False
+    is_internal: bool = False
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -66,15 +67,23 @@ _COMPOSITES: dict[str, Translator] = {}
 
 
 def translates(
-    *names: str, kind: Kind = "computes", custom: bool = False, version: int | None = None, from_user: bool = False
+    *names: str,
+    kind: Kind = "computes",
+    custom: bool = False,
+    version: int | None = None,
+    from_user: bool = False,
+    internal: bool = False,
 ) -> Callable[[Function], Function]:
-    """Register `function(g, *tensors, **options)`. With `version`, other versions of the operator are refused."""
+    """Register `function(g, *tensors, **options)`. With `version`, other versions of the operator are refused.
+
+    An `internal` operator is one that only passes write. Its name starts with INTERNAL_, to be clear of users' own.
+    """
 
     def register(function: Function) -> Function:
         for name in names:
             if name in _TRANSLATORS:
                 raise InputError(f"the operator {name!r} is already registered")
-            _TRANSLATORS[name] = Translator(function, kind, custom, version, from_user)
+            _TRANSLATORS[name] = Translator(function, kind, custom, version, from_user, internal)
         return function
 
     return register
@@ -104,7 +113,8 @@ def translators() -> dict[str, Translator]:
 
 
 def supported_operators() -> frozenset[str]:
-    return frozenset(_TRANSLATORS)
+    """Those that a file may hold."""
+    return frozenset(name for name, translator in _TRANSLATORS.items() if not translator.is_internal)
 
 
 def translator_for(op: Op) -> Translator:

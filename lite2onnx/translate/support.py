@@ -9,6 +9,8 @@ from lite2onnx.model import Op, Subgraph
 from lite2onnx.operands import check_options, check_types
 from lite2onnx.translate.registry import problems_of, translator_for
 
+_ONLY_INSIDE = {"RESOURCE": "a resource variable", "VARIANT": "a TensorList"}
+
 
 def unsupported(entry: Entry) -> list[str]:
     counts = Counter(_problems(entry))
@@ -48,5 +50,5 @@ def _problems(entry: Entry) -> Iterator[str]:
         if info.dtype.kind == "c":
             yield f"the complex input or output {info.name!r} (ONNX Runtime has none; use its real and imaginary parts)"
     for index in entry.graph.inputs + entry.graph.outputs:
-        if entry.graph.tensors[index].type_name == "RESOURCE":
-            yield "a resource variable as an input or output"
+        if what := _ONLY_INSIDE.get(entry.graph.tensors[index].type_name):
+            yield f"{what} as an input or output"

@@ -43,4 +43,4 @@ def attributed(where: str, kernel: Kernel) -> Iterator[None]:
     except ValueError as error:  # how NumPy refuses arrays that do not broadcast, reshape or multiply
         raise InputError(f"{where}: its operands and options do not fit together: {error}") from error
     except Exception as error:
-        raise_bug(error, where, from_user=kernel.from_user)
+        raise_bug(error, where, "kernel", from_user=kernel.from_user)

@@ -25,7 +25,7 @@ class Kernel:
     values: Values = "real"
     """Whether it computes on real numbers, moves stored ones, or hands its operands on as they come."""
     broadcasts: bool = False
-    """Its operands have one type and broadcast against each other."""
+    """It works element by element, on operands of one type that broadcast against each other."""
     averages: bool = False
     """LiteRT averages the stored integers, so they mean what the result's quantization says."""
     takes_complex: bool = False

@@ -13,6 +13,7 @@ PAGE = ROOT / "docs" / "operators.md"
 
 def table():
     ours = {name: each for name, each in translators().items() if each.function.__module__.startswith("lite2onnx.")}
+    ours = {name: each for name, each in ours.items() if not each.is_internal}
     families, left_out = defaultdict(list), defaultdict(list)
     for name, each in sorted(ours.items()):
         families["custom" if each.is_custom else each.function.__module__.rpartition(".")[2].split("_")[0]].append(name)

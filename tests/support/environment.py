@@ -25,6 +25,6 @@ def require_webgpu():
     from lite2onnx.backends import devices
 
     try:
-        devices.setups_of(devices.named("webgpu"), None)
+        devices.named("webgpu").setups(None)
     except DeviceError as error:
         require(False, f"needs WebGPU, on a GPU or on software Vulkan: {error}")

@@ -1,6 +1,6 @@
 """The translators, one module per family. Tensors are positional, and the schema's options keyword-only."""
 
-from lite2onnx.translate.ops import (
+from lite2onnx.translate.ops import (  # noqa: F401
     activation,
     arithmetic,
     bits,
@@ -24,28 +24,3 @@ from lite2onnx.translate.ops import (
     stablehlo_indexing,
     stablehlo_windows,
 )
-
-__all__ = [
-    "activation",
-    "arithmetic",
-    "bits",
-    "control",
-    "convert",
-    "convolution",
-    "dense",
-    "detection",
-    "gather",
-    "mediapipe",
-    "pooling",
-    "rearrange",
-    "recurrent",
-    "reduction",
-    "resize",
-    "scatter",
-    "shape",
-    "slicing",
-    "spectral",
-    "stablehlo",
-    "stablehlo_indexing",
-    "stablehlo_windows",
-]

@@ -13,27 +13,28 @@ _ERFC_SLOPE = 0.3275911
 _ERFC_POLYNOMIAL = (1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592, 0.0)
 
 
-@kernel("RELU")
+@kernel("RELU", broadcasts=True)
 def relu(x: Array) -> Array:
-    return np.maximum(x, 0)
+    # On floats, NumPy's clip is several times faster than its maximum with a scalar.
+    return np.clip(x, 0, np.inf) if x.dtype.kind == "f" else np.maximum(x, 0)
 
 
-@kernel("RELU6")
+@kernel("RELU6", broadcasts=True)
 def relu6(x: Array) -> Array:
     return np.clip(x, 0, 6)
 
 
-@kernel("RELU_N1_TO_1")
+@kernel("RELU_N1_TO_1", broadcasts=True)
 def relu_n1_to_1(x: Array) -> Array:
     return np.clip(x, -1, 1)
 
 
-@kernel("RELU_0_TO_1")
+@kernel("RELU_0_TO_1", broadcasts=True)
 def relu_0_to_1(x: Array) -> Array:
     return np.clip(x, 0, 1)
 
 
-@kernel("LEAKY_RELU")
+@kernel("LEAKY_RELU", broadcasts=True)
 def leaky_relu(x: Array, *, alpha: float) -> Array:
     return prelu(x, np.array(alpha, x.dtype))
 
@@ -41,32 +42,32 @@ def leaky_relu(x: Array, *, alpha: float) -> Array:
 @kernel("PRELU", broadcasts=True)
 def prelu(x: Array, alpha: Array) -> Array:
     # Several times faster than np.where on signs that cannot be predicted.
-    y = np.minimum(x, 0) * alpha
-    y += np.maximum(x, 0)
+    y = np.clip(x, -np.inf, 0) * alpha
+    y += relu(x)
     return np.asarray(y)
 
 
-@kernel("ELU")
+@kernel("ELU", broadcasts=True)
 def elu(x: Array) -> Array:
     return np.where(x < 0, np.expm1(x), x)
 
 
-@kernel("LOGISTIC")
+@kernel("LOGISTIC", broadcasts=True)
 def logistic(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
 
 
-@kernel("TANH")
+@kernel("TANH", broadcasts=True)
 def tanh(x: Array) -> Array:
     return np.tanh(x)
 
 
-@kernel("HARD_SWISH")
+@kernel("HARD_SWISH", broadcasts=True)
 def hard_swish(x: Array) -> Array:
     return np.asarray(x * np.clip(x + 3, 0, 6) / 6)
 
 
-@kernel("GELU")
+@kernel("GELU", broadcasts=True)
 def gelu(x: Array, *, approximate: bool) -> Array:
     if approximate:
         return np.asarray(x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))))

@@ -8,7 +8,7 @@ from lite2onnx_reference.quantization import round_half_away
 from lite2onnx_reference.registry import kernel
 
 
-@kernel("QUANTIZE", "DEQUANTIZE")
+@kernel("QUANTIZE", "DEQUANTIZE", broadcasts=True)
 def same_real_value(x: Array) -> Array:
     return x
 
