@@ -1,5 +1,6 @@
 """`convert`: load, rewrite, translate."""
 
+import warnings
 from dataclasses import replace
 from typing import Unpack
 
@@ -7,15 +8,17 @@ import numpy as np
 import onnx
 
 from lite2onnx import targets
-from lite2onnx.errors import InputError, InvalidModelError, LimitError
+from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationWarning
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import Batch, InterfaceOptions, Options
 from lite2onnx.passes.batch import rebatch, single_sample
+from lite2onnx.passes.float16 import in_float16
 from lite2onnx.program import Program, load
 from lite2onnx.reader import Source
 from lite2onnx.targets import Target, TargetName
 from lite2onnx.translate.export import export
 from lite2onnx.translate.inference import resolved
+from lite2onnx.translate.opsets import all_nodes
 from lite2onnx.translate.support import check_supported
 
 
@@ -28,7 +31,8 @@ def convert(
 ) -> onnx.ModelProto:
     """Translate a TFLite model. The same input gives the same bytes.
 
-    `target="cpu"` adds rewrites that only ONNX Runtime's CPU provider gains from. Nothing is run: `verify` does that.
+    `target` is "plain", "cpu" (tuned for ONNX Runtime's CPU provider), "gpu" (whole on its GPU providers) or
+    "portable" (for other runtimes). Nothing is run: `verify` does that.
     """
     chosen = targets.named(target)
     return translate(load(source, Options.checked(options), limits), chosen)
@@ -36,15 +40,29 @@ def convert(
 
 @np.errstate(all="ignore")  # arithmetic on constants overflows to infinity, as it would at run time
 def translate(program: Program, target: Target) -> onnx.ModelProto:
+    if program.options.precision == "int8" and target.name != "cpu":
+        raise InputError(f"precision='int8' needs ONNX Runtime's CPU kernels: use target='cpu', not {target.name!r}")
+    if target.is_float:
+        program = replace(program, options=replace(program.options, dequantize=True)).with_real_edges()
     check_supported(program.entry)
     try:
-        return export(_rewritten(program, target), target)
+        model = export(_rewritten(program, target), target)
     except InvalidModelError as error:
         if program.options.shapes:
             raise InputError(f"the model does not take these shapes: {error}") from error
         raise
     except MemoryError as error:
         raise LimitError("there is not enough memory to convert this model") from error
+    _warn_of_foreign_operators(model, target)
+    return model
+
+
+def _warn_of_foreign_operators(model: onnx.ModelProto, target: Target) -> None:
+    if target.operators is None:
+        return
+    if foreign := {node.op_type for node in all_nodes(model.graph)} - target.operators:
+        message = f"the graph is not wholly {target.name}: some runtimes lack {', '.join(sorted(foreign))}"
+        warnings.warn(message, VerificationWarning, stacklevel=5)
 
 
 def _rewritten(program: Program, target: Target) -> Program:
@@ -56,6 +74,8 @@ def _rewritten(program: Program, target: Target) -> Program:
         program = resolved(program)
     for rewrite in target.tuning:
         program = rewrite(program)
+    if program.options.precision == "float16":
+        program = program.with_graph(in_float16(resolved(program).entry.graph))
     return program
 
 

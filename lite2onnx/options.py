@@ -5,6 +5,8 @@ An option is defined here and nowhere else. Its check, its flag and its record i
 
 import hashlib
 import json
+import math
+import numbers
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -13,6 +15,8 @@ from typing import Annotated, Any, Literal, TypeAlias, TypedDict, get_args
 from lite2onnx.errors import InputError
 
 Batch: TypeAlias = int | Literal["dynamic"]
+Io: TypeAlias = Literal["stored", "float", "pixels"]
+Precision: TypeAlias = Literal["float32", "float16", "int8"]
 Layout: TypeAlias = Literal["nhwc", "nchw"]
 Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
 
@@ -55,6 +59,19 @@ def _batch(batch: object) -> Batch:
     return "dynamic" if batch == "dynamic" else positive(batch, "batch")
 
 
+def _opset(opset: object) -> int:
+    if (number := positive(opset, "opset")) not in range(13, 22):
+        raise InputError(f"opset is from 13 to 21, not {opset!r}")
+    return number
+
+
+def _per_channel(given: Any) -> tuple[float, ...]:
+    values = list(given) if hasattr(given, "__iter__") else [given]
+    if not values or not all(isinstance(value, numbers.Real) and math.isfinite(value) for value in values):
+        raise InputError(f"mean and std are each a finite number, or one for each channel, not {given!r}")
+    return tuple(map(float, values))
+
+
 @dataclass(frozen=True)
 class Options:
     signature: Annotated[
@@ -81,6 +98,42 @@ class Options:
         bool,
         Definition(help="Compute a quantized model in float.", check=bool),
     ] = False
+    io: Annotated[
+        Io,
+        Definition(
+            help="With float, quantized inputs and outputs are real numbers. With pixels, images are uint8 as well.",
+            choices=get_args(Io),
+        ),
+    ] = "stored"
+    mean: Annotated[
+        Sequence[float] | None,
+        Definition(help="For io pixels: what to subtract, instead of the model's own mean.", check=_per_channel),
+    ] = None
+    std: Annotated[
+        Sequence[float] | None,
+        Definition(help="For io pixels: what to divide by, instead of the model's own std.", check=_per_channel),
+    ] = None
+    precision: Annotated[
+        Precision,
+        Definition(
+            help="float16 computes in half precision; int8 puts quantized weights on the CPU's integer kernels.",
+            choices=get_args(Precision),
+        ),
+    ] = "float32"
+    opset: Annotated[
+        int | None,
+        Definition(help="The ONNX opset, from 13 to 21. The default is the target's own.", check=_opset),
+    ] = None
+    compact: Annotated[
+        bool,
+        Definition(help="Keep weights as small as the source stores them.", check=bool),
+    ] = False
+
+    def __post_init__(self) -> None:
+        if (self.mean is None) != (self.std is None):
+            raise InputError("give both mean and std, or neither")
+        if self.mean and self.io != "pixels":
+            raise InputError("mean and std need io='pixels'")
 
     @classmethod
     def definitions(cls) -> dict[str, Definition]:
@@ -123,6 +176,12 @@ class InterfaceOptions(TypedDict, total=False):
     batch: Batch | None
     layout: Layout
     dequantize: bool
+    io: Io
+    mean: float | Sequence[float] | None
+    std: float | Sequence[float] | None
+    precision: Precision
+    opset: int | None
+    compact: bool
 
 
 def one_of(choices: Sequence[str]) -> str:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from lite2onnx import edges
 from lite2onnx.interface import Entry, select
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
-from lite2onnx.model import Subgraph
+from lite2onnx.model import Normalization, Subgraph
 from lite2onnx.options import Options
 from lite2onnx.reader import Source, read_model
 
@@ -23,6 +24,18 @@ class Program:
     def with_graph(self, graph: Subgraph) -> "Program":
         return self.with_entry(self.entry.with_graph(graph))
 
+    def with_real_edges(self) -> "Program":
+        """As if it had been loaded with `io="float"`."""
+        if self.options.io != "stored":
+            return self
+        return replace(self, entry=edges.with_real_edges(self.entry), options=replace(self.options, io="float"))
+
 
 def load(source: Source, options: Options, limits: Limits = DEFAULT_LIMITS) -> Program:
-    return Program(select(read_model(source, limits), options), options, limits)
+    entry = select(read_model(source, limits), options)
+    if options.io == "float":
+        entry = edges.with_real_edges(entry)
+    if options.io == "pixels":
+        given = Normalization(tuple(options.mean), tuple(options.std)) if options.mean and options.std else None
+        entry = edges.with_pixel_inputs(entry, given)
+    return Program(entry, options, limits)

@@ -15,7 +15,7 @@ from lite2onnx.translate.target import Target
 @functools.cache
 def for_cpu(block: int, *, signed_weights: bool = False) -> Target:
     """For a CPU on which the provider packs `block` channels together."""
-    return replace(PLAIN, name="cpu", tuning=ort_cpu.passes(block), signed_weights=signed_weights)
+    return replace(PLAIN, name="cpu", unrolled_trips=128, tuning=ort_cpu.passes(block), signed_weights=signed_weights)
 
 
 def for_this_cpu(*, signed_weights: bool = False) -> Target:

@@ -3,4 +3,4 @@
 from lite2onnx.passes import canonical, fusion
 from lite2onnx.translate.target import Target
 
-PLAIN = Target(name="plain", passes=(*canonical.PASSES, *fusion.PASSES))
+PLAIN = Target(name="plain", passes=(*canonical.PASSES, *fusion.PASSES), unrolled_trips=8)

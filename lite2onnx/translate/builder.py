@@ -31,13 +31,20 @@ _LARGEST_FOLD = 1 << 16
 class Builder:
     """Users' translators may rely on `emit`, `map`, `view` and `const`."""
 
-    def __init__(self, graph: Graph, target: Target, limits: Limits, *, rounding: bool = True) -> None:
+    def __init__(
+        self, graph: Graph, target: Target, limits: Limits, *, rounding: bool = True, compact: bool = False
+    ) -> None:
         self.graph = graph
         self.target = target
         self.limits = limits
         self.rounding = rounding
         """False when quantized tensors are computed in float and only clamped."""
+        self.holds_integers = rounding and target.integer_kernels
+        """Whether quantized tensors are integers in the graph."""
+        self.compact = compact
+        """Whether quantized weights are decoded by nodes, and not now."""
         self._largest_fold: float = _LARGEST_FOLD
+        self._rules_in_use: set[str] = set()
 
     @contextlib.contextmanager
     def folding_any_size(self) -> Iterator[None]:
@@ -77,6 +84,7 @@ class Builder:
         operands = [self.view(operand) for operand in self._lift(op_type, inputs)]
         operands, encoding = qdq.prepare(self, op_type, operands)
         results = self._cast_around(op_type, operands, shapes, attributes)
+        qdq.keep_grid(self, op_type, operands, results)
         if encoding:
             results = [qdq.encoded(result, encoding) for result in results]
         return [result.transposed(inverse(order)) for result in results] if order else results
@@ -216,7 +224,7 @@ class Builder:
     def node(
         self, op_type: str, inputs: Sequence[Value | None], shapes: Sequence[Shape | None], attributes: dict[str, Any]
     ) -> list[Value]:
-        """Add exactly this node, or fold it. Its inputs are plain: in their natural order, and not quantized."""
+        """Add this node or the target's equivalent, or fold it. Its inputs are in natural order, and not quantized."""
         results = self._described(op_type, inputs, shapes, attributes)
         first = results[0]
         if self._folds(op_type, inputs, first):
@@ -227,12 +235,31 @@ class Builder:
             return [self.const(entries.astype(np.int64).astype(first.dtype))]
         if _is_fixed_reshape(op_type, inputs, first) and inputs[0] is not None:
             results = [self._reshaped(inputs[0], first)]
+        elif (equivalent := self._by_rule(op_type, inputs, attributes)) is not None:
+            results = [replace(equivalent, shape=_merged(op_type, equivalent.shape, first.shape))]
         else:
             names = self.graph.add(op_type, list(map(self.name_of, inputs)), len(results), attributes)
             results = [replace(result, name=name) for result, name in zip(results, names, strict=True)]
-        if entries is not None:
+        if entries is not None and not results[0].is_constant:
             self.graph.cache.entries[results[0].name] = entries
         return results
+
+    def contrib(self, op_type: str, *inputs: Value | None, dtype: DType, shape: Shape, **attributes: Any) -> Value:
+        """Add one of ONNX Runtime's own operators, whose result ONNX cannot infer. Its inputs are taken as stored."""
+        names = [self.name_of(self.view(x)) for x in inputs]
+        (name,) = self.graph.add(op_type, names, 1, {**attributes, "domain": "com.microsoft"})
+        return self.placeholder(name, dtype, shape)
+
+    def _by_rule(self, op_type: str, inputs: Sequence[Value | None], attributes: dict[str, Any]) -> Value | None:
+        """Inside its own rule, an operator is emitted as it is."""
+        if op_type not in self.target.rules or op_type in self._rules_in_use:
+            return None
+        self._rules_in_use.add(op_type)
+        try:
+            result: Value | None = self.view(self.target.rules[op_type](self, *inputs, **attributes))
+        finally:
+            self._rules_in_use.remove(op_type)
+        return result
 
     def _described(
         self, op_type: str, inputs: Sequence[Value | None], shapes: Sequence[Shape | None], attributes: dict[str, Any]

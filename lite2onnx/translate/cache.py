@@ -18,6 +18,8 @@ class Cache:
     """What is known of a small integer tensor: see `entries.py`."""
     decoded: ChainMap[tuple[str, Encoding], Array] = field(default_factory=ChainMap)
     """The real numbers of a quantized constant."""
+    grids: ChainMap[str, Encoding] = field(default_factory=ChainMap)
+    """The steps that a float value is known to be rounded to."""
 
     def nested(self) -> "Cache":
         """For a branch or a loop body, whose values do not exist outside it."""

@@ -1,24 +1,24 @@
-"""An `Entry` to an `onnx.ModelProto`: the graph's edges, its weights and its metadata."""
+"""A `Program` to an `onnx.ModelProto`: the graph's inputs, outputs and metadata."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, replace
 
-import numpy as np
 import onnx
 from onnx import helper
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.interface import unique
-from lite2onnx.model import Array, Model
-from lite2onnx.options import Options
+from lite2onnx.interface import Entry, unique
+from lite2onnx.options import Layout
 from lite2onnx.program import Program
-from lite2onnx.provenance import Location, Provenance
-from lite2onnx.translate import tensors
+from lite2onnx.provenance import Location, Provenance, StatePair
+from lite2onnx.translate import kernels, opsets, qdq, tensors
+from lite2onnx.translate.assembly import assemble, name_nodes
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Driver, Frame
-from lite2onnx.translate.graph import IR_VERSION, OPSET, Graph, element_type, live_nodes, value_info
+from lite2onnx.translate.graph import Graph
 from lite2onnx.translate.layout import NCHW, Order, inverse, natural
+from lite2onnx.translate.state import start_from_zeros, state_edges
 from lite2onnx.translate.target import Target
 from lite2onnx.translate.value import Value
 from lite2onnx.version import __version__
@@ -29,110 +29,88 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
     options = program.options
     taken = set(entry.input_names)
     output_names = [unique(name, taken) for name in entry.output_names]
-    g = Builder(Graph(taken), target, program.limits, rounding=not options.dequantize)
-    declared = entry.graph.tensors
+    target = replace(target, opset=options.opset or target.opset)
+    if options.precision == "float16":
+        target = replace(target, kernel_types=kernels.with_float16(target.kernel_types))
+    g = Builder(Graph(taken), target, program.limits, rounding=not options.dequantize, compact=options.compact)
 
-    def edge_order(rank: int) -> Order:
-        return NCHW if options.layout == "nchw" and rank == 4 else natural(rank)
-
-    inputs, arguments = [], []
-    for name, index in zip(entry.input_names, entry.graph.inputs, strict=True):
-        tensor, order = declared[index], edge_order(len(declared[index].shape))
-        inputs.append(g.placeholder(name, tensor.dtype, tuple(tensor.shape[axis] for axis in order)))
-        arguments.append(tensors.from_file_form(g, inputs[-1].transposed(inverse(order)), tensor))
-
+    inputs, arguments = _inputs(g, entry, options.layout)
     driver = Driver(g, entry)
     frame = driver.run(entry.index, arguments)
-    outputs = []
-    for index in entry.graph.outputs:
-        value = frame[index]
-        if not isinstance(value, Value):
-            raise UnsupportedError.listing(["an output that is complex or a variable's handle"])
-        outputs.append(g.view(tensors.to_file_form(g, value, declared[index]), edge_order(value.rank)))
-    for before, after in driver.variables.updates():
-        inputs.append(before)
-        outputs.append(g.view(after))
-        output_names.append(unique(f"{before.name}_next", taken))
+    outputs = dict(zip(output_names, _outputs(g, frame, options.layout), strict=True))
+    if target.plain_inputs:
+        state = start_from_zeros(g, driver.variables, entry.model, taken)
+    else:
+        state = state_edges(g, driver.variables, taken)
+    outputs |= {edge.output: edge.after for edge in state}
 
-    model = onnx.ModelProto(
-        ir_version=IR_VERSION,
-        opset_import=[helper.make_opsetid("", OPSET)],
-        producer_name="lite2onnx",
-        producer_version=__version__,
-    )
-    names = _fill_graph(model.graph, g, inputs, outputs, output_names, options)
-    provenance = Provenance(entry.model.sha256, options, dict(_locations(frame, names)), target.name)
-    helper.set_model_props(model, provenance.properties() | _publisher_properties(entry.model, entry.input_names))
+    model = onnx.ModelProto(producer_name="lite2onnx", producer_version=__version__)
+    state_inputs = [edge.before for edge in state]
+    names = assemble(model.graph, g, inputs, state_inputs, outputs, shares_batch=options.batch == "dynamic")
+    locations = dict(_locations(frame, names))
+    name_nodes(model.graph, {at.name: frame.graph.tensors[index].name for index, at in locations.items()})
+    opsets.stamp(model, target.opset, may_rise=options.opset is None)
+
+    pairs = tuple(StatePair(edge.before.name, edge.output) for edge in state)
+    provenance = Provenance(entry.model.sha256, options, locations, target.name, pairs)
+    helper.set_model_props(model, provenance.properties() | _publisher_properties(entry))
     return model
 
 
-def _fill_graph(
-    graph: onnx.GraphProto,
-    g: Builder,
-    inputs: Sequence[Value],
-    outputs: Sequence[Value],
-    output_names: Sequence[str],
-    options: Options,
-) -> dict[str, str]:
-    """Returns the final name of each value that a node of the graph computes."""
-    computed = {name for node in g.graph.nodes for name in node.output}
-    bodies = [node for node in g.graph.nodes if node.op_type in ("If", "Loop")]
-    read_in_bodies = {node.output[0] for node in bodies}
-    live_nodes(bodies, read_in_bodies)
-    renamed: dict[str, str] = {}
-    for name, value in zip(output_names, outputs, strict=True):
-        source = g.name_of(value)
-        if source not in computed or source in renamed or source in read_in_bodies:
-            (source,) = g.graph.add("Identity", [source], 1, {})
-        renamed[source] = name
-
-    needed = {*renamed, *(value.name for value in inputs)}
-    nodes = live_nodes(g.graph.nodes, needed)
-    final = {name: renamed.get(name, name) for node in nodes for name in node.output}
-    for node in nodes:
-        node.input[:] = [final.get(name, name) for name in node.input]
-        node.output[:] = [final[name] for name in node.output]
-
-    graph.name = "main"
-    graph.node.extend(nodes)
-    graph.input.extend(_edge(value.name, value, options.batch == "dynamic") for value in inputs)
-    graph.output.extend(_edge(name, value, False) for name, value in zip(output_names, outputs, strict=True))
-    for name, data in g.graph.initializers.items():
-        if name in needed:
-            _add_initializer(graph, name, data)
-    return final
+def _edge_order(layout: Layout, rank: int) -> Order:
+    return NCHW if layout == "nchw" and rank == 4 else natural(rank)
 
 
-def _edge(name: str, value: Value, shares_batch: bool) -> onnx.ValueInfoProto:
-    # ONNX Runtime takes dimensions of one name to be equal, so each open one gets its own.
-    labels = ["batch" if shares_batch and not axis else f"{name}_{axis}" for axis in range(value.rank)]
-    return value_info(name, value.dtype, [b if a is None else a for a, b in zip(value.shape, labels, strict=True)])
+def _inputs(g: Builder, entry: Entry, layout: Layout) -> tuple[list[Value], list[Value]]:
+    """The graph's inputs, and the same as operators read them."""
+    inputs = []
+    arguments = []
+    for name, index in zip(entry.input_names, entry.graph.inputs, strict=True):
+        tensor = entry.graph.tensors[index]
+        order = _edge_order(layout, len(tensor.shape))
+        x = g.placeholder(name, tensor.dtype, tuple(tensor.shape[axis] for axis in order))
+        inputs.append(x)
+        arguments.append(tensors.from_file_form(g, x.transposed(inverse(order)), tensor))
+    return inputs, arguments
 
 
-def _add_initializer(graph: onnx.GraphProto, name: str, data: Array) -> None:
-    # Built in place: copying a message serialises it, which fails beyond 2 GB.
-    tensor = graph.initializer.add(name=name, data_type=element_type(data.dtype), dims=data.shape)
-    tensor.raw_data = np.ascontiguousarray(data).tobytes()
+def _outputs(g: Builder, frame: Frame, layout: Layout) -> Iterator[Value]:
+    for index in frame.graph.outputs:
+        value = frame[index]
+        if not isinstance(value, Value):
+            raise UnsupportedError.listing(["an output that is complex, a list or a variable's handle"])
+        stored = qdq.to_float(g, tensors.to_file_form(g, value, frame.graph.tensors[index]))
+        yield g.view(stored, _edge_order(layout, value.rank))
 
 
-def _locations(frame: Frame, names: dict[str, str]) -> Iterator[tuple[int, Location]]:
+def _locations(frame: Frame, names: Mapping[str, str]) -> Iterator[tuple[int, Location]]:
+    """Where the graph holds each tensor, or one that a pass has made of it."""
     declared = frame.graph.tensors
     for index, value in sorted(frame.values.items()):
-        if isinstance(value, Value) and value.name in names and index not in frame.graph.inputs:
-            original = declared[index].stands_for
-            if original is None:
-                yield index, Location(names[value.name], value.order)
-            elif None not in (*value.shape[2:], declared[original].shape[2]):
-                per_pixel = value.fixed(2) * value.fixed(3) // (declared[original].shape[2] or 1)
-                yield original, Location(names[value.name], value.order, per_pixel)
-            else:
-                yield original, Location(names[value.name], value.order, value.fixed(3))
+        if not isinstance(value, Value) or value.name not in names or index in frame.graph.inputs:
+            continue
+        location = Location(names[value.name], value.order)
+        if (original := declared[index].stands_for) is not None:
+            location = location._replace(channels=_values_per_pixel(value, declared[original].shape[2]))
+            index = original
+        if channels_of := declared[index].channels_of:
+            index, kept = channels_of
+            location = location._replace(kept=kept)
+        yield index, location
 
 
-def _publisher_properties(model: Model, input_names: Sequence[str]) -> dict[str, str]:
-    metadata = model.metadata
+def _values_per_pixel(image: Value, original_width: int | None) -> int:
+    if original_width is None or image.shape[2] is None:
+        return image.fixed(3)
+    return image.fixed(2) * image.fixed(3) // (original_width or 1)
+
+
+def _publisher_properties(entry: Entry) -> dict[str, str]:
+    metadata = entry.model.metadata
     normalization = {
-        name: asdict(metadata.normalization[i]) for i, name in enumerate(input_names) if i in metadata.normalization
+        name: asdict(metadata.normalization[position])
+        for position, name in enumerate(entry.input_names)
+        if position in metadata.normalization
     }
     sections = {"normalization": normalization, "labels": dict(metadata.labels), "about": dict(metadata.about)}
     return {f"lite2onnx.{key}": json.dumps(section) for key, section in sections.items() if section}

@@ -1,5 +1,7 @@
 """Which dtypes ONNX Runtime's CPU provider has kernels for, as of 1.24."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from lite2onnx.model import DType
@@ -24,6 +26,7 @@ ORT_CPU_TYPES = {
     }.items()
     for op_type in op_types.split()
 }
+_IN_FLOAT16 = ("Add", "Clip", "DepthToSpace", "MatMul", "Max", "MaxPool", "Min", "Mul", "Pad", "Relu", "Resize", "Sub")
 _WIDER = tuple(map(np.dtype, ("int32", "int64", "float32", "float64")))
 
 # Inputs after the first that are indices or sizes, not data; for the rest, every input is data.
@@ -48,3 +51,9 @@ def working_dtype(dtype: DType, available: frozenset[DType] | None) -> DType:
     if dtype == np.uint64 and _WIDER[1] in available:
         return _WIDER[1]
     return next((wider for wider in candidates if np.can_cast(dtype, wider)), candidates[-1])
+
+
+def with_float16(types: Mapping[str, frozenset[DType]]) -> dict[str, frozenset[DType]]:
+    """GPUs have these kernels, and the CPU provider casts around them by itself."""
+    half = {np.dtype(np.float16)}
+    return {name: available | half if name in _IN_FLOAT16 else available for name, available in types.items()}

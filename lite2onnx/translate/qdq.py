@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lite2onnx.translate import compact
 from lite2onnx.translate.encoding import Encoding, other_sign
 from lite2onnx.translate.layout import inverse
 from lite2onnx.translate.value import Value, each_present
@@ -55,6 +56,16 @@ def prepare(g: Builder, op_type: str, operands: list[Value | None]) -> tuple[lis
     return each_present(lambda x: dequantize(g, x), operands), None
 
 
+def keep_grid(g: Builder, op_type: str, operands: list[Value | None], results: list[Value]) -> None:
+    """Floats that are rounded to the same steps stay so when they are only moved."""
+    grids = g.graph.cache.grids
+    if op_type not in _MOVERS:
+        return
+    floats = [x for x in operands if x is not None and x.dtype.kind == "f"]
+    if floats and (grid := grids.get(floats[0].name)) and all(grids.get(x.name) == grid for x in floats):
+        grids.update((y.name, grid) for y in results if not y.is_constant)
+
+
 def _moves_integers(op_type: str, encoding: Encoding) -> bool:
     if op_type == "MaxPool" and not encoding.is_8_bit:
         return False
@@ -81,6 +92,8 @@ def _linear(g: Builder, op_type: str, x: Value, encoding: Encoding) -> Value:
 
 
 def dequantize(g: Builder, x: Value) -> Value:
+    if not g.holds_integers:
+        return to_float(g, x)
     if x.encoding and (x.encoding.is_8_bit or (x.is_constant and x.stored_dtype == np.int32)):
         return _linear(g, "DequantizeLinear", integers(x), x.encoding)
     return to_float(g, x)
@@ -90,14 +103,14 @@ def to_float(g: Builder, x: Value) -> Value:
     """Dequantize by arithmetic: for constants, for the float graph, and for int16, which opset 17 lacks."""
     if x.encoding is None:
         return x
-    if x.is_constant:
+    if x.is_constant and not compact.keeps(g, x):
         decoded = g.graph.cache.decoded
         key = g.name_of(x), x.encoding
         if key not in decoded:
             decoded[key] = x.array
         return g.const(decoded[key])
     scale, zero_point = x.encoding.parameters(x.rank)
-    real = g.cast(integers(x), np.float32)
+    real = g.cast(integers(x), np.float32) if x.data is None else compact.unpacked(g, x.data)
     return (real - zero_point if zero_point.any() else real) * scale
 
 
@@ -106,7 +119,7 @@ def quantize(g: Builder, x: Value, encoding: Encoding) -> Value:
         return x
     if x.is_constant:
         return encoded(g.const(encoding.encode(x.array)), encoding)
-    if encoding.is_8_bit and g.rounding:
+    if encoding.is_8_bit and g.holds_integers:
         return encoded(_linear(g, "QuantizeLinear", dequantize(g, x), encoding), encoding)
     return rounded(g, x, encoding)
 

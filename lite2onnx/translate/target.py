@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from lite2onnx.model import DType
 from lite2onnx.program import Program
@@ -14,12 +15,23 @@ class Target:
 
     name: str
     opset: int = 17
+    """Unless the model needs a later one."""
     passes: tuple[Callable[[Program], Program], ...] = ()
     """Rewrites of the model as it was read."""
     tuning: tuple[Callable[[Program], Program], ...] = ()
     """Rewrites that follow, once every tensor has its true shape."""
     kernel_types: Mapping[str, frozenset[DType]] = field(default_factory=ORT_CPU_TYPES.copy, hash=False, repr=False)
     """The types that each ONNX operator has kernels for. Others are cast around the node."""
+    rules: Mapping[str, Callable[..., Any]] = field(default_factory=dict, hash=False, repr=False)
+    """What to emit instead of an ONNX operator: see `targets/equivalents.py`."""
+    operators: frozenset[str] | None = None
+    """The ONNX operators that all of its runtimes have. A graph with any other comes with a warning."""
+    integer_kernels: bool = True
+    """Whether quantized tensors are integers between Q and DQ nodes. If not, they are floats, rounded by arithmetic."""
+    is_float: bool = False
+    """Whether every model is converted as with `dequantize=True` and `io="float"`."""
+    plain_inputs: bool = False
+    """Whether every input is read and has no default. State then starts from zeros."""
     signed_weights: bool = False
     """Whether integer kernels get int8 weights: faster, but they saturate on CPUs without VNNI."""
     unrolled_trips: int = 0

@@ -7,10 +7,11 @@ import numpy as np
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.model import Array, Tensor
-from lite2onnx.translate import qdq
+from lite2onnx.translate import compact, qdq
 from lite2onnx.translate.arrays import sign_bit
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.grids import on_grid
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Complex, Value
 
@@ -26,8 +27,11 @@ def constant(g: Builder, tensor: Tensor, data: Array) -> Value | Complex:
         return Complex(g.const(data.real), g.const(data.imag))
     if tensor.quantization and (block := tensor.quantization.block_size):
         scale, zero_point = tensor.quantization.scale[..., None], tensor.quantization.zero_point[..., None]
-        blocks = data.reshape(*scale.shape[:-1], block).astype(np.float32)
-        return g.const(((blocks - zero_point.astype(np.float32)) * scale).reshape(data.shape))
+        blocks = data.reshape(*scale.shape[:-1], block)
+        steps = compact.unpacked(g, blocks) if g.compact else g.const(blocks, np.float32)
+        if zero_point.any():
+            steps = steps - zero_point.astype(np.float32)
+        return g.reshape(steps * scale, data.shape)
     return from_file_form(g, g.const(data), tensor)
 
 
@@ -45,7 +49,14 @@ def from_file_form(g: Builder, x: Value, tensor: Tensor) -> Value:
     if encoding is None:
         return x
     x = qdq.encoded(x, encoding)
-    return qdq.with_dtype(g, x, np.uint8) if g.rounding else qdq.to_float(g, x)
+    if g.holds_integers:
+        return qdq.with_dtype(g, x, np.uint8)
+    if x.is_constant and compact.keeps(g, x):
+        return x  # decoded last, once its axes are in the order that a node reads
+    real = qdq.to_float(g, x)
+    if g.rounding and encoding.per_tensor and not real.is_constant:
+        g.graph.cache.grids[real.name] = encoding
+    return real
 
 
 def to_file_form(g: Builder, x: Value, tensor: Tensor) -> Value:
@@ -87,6 +98,8 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) 
     """An operator's result after its fused activation, in the form that `tensor` declares."""
     encoding = encoding_of(tensor)
     if encoding is None:
+        if x.is_constant and x.encoding and compact.keeps(g, x) and activation == "NONE" and x.dtype == tensor.dtype:
+            return x
         x = activate(g, qdq.to_float(g, x) if x.is_constant else qdq.dequantize(g, x), activation)
         if x.dtype != tensor.dtype and not x.dtype.kind == tensor.dtype.kind == "f":
             raise ValueError(f"its result is {x.dtype}, and the file declares {tensor.dtype}")
@@ -98,6 +111,11 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) 
         low, high = encoding.real_bounds(x.rank)
         implied = activation in CLAMPS and CLAMPS[activation][0] <= low.min() and high.max() <= CLAMPS[activation][1]
         return qdq.clamp(g, x if implied else activate(g, x, activation), encoding)
+    if not g.holds_integers:
+        x = qdq.to_float(g, x)
+        if activation in CLAMPS:
+            return on_grid(g, x, encoding, CLAMPS[activation])
+        return on_grid(g, activate(g, x, activation), encoding)
     encoding = encoding.unsigned()
     if x.encoding != encoding and _overflows_int32(site, encoding):
         return qdq.rounded(g, activate(g, x, activation), encoding)
