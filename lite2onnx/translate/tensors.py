@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, Tensor
 from lite2onnx.translate import compact, qdq
 from lite2onnx.translate.arrays import sign_bit
@@ -102,7 +102,7 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) 
             return x
         x = activate(g, qdq.to_float(g, x) if x.is_constant else qdq.dequantize(g, x), activation)
         if x.dtype != tensor.dtype and not x.dtype.kind == tensor.dtype.kind == "f":
-            raise ValueError(f"its result is {x.dtype}, and the file declares {tensor.dtype}")
+            raise Malformed(f"its result is {x.dtype}, and the file declares {tensor.dtype}")
         return g.cast(x, tensor.dtype)
     if x.dtype.kind != "f":
         return from_file_form(g, g.cast(activate(g, x, activation), tensor.dtype), tensor)

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lite2onnx import convert
+from lite2onnx import Reference, convert
 from tests.support.graphs import node_counts, run_onnx
-from tests.support.litert import run_litert
 from tests.support.networks import noise, quantized_network, unary
 from tests.support.tflite_writer import Graph, Quantized, write
 
@@ -56,7 +55,8 @@ def test_a_quantized_gpu_graph_is_all_floats_and_keeps_its_rounding():
     assert node_counts(model).keys() == {"Add", "Ceil", "Clip", "Conv", "Div", "Mul", "Sub", "Transpose"}
     image = np.random.default_rng(0).integers(-128, 128, (1, 24, 32, 3), np.int8)
     (stored,) = run_onnx(convert(data, target="gpu"), image)
-    assert np.mean(stored != run_litert(data, image)[0]) < 0.01
+    (expected,) = Reference(data).run(image).values()
+    assert np.mean(stored != expected) < 0.01
 
 
 def test_moving_rounded_floats_rounds_nothing_again():
