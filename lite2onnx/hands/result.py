@@ -44,16 +44,21 @@ class Hands(Subjects):
         return [f"{side} #{number}" for side, number in zip(self.side, self.ids, strict=True)]
 
 
-def gather(tracks: Sequence[Track[Hand]], view: View) -> Hands:
+def gather(tracks: Sequence[Track[Hand]], view: View, side: str | None = None) -> Hands:
+    """A `side` that is known from elsewhere overrules the network's opinion."""
     hands = [track.subject for track in tracks]
     rightness = rows([hand.rightness for hand in hands])
+    looks_right = rightness > 0.5
+    is_right = np.array([hand.votes > 0 for hand in hands], bool)
+    if side:
+        looks_right = is_right = np.full(len(hands), side == "Right")
     return Hands(
         **view.common_fields(tracks, LANDMARKS),
         world=view.world([hand.smooth_world for hand in hands], LANDMARKS),
         raw_world=view.world([hand.world for hand in hands], LANDMARKS),
-        handedness=np.where(rightness > 0.5, "Right", "Left"),
-        handedness_score=np.maximum(rightness, 1 - rightness),
-        side=np.where([hand.votes > 0 for hand in hands], "Right", "Left"),
+        handedness=np.where(looks_right, "Right", "Left"),
+        handedness_score=np.where(looks_right, rightness, 1 - rightness),
+        side=np.where(is_right, "Right", "Left"),
         presence=rows([hand.presence for hand in hands]),
         palm_score=rows([track.detection_score for track in tracks]),
         gesture=np.array([hand.gesture for hand in hands], np.str_),

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lite2onnx.vision.frame import Frame
-from lite2onnx.vision.regions import Region
+from lite2onnx.vision.regions import Floats, Region, bounds
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,29 @@ def crop(frame: Frame, region: Region, border: Border, out: NDArray[np.float32])
     out *= np.float32(1 / 255)
 
 
+def paste(patch: NDArray[np.float32], region: Region, width: int, height: int) -> NDArray[np.float32]:
+    """The way back: a frame that has a square, one-channel patch over the region, and zeros elsewhere."""
+    size = len(patch)
+    corners = region.to_frame(np.array([[-1, -1], [-1, size], [size, -1], [size, size]]) / size)
+    (left, top), (right, bottom) = np.ceil(bounds(corners)).clip(0, (width, height)).astype(int)
+    pasted = np.zeros((height, width), np.float32)
+    if left == right or top == bottom:
+        return pasted
+    origin, next_column, next_row = size * region.from_frame(np.array([[left, top], [left + 1, top], [left, top + 1]]))
+    across = np.outer(next_column - origin, np.arange(right - left))
+    down = np.outer(next_row - origin, np.arange(bottom - top)) + origin[:, None]
+    positions = _grid(across, down)
+    if max(width, height) <= _OPENCV_LONGEST_SIDE and opencv():
+        pasted[top:bottom, left:right] = _remapped(patch, *(positions / _PIXEL), "zero")
+        return pasted
+    columns, *column_weights = _neighbours(positions[0], size, "zero")
+    rows, *row_weights = _neighbours(positions[1], size, "zero")
+    for row, column in np.ndindex(2, 2):
+        weights = (row_weights[row] * column_weights[column]).astype(np.float32) / _PIXEL**2
+        pasted[top:bottom, left:right] += weights * patch.take((rows + row) * size + columns + column)
+    return pasted
+
+
 @functools.cache
 def opencv() -> Any:
     """The module, or None."""
@@ -52,7 +75,11 @@ def _positions(region: Region, height: int, width: int) -> _Positions:
     sin = math.sin(region.angle)
     across = np.outer([cos, sin], (np.arange(width) / width - 0.5) * region.width)
     down = np.outer([-sin, cos], (np.arange(height) / height - 0.5) * region.height)
-    down += region.centre[:, None]
+    return _grid(across, down + region.centre[:, None])
+
+
+def _grid(across: Floats, down: Floats) -> _Positions:
+    """Each column's (x, y) plus each row's, both in pixels."""
     across = (across * _PIXEL).astype(np.float32)
     down = (down * _PIXEL).astype(np.float32)
     positions: _Positions = across[:, None, :] + down[:, :, None]
@@ -70,17 +97,21 @@ def _suits_opencv(frame: Frame) -> bool:
 
 
 def _sample_with_opencv(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:
-    # Through fixed-point maps, because OpenCV 5's warps no longer round positions.
-    cv2 = opencv()
     positions *= np.float32(1 / _PIXEL)
     x, y = positions
     if frame.is_flipped:
         x = frame.width - 1 - x
-    whole, fractions = cv2.convertMaps(x, y, cv2.CV_16SC2)
-    mode = cv2.BORDER_CONSTANT if border == "zero" else cv2.BORDER_REPLICATE
-    planes = cv2.split(cv2.remap(frame.stored, whole, fractions, cv2.INTER_LINEAR, borderMode=mode))
+    planes = opencv().split(_remapped(frame.stored, x, y, border))
     for plane, channel in zip(out, frame.channels, strict=True):
         plane[:] = planes[channel]
+
+
+def _remapped(image: NDArray[Any], x: Floats, y: Floats, border: Border) -> Any:
+    # Through fixed-point maps, because OpenCV 5's warps no longer round positions.
+    cv2 = opencv()
+    whole, fractions = cv2.convertMaps(x, y, cv2.CV_16SC2)
+    mode = cv2.BORDER_CONSTANT if border == "zero" else cv2.BORDER_REPLICATE
+    return cv2.remap(image, whole, fractions, cv2.INTER_LINEAR, borderMode=mode)
 
 
 def _sample_with_numpy(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:

@@ -6,12 +6,12 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, TypedDict
+from typing import Any, TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lite2onnx.backends.devices import Adapter
+from lite2onnx.backends.device import Adapter
 from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError
 from lite2onnx.interface import Entry, TensorInfo
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
@@ -20,13 +20,15 @@ from lite2onnx.options import Options
 from lite2onnx.program import load
 from lite2onnx.reader import BundleSource
 from lite2onnx.reader.bundle import Bundle, full_name, matching_names, read_contents
+from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.runner import Runner, RunnerOptions
-from lite2onnx.runtime.selection import Attempt
 from lite2onnx.vision.crop import crop
 from lite2onnx.vision.frame import Frame
 from lite2onnx.vision.regions import Region
 
 log = logging.getLogger(__name__)
+
+Bundles: TypeAlias = BundleSource | Sequence[BundleSource] | Bundle
 
 _BATCH_SIZES = (2, 4)  # each is a session of its own, since GPUs want fixed shapes
 _TIMED_RUNS = 3
@@ -44,6 +46,22 @@ class NetworkOptions(TypedDict, total=False):
     dequantize: bool
 
 
+def read_task(task: Bundles, limits: Limits) -> Bundle:
+    """One bundle, or several as one. Of two models by one name, the earlier bundle's is taken."""
+    if isinstance(task, Bundle):
+        return task
+    if not isinstance(task, list | tuple):
+        return read_contents(cast(BundleSource, task), limits)
+    if not task:
+        raise InputError("the list of bundles is empty")
+    joined = Bundle({}, {})
+    for bundle in (read_contents(source, limits) for source in task):
+        for entries, more in zip(joined, bundle, strict=True):
+            taken = {name.rpartition("/")[2] for name in entries}
+            entries.update({name: data for name, data in more.items() if name.rpartition("/")[2] not in taken})
+    return joined
+
+
 class Networks:
     """A bundle's models, and the runners that have been opened on them."""
 
@@ -57,8 +75,8 @@ class Networks:
         self._runners: list[Runner] = []
 
     @classmethod
-    def read(cls, task: BundleSource, options: NetworkOptions) -> "Networks":
-        return cls(read_contents(task, options.get("limits", DEFAULT_LIMITS)), options)
+    def read(cls, task: Bundles, options: NetworkOptions) -> "Networks":
+        return cls(read_task(task, options.get("limits", DEFAULT_LIMITS)), options)
 
     @property
     def device(self) -> str:

@@ -24,6 +24,7 @@ class Pipeline(ABC, Generic[S, R]):
     """Whether, with a count of one, a new track takes over the filters of the one before it, as in MediaPipe."""
 
     def search(self, frame: Frame) -> list[Found]:
+        """The detections to consider."""
         return self.detector.search(frame, self.settings.count)
 
     def associate(self, candidates: Sequence[Candidate[S]]) -> list[Candidate[S]]:

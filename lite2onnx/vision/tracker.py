@@ -60,10 +60,7 @@ class Tracker(Generic[S, R]):
     def detect(self, image: ArrayLike, *, rois: ArrayLike | None = None) -> R:
         """What one picture holds, or its `rois` alone. A clip that is being tracked is not disturbed."""
         frame = self._frame(image, time=None)
-        if rois is None:
-            candidates = self._detected(frame)[: self._settings.count]
-        else:
-            candidates = self._given(rois, frame)
+        candidates = self._detected(frame) if rois is None else self._given(rois, frame)
         return self._result(self._advanced(Clip(), frame, candidates))
 
     def track(self, image: ArrayLike, timestamp: float | None = None, *, rois: ArrayLike | None = None) -> R:

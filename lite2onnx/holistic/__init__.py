@@ -1,0 +1,1 @@
+"""MediaPipe's holistic landmarker: one body, and the face and hands that are found from it."""

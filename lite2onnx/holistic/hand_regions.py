@@ -1,0 +1,44 @@
+"""From the rough region that a body gives for a hand, to one that the landmark model can read."""
+
+import math
+from collections.abc import Sequence
+
+from lite2onnx.hands.pipeline import PALMS
+from lite2onnx.holistic.geometry import refined_hand_region
+from lite2onnx.vision.detection import Detector
+from lite2onnx.vision.frame import Frame
+from lite2onnx.vision.networks import ImageNetwork, Networks
+from lite2onnx.vision.regions import Region
+
+REFINEMENT_MODEL = "hand_roi_refinement"
+_MIN_PALM_SCORE = 0.5
+
+
+class ByRefinement:
+    """MediaPipe's way, with the model that only a holistic bundle has."""
+
+    def __init__(self, networks: Networks) -> None:
+        self._network = ImageNetwork(networks, REFINEMENT_MODEL, most_crops=2)
+        self._network.check_outputs((4,))
+
+    def refine(self, frame: Frame, rough: Sequence[Region]) -> list[Region]:
+        regions = []
+        for region, [points] in zip(rough, self._network.read(frame, rough), strict=True):
+            centre, bottom = region.to_frame(points.reshape(2, 2) / self._network.size)
+            regions.append(refined_hand_region(centre, bottom))
+        return regions
+
+
+class ByPalms:
+    """With a hand landmarker's detector. Where that finds no palm, the rough region has to do."""
+
+    def __init__(self, networks: Networks) -> None:
+        networks.require([PALMS.model], f"holistic landmarker, which needs {REFINEMENT_MODEL} or {PALMS.model}")
+        self._detector = Detector(networks, PALMS, _MIN_PALM_SCORE)
+
+    def refine(self, frame: Frame, rough: Sequence[Region]) -> list[Region]:
+        regions = []
+        for region in rough:
+            found = self._detector.search_box(frame, region._replace(angle=0.0))
+            regions.append(region if math.isnan(found.score) else found.region)
+        return regions
