@@ -59,6 +59,8 @@ class Tolerance:
 
     def choose(self, fresh: Region, tracked: Region, last_points: Floats) -> Region:
         """The tracked region, which is the steadier, for as long as the fresh one bears it out."""
+        if not fresh.width:
+            return tracked
         turn = math.degrees(wrapped(tracked.angle - fresh.angle))
         shift = fresh.from_frame(tracked.centre) - 0.5
         growth = np.array([tracked.width / fresh.width, tracked.height / fresh.height]) - 1
