@@ -62,6 +62,9 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
     def measure(self, frame: Frame, regions: Sequence[Region]) -> list[Person | None]:
         return [Person(pose) if pose else None for pose in self._poses.measure(frame, regions)]
 
+    def likeness(self, track: Track[Person], subject: Person) -> float:
+        return track.subject.pose.likeness(subject.pose)
+
     def complete(self, frame: Frame, subject: Person, earlier: Track[Person] | None) -> Person:
         pose = self._smoothed(subject.pose, earlier, frame.time)
         # Parts are followed only from the frame just before.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lite2onnx.vision.detection import Detection, sigmoid
-from lite2onnx.vision.regions import UP, Floats, Region, around
+from lite2onnx.vision.regions import UP, Floats, Region, around, boxed
 from lite2onnx.vision.smoothing import Smoothed
 
 _SIDES = ("left", "right")
@@ -30,6 +30,7 @@ CHAINS = (
     (24, 26, 28, 30, 32, 28),
 )
 
+_TRUNK = [NAMES.index(f"{side}_{part}") for side in _SIDES for part in ("shoulder", "hip")]
 _MARGIN = 1.25
 _WINDOW = np.arange(-3, 4)
 _LEAST_PEAK = 0.5
@@ -65,6 +66,11 @@ class Pose:
     @property
     def next_region(self) -> Region:
         return axis_region(self.smoothed_axis.values if self.smoothed_axis else self.axis)
+
+    def likeness(self, other: "Pose") -> float:
+        """The overlap of the trunks. Whole regions are so wide that those of two neighbours overlap too."""
+        mine, theirs = (boxed(pose.pixels[_TRUNK, :2], 0.0).squared(1.5) for pose in (self, other))
+        return mine.overlap(theirs)
 
 
 def axis_region(axis: Floats) -> Region:

@@ -61,6 +61,9 @@ class PosePipeline(Pipeline[Pose, Poses]):
     def measure(self, frame: Frame, regions: Sequence[Region]) -> list[Pose | None]:
         return list(map(self._pose, regions, self._network.read(frame, regions)))
 
+    def likeness(self, track: Track[Pose], subject: Pose) -> float:
+        return track.subject.likeness(subject)
+
     def complete(self, frame: Frame, subject: Pose, earlier: Track[Pose] | None) -> Pose:
         if not self.settings.smoother:
             return subject
