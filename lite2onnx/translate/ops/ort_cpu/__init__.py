@@ -1,0 +1,1 @@
+"""Internal operators that only the passes for ONNX Runtime's CPU provider write."""
