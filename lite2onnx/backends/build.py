@@ -13,3 +13,9 @@ def has_provider(provider: str) -> bool:
 
 def is_at_least(major: int, minor: int) -> bool:
     return tuple(map(int, ort.__version__.split(".")[:2])) >= (major, minor)
+
+
+def cuda_major() -> int:
+    """The CUDA that it was built for, or 0."""
+    major = str(getattr(ort, "cuda_version", "")).partition(".")[0]
+    return int(major) if major.isdigit() else 0

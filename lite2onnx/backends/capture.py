@@ -1,17 +1,19 @@
 """Graph capture: one launch for the whole model, on buffers that are bound once."""
 
+import contextlib
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
 import onnx
 
 from lite2onnx.backends.device import Capture, Setup
-from lite2onnx.backends.opening import brief
+from lite2onnx.backends.messages import brief
 from lite2onnx.backends.session import Session, feed_names, shape_of
+from lite2onnx.backends.worker import Worker
 from lite2onnx.errors import DeviceError
 from lite2onnx.model import Array
 
@@ -24,49 +26,75 @@ class CapturedSession(Session):
     warm_up_runs = 2
 
     def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, capture: Capture) -> None:
-        self._buffers: list[Any] = []
+        self._inputs: list[Any] = []
+        self._outputs: list[Any] = []
         self._binding: Any = None
-        # CUDA keeps a captured graph for each thread, and capturing disturbs the others.
-        self._owner = ThreadPoolExecutor(1, "lite2onnx") if capture.needs_own_thread else None
+        self._worker: Worker | None = None
+        self._runs = 0
         super().__init__(_with_computed_outputs(graph), setup, threads, len(graph.graph.output), 0)
-        self._lock = threading.RLock()
         try:
-            with self._shared_lock:
+            with setup.lock_held():
                 self._bind(graph.graph, capture)
-        except Exception as error:
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            self.close()
             raise DeviceError(f"its inputs and outputs cannot be bound: {brief(error)}") from error
+        if capture.needs_own_thread:
+            self._worker = Worker()
 
     def _bind(self, graph: onnx.GraphProto, capture: Capture) -> None:
+        def allocate(value: onnx.ValueInfoProto) -> Any:
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+            return capture.allocate(self._session, list(shape_of(value)), dtype.type)
+
         self._binding = self._session.io_binding()
-        for values, bind in ((graph.input, "bind_ortvalue_input"), (graph.output, "bind_ortvalue_output")):
-            for value in values:
-                dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type).type
-                self._buffers.append(capture.allocate(self._session, list(shape_of(value)), dtype))
-                getattr(self._binding, bind)(value.name, self._buffers[-1])
+        for value in graph.input:
+            self._inputs.append(allocate(value))
+            self._binding.bind_ortvalue_input(value.name, self._inputs[-1])
+        for value in graph.output:
+            self._outputs.append(allocate(value))
+            self._binding.bind_ortvalue_output(value.name, self._outputs[-1])
+
+    def _new_lock(self) -> contextlib.AbstractContextManager[Any]:
+        return threading.RLock()
 
     def _invoke(self, arrays: Sequence[Array], options: Any) -> list[Array]:
-        return self._owner.submit(self._replay, arrays).result() if self._owner else self._replay(arrays)
+        if self._worker:
+            return self._worker.call(partial(self._replay, arrays))
+        return self._replay(arrays)
 
     def _replay(self, arrays: Sequence[Array]) -> list[Array]:
-        for buffer, array in zip(self._buffers, arrays, strict=False):
-            buffer.update_inplace(np.require(array, requirements=["C", "A"]))
-        self._session.run_with_iobinding(self._binding)
-        outputs: list[Array] = self._binding.copy_outputs_to_cpu()
+        # While CUDA captures, a call from any other thread fails, and spoils the capture too.
+        with self._setup.lock_held(alone=self._runs < self.warm_up_runs):
+            for buffer, array in zip(self._inputs, arrays, strict=True):
+                buffer.update_inplace(np.require(array, requirements=["C", "A"]))
+            self._session.run_with_iobinding(self._binding)
+            self._runs += 1
+            outputs: list[Array] = self._binding.copy_outputs_to_cpu()
         return outputs
 
-    def close(self) -> None:
-        with self._lock, self._shared_lock:
-            self._binding, self._buffers = None, []
-            super().close()
-        if self._owner:
-            self._owner.shutdown(wait=False)
+    def _native_objects(self) -> object:
+        return self._session, self._binding, self._inputs, self._outputs
+
+    def _release(self) -> None:
+        self._binding = None
+        self._inputs = []
+        self._outputs = []
+        super()._release()
+        if self._worker:
+            self._worker.stop()
+            self._worker = None
 
 
 def can_capture(graph: onnx.ModelProto) -> bool:
     """Only a fixed list of commands on fixed buffers can be replayed."""
-    fixed = all(None not in shape_of(value) for value in (*graph.graph.input, *graph.graph.output))
+    has_open_sizes = any(None in shape_of(value) for value in (*graph.graph.input, *graph.graph.output))
+    return not has_open_sizes and is_straight(graph)
+
+
+def is_straight(graph: onnx.ModelProto) -> bool:
+    """Whether it has neither control flow nor state."""
     branches = any(node.op_type in ("If", "Loop", "Scan") for node in graph.graph.node)
-    return fixed and not branches and len(feed_names(graph)) == len(graph.graph.input)
+    return not branches and len(feed_names(graph)) == len(graph.graph.input)
 
 
 def _with_computed_outputs(graph: onnx.ModelProto) -> onnx.ModelProto:
@@ -74,13 +102,15 @@ def _with_computed_outputs(graph: onnx.ModelProto) -> onnx.ModelProto:
 
     Such an output is negated twice, which the optimizer leaves alone.
     """
-    copy = deepcopy(graph)
     floats = {value.name for value in graph.graph.output if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT}
     copied = {node.output[0] for node in graph.graph.node if node.op_type in _ONLY_COPY} & floats
+    if not copied:
+        return graph
+    copy = deepcopy(graph)
     for node in copy.graph.node:
         for names in (node.input, node.output):
             names[:] = [f"{name}/copied" if name in copied else name for name in names]
     for name in sorted(copied):
-        steps = (f"{name}/copied", f"{name}/negated"), (f"{name}/negated", name)
-        copy.graph.node.extend(onnx.helper.make_node("Neg", [source], [result]) for source, result in steps)
+        copy.graph.node.append(onnx.helper.make_node("Neg", [f"{name}/copied"], [f"{name}/negated"]))
+        copy.graph.node.append(onnx.helper.make_node("Neg", [f"{name}/negated"], [name]))
     return copy

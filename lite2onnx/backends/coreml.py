@@ -1,10 +1,14 @@
 """Apple's GPUs."""
 
+import platform
+
 from lite2onnx.backends import build
-from lite2onnx.backends.device import Adapter, Device, Setup, Unavailable
+from lite2onnx.backends.device import Adapter, Device, Remedy, Setup, Unavailable
 from lite2onnx.backends.installation import switch_build, system
+from lite2onnx.backends.locks import DriverLock
 
 _PROVIDER = "CoreMLExecutionProvider"
+_LOCK = DriverLock(concurrent=True)
 
 
 class CoreML(Device):
@@ -12,6 +16,9 @@ class CoreML(Device):
 
     def is_installed(self) -> bool:
         return build.has_provider(_PROVIDER)
+
+    def find_gpu(self) -> str:
+        return "Apple GPU" if system() == "darwin" else ""
 
     def setups(self, adapter: Adapter) -> list[Setup]:
         if not self.is_installed():
@@ -22,4 +29,9 @@ class CoreML(Device):
         if adapter not in (None, 0, "high-performance"):
             raise Unavailable("Core ML picks the GPU itself")
         # The default format computes in float16.
-        return [Setup(_PROVIDER, provider_options={"ModelFormat": "MLProgram", "MLComputeUnits": "CPUAndGPU"})]
+        options = {"ModelFormat": "MLProgram", "MLComputeUnits": "CPUAndGPU"}
+        hardware = platform.platform()  # Core ML is part of the system
+        return [Setup.for_gpu(_PROVIDER, provider_options=options, compiles=True, lock=_LOCK, hardware=hardware)]
+
+    def remedy_for_failure(self) -> Remedy:
+        return ("update macOS",)

@@ -1,6 +1,7 @@
 """ONNX Runtime's CPU provider, which every build has."""
 
 import functools
+import platform
 
 import numpy as np
 import onnxruntime as ort
@@ -9,6 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 from lite2onnx.backends.device import CPU_PROVIDER, Adapter, Device, Remedy, Setup
 from lite2onnx.backends.installation import switch_build, usual_build
 from lite2onnx.targets import PLAIN, for_this_cpu
+from lite2onnx.targets.cpu import channel_block
 
 DEFAULT_SESSION = Setup(CPU_PROVIDER)
 """As someone opens a file who sets no option."""
@@ -27,7 +29,8 @@ class Cpu(Device):
         return True
 
     def setups(self, adapter: Adapter) -> list[Setup]:
-        plain = Setup(CPU_PROVIDER, "plain graph", session_entries=_EXACT)
+        hardware = f"{platform.machine()}, blocks of {channel_block()} channels"
+        plain = Setup(CPU_PROVIDER, "plain graph", session_entries=_EXACT, hardware=hardware)
         tuned = plain.but("tuned graph", target=for_this_cpu(signed_weights=not int8_products_saturate()))
         return [tuned, plain, plain.but("not optimized", optimize=False)]
 

@@ -7,8 +7,8 @@ from typing import Any
 import onnxruntime as ort
 
 from lite2onnx.backends import build, nvidia
-from lite2onnx.backends.device import Adapter, Capture, Device, Remedy, Setup
-from lite2onnx.backends.installation import pip
+from lite2onnx.backends.device import Adapter, Capture, Device, Setup, Unavailable
+from lite2onnx.backends.nvidia_driver import LOCK
 
 _PROVIDER = "CUDAExecutionProvider"
 
@@ -19,16 +19,26 @@ class Cuda(Device):
     def is_installed(self) -> bool:
         return build.has_provider(_PROVIDER)
 
+    def find_gpu(self) -> str:
+        return nvidia.find_gpu()
+
     def setups(self, adapter: Adapter) -> list[Setup]:
-        index = nvidia.prepare(_PROVIDER, adapter)
-        options = {"device_id": str(index), "use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
-        plain = Setup(_PROVIDER, provider_options=options)
+        index, hardware = nvidia.prepare(_PROVIDER, adapter)
+        plain = plain_setup(index, hardware)
+        # Neither option saves a call alone. Where cuDNN has no fused plan, the provider turns TF32 back on.
+        channel_last = plain.but("channel-last with fused bias", {"prefer_nhwc": "1", "fuse_conv_bias": "1"})
+        plain = replace(plain, rival=channel_last)
         if not build.is_at_least(1, 32):  # a replay could read a Concat's sizes from memory that had been reused
             return [plain]
         return [replace(plain, capture=_capture(index)), plain]
 
-    def remedy_for_failure(self) -> Remedy:
-        return (pip(f"install {nvidia.REQUIREMENT}"),)
+    def explain_failure(self, adapter: Adapter) -> Unavailable | None:
+        return nvidia.explain_failure(adapter)
+
+
+def plain_setup(index: int, hardware: str) -> Setup:
+    options = {"device_id": str(index), "use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
+    return Setup.for_gpu(_PROVIDER, provider_options=options, lock=LOCK, hardware=hardware)
 
 
 def _capture(index: int) -> Capture:

@@ -7,11 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
+from lite2onnx.backends.locks import DriverLock
 from lite2onnx.errors import DeviceError, InputError
 from lite2onnx.options import positive
-from lite2onnx.targets import PLAIN, Target
+from lite2onnx.targets import GPU, PLAIN, Target
 
 CPU_PROVIDER = "CPUExecutionProvider"
+_NO_LOCK = contextlib.nullcontext()
 
 Adapter: TypeAlias = int | Literal["high-performance", "low-power"] | None
 Remedy: TypeAlias = tuple[str, ...]
@@ -69,8 +71,20 @@ class Setup:
     memory_pattern: bool = True
     plugin_device: Any = None
     capture: Capture | None = None
-    lock: contextlib.AbstractContextManager[Any] = field(default_factory=contextlib.nullcontext)
-    """Held around creating, running and destroying, for providers whose sessions share one context."""
+    rival: "Setup | None" = None
+    """Another way for graphs with convolutions, which is kept instead if it agrees and is faster."""
+    second: "Setup | None" = None
+    """The provider that takes the nodes which this one leaves, before the CPU does."""
+    compiles: bool = False
+    """Whether the provider turns each connected part of the graph into one program."""
+    empty_output_spoils_others: bool = False
+    lock: DriverLock | None = None
+    hardware: str = ""
+    """What is known of the chip and its driver, since results may differ with them."""
+
+    @classmethod
+    def for_gpu(cls, provider: str, note: str = "", **fields: Any) -> "Setup":
+        return cls(provider, note, GPU, **fields)
 
     def but(self, note: str, options: Mapping[str, str] | None = None, **changes: Any) -> "Setup":
         """A copy with further provider options."""
@@ -80,9 +94,14 @@ class Setup:
     def uncaptured(self) -> "Setup":
         return replace(self, capture=None)
 
-    @property
-    def captures_on(self) -> bool:
-        return self.capture is not None
+    def lock_held(self, *, alone: bool = False) -> contextlib.AbstractContextManager[None]:
+        return self.lock.held(alone=alone) if self.lock else _NO_LOCK
+
+    def identity(self) -> str:
+        """Everything about it that could change a result."""
+        options = sorted({**self.provider_options, **self.session_entries}.items())
+        graph = (self.target.name, self.target.opset, self.target.signed_weights)
+        return repr((self.provider, self.hardware, str(self), graph, options, self.optimize))
 
     def __str__(self) -> str:
         if self.capture:
@@ -96,6 +115,10 @@ class Unavailable(DeviceError):
     def __init__(self, reason: str, *remedy: str) -> None:
         super().__init__(reason)
         self.remedy: Remedy = remedy
+
+
+class Unsuitable(DeviceError):
+    """A device works, but not for this model."""
 
 
 class Device(ABC):
@@ -113,6 +136,18 @@ class Device(ABC):
     def setups(self, adapter: Adapter) -> list[Setup]:
         """The ways to open it, best first. Raises `Unavailable`."""
 
+    def find_gpu(self) -> str:
+        """The name of a GPU in this machine that it is meant for, whether or not it is installed."""
+        return ""
+
+    def allows_software(self) -> bool:
+        """Whether the user has asked for it even as a software renderer."""
+        return False
+
+    def explain_failure(self, adapter: Adapter) -> Unavailable | None:
+        """After all of its setups have failed: what about this machine accounts for that, if anything."""
+        return None
+
     def remedy_for_failure(self) -> Remedy:
-        """For when it has setups, and yet no session starts."""
+        """For a failure that nothing accounts for."""
         return ("update the GPU's driver",)

@@ -1,13 +1,11 @@
 """The list of devices."""
 
+from lite2onnx.backends import plugins
 from lite2onnx.backends.coreml import CoreML
 from lite2onnx.backends.cpu import Cpu
 from lite2onnx.backends.cuda import Cuda
-from lite2onnx.backends.device import CPU_PROVIDER as CPU_PROVIDER
 from lite2onnx.backends.device import Adapter as Adapter
-from lite2onnx.backends.device import Device, DeviceOptions
-from lite2onnx.backends.device import Setup as Setup
-from lite2onnx.backends.device import default_threads as default_threads
+from lite2onnx.backends.device import Device, DeviceOptions, Setup
 from lite2onnx.backends.directml import DirectML
 from lite2onnx.backends.tensorrt import TensorRT
 from lite2onnx.backends.webgpu import WebGPU
@@ -33,8 +31,10 @@ def named(name: str, others: tuple[str, ...] = ()) -> Device:
     for device in DEVICES:
         if device.name == name:
             return device
+    if isinstance(name, str) and name.startswith(plugins.PREFIXES):
+        return plugins.Plugin(name)
     names = [*others, *(device.name for device in DEVICES)]
-    raise InputError(f"there is no device {name!r}; choose from {', '.join(names)}")
+    raise InputError(f"there is no device {name!r}; choose from {', '.join(names)}, or a plugin's package")
 
 
 def plain_setup(options: DeviceOptions) -> Setup:
@@ -44,11 +44,3 @@ def plain_setup(options: DeviceOptions) -> Setup:
     except DeviceError as error:
         raise DeviceError(f"cannot use {options.name}: {error}") from error
     return next(setup for setup in setups if not setup.capture)
-
-
-def check_choice(name: str, adapter: Adapter) -> None:
-    named(DeviceOptions.checked(name, adapter).name)
-
-
-def setups_of(device: Device, adapter: Adapter) -> list[Setup]:
-    return device.setups(adapter)

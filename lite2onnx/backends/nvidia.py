@@ -1,4 +1,4 @@
-"""What CUDA and TensorRT share: NVIDIA's driver and libraries."""
+"""What CUDA and TensorRT share: whether this card, this driver and this build of ONNX Runtime suit each other."""
 
 import contextlib
 import ctypes
@@ -8,45 +8,173 @@ import logging
 
 import onnxruntime as ort
 
-from lite2onnx.backends import build
-from lite2onnx.backends.device import Adapter, Unavailable
-from lite2onnx.backends.installation import is_x64, switch_build, system
+from lite2onnx.backends import build, linux, nvidia_driver
+from lite2onnx.backends.device import Adapter, Remedy, Unavailable
+from lite2onnx.backends.installation import is_x64, pip, switch_build, system
+from lite2onnx.backends.locks import FORK_ADVICE
+from lite2onnx.backends.nvidia_driver import LOCK, Card, Driver, Version
+from lite2onnx.errors import DeviceError
 
 log = logging.getLogger(__name__)
 
-REQUIREMENT = '"onnxruntime-gpu[cuda,cudnn]"'
+_CUDA_13 = '"onnxruntime-gpu[cuda,cudnn]"'
+_CUDA_12 = '"onnxruntime-gpu[cuda,cudnn]<1.27"'
+_OLD_CUDNN = '"nvidia-cudnn-cu12<9.11"'
+
+_OLDEST_CARD = {12: (6, 0), 13: (7, 5)}
+"""By CUDA's major version, the lowest compute capability that the published wheels have code for."""
+_MISSING_GENERATIONS = {12: (10, 11), 13: (10, 11)}
+"""The major capabilities that the x64 wheels leave out. They hold no PTX either."""
+_OLDEST_DRIVER = {12: 525, 13: 580}
 
 
-def device_count() -> int:
-    """Asks the driver, because ONNX Runtime finds out only by logging errors."""
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if system() == "win32" else "libcuda.so.1")
-    except OSError:
-        return 0
-    count = ctypes.c_int(0)
-    if driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
-        return 0
-    return count.value
+def find_gpu() -> str:
+    driver = nvidia_driver.find()
+    if driver and driver.cards:
+        return driver.cards[0].name
+    if driver and driver.error in (0, nvidia_driver.NO_DEVICE):  # none, or hidden on purpose
+        return ""
+    is_shown = linux.NVIDIA in linux.gpu_vendors()
+    return "NVIDIA GPU" if is_shown or (driver and driver.error == nvidia_driver.NOT_INITIALIZED) else ""
 
 
-def prepare(provider: str, adapter: Adapter) -> int:
-    """Load the libraries, and return CUDA's number for the card."""
+def prepare(provider: str, adapter: Adapter) -> tuple[int, str]:
+    """Load the libraries. Returns CUDA's number for the card, and a description of it and the driver."""
+    driver = _working_driver()
+    index = _index(driver, adapter)
+    card = driver.cards[index]
     if not build.has_provider(provider):
-        reason = "it is not installed; it needs the onnxruntime-gpu build, and lite2onnx's `cuda` extra"
-        if is_x64() and system() in ("linux", "win32"):
-            raise Unavailable(reason, *switch_build(REQUIREMENT))
-        raise Unavailable(reason)
-    count = device_count()
-    if not count:
-        advice = "with an NVIDIA GPU, install its driver until `nvidia-smi` lists it"
-        raise Unavailable("no NVIDIA GPU or driver was found", advice)
+        raise Unavailable(f"{build.description()} has no CUDA for the {card.name}", *_installation(card, driver))
+    cuda = build.cuda_major()
+    if card.capability and cuda >= 13 and card.capability < _OLDEST_CARD[13]:
+        raise _no_code_for(card, driver)
+    if driver.cuda[0] < cuda:
+        reason = f"the driver supports CUDA {_dotted(driver.cuda)}, and {build.description()} needs CUDA {cuda}"
+        raise Unavailable(reason, *_for_old_driver(card, driver))
+    try:
+        with LOCK.held():
+            _preload()
+    except DeviceError as error:
+        raise Unavailable("CUDA was started before this process was forked", FORK_ADVICE) from error
+    return index, f"{card.name}, driver for CUDA {_dotted(driver.cuda)}"
+
+
+def explain_failure(adapter: Adapter) -> Unavailable | None:
+    """These are looked for only after a failure, since a build from source may differ from the wheels."""
+    driver = _working_driver()
+    card = driver.cards[_index(driver, adapter)]
+    if not _has_code_for(card, build.cuda_major()):
+        return _no_code_for(card, driver)
+    if missing := [name for name in _libraries() if not can_load(name)]:
+        reason = f"NVIDIA's libraries are missing ({', '.join(missing)}); lite2onnx's `cuda` extra brings them"
+        return Unavailable(reason, *_for_missing_libraries(card))
+    return None
+
+
+def can_load(library: str) -> bool:
+    try:
+        with LOCK.held():
+            ctypes.CDLL(library, winmode=0)  # Windows searches PATH only in this mode
+    except OSError:
+        return False
+    return True
+
+
+def _working_driver() -> Driver:
+    driver = nvidia_driver.find()
+    if driver and driver.cards:
+        return driver
+    if not find_gpu():
+        raise Unavailable("no NVIDIA GPU or driver was found")
+    if driver is None:
+        raise Unavailable("NVIDIA's driver is not installed", "install it, until `nvidia-smi` lists the GPU")
+    if driver.error == nvidia_driver.NOT_INITIALIZED:
+        raise Unavailable("CUDA does not start, as when it was used before this process was forked", FORK_ADVICE)
+    advice = "restart if the driver was just updated; else install it again, until `nvidia-smi` lists the GPU"
+    raise Unavailable(f"NVIDIA's driver does not start (error {driver.error})", advice)
+
+
+def _index(driver: Driver, adapter: Adapter) -> int:
     if adapter == "low-power":
         raise Unavailable("it takes an adapter's number, not 'low-power'")
     index = adapter if isinstance(adapter, int) else 0
-    if index >= count:
-        raise Unavailable(f"there is no adapter {index} among {count} NVIDIA GPUs")
-    _preload()
+    if index >= len(driver.cards):
+        raise Unavailable(f"there is no adapter {index} among {len(driver.cards)} NVIDIA GPUs")
     return index
+
+
+def _has_code_for(card: Card, cuda: int) -> bool:
+    if card.capability is None or cuda not in _OLDEST_CARD or not is_x64():
+        return True
+    return card.capability >= _OLDEST_CARD[cuda] and card.capability[0] not in _MISSING_GENERATIONS[cuda]
+
+
+def _no_code_for(card: Card, driver: Driver) -> Unavailable:
+    capability = _dotted(card.capability or (0, 0))
+    reason = f"{build.description()} has no code for the {card.name}, of compute capability {capability}"
+    return Unavailable(reason, *_installation(card, driver))
+
+
+def _installation(card: Card, driver: Driver) -> Remedy:
+    """The steps to a build that suits both the card and the driver."""
+    if linux.is_jetson():
+        return _for_jetson(driver)
+    suitable = [cuda for cuda in (13, 12) if _has_code_for(card, cuda)]
+    if not suitable:
+        if system() == "win32":
+            return ("no CUDA build runs on it; DirectML does", *switch_build("onnxruntime-directml"))
+        return ("no CUDA build runs on it; WebGPU may", pip("install onnxruntime-ep-webgpu"))
+    supported = [cuda for cuda in suitable if cuda <= driver.cuda[0]]
+    if not supported:
+        return (_update_driver(suitable[0]), *switch_build(_requirement(card, suitable[0])))
+    return switch_build(_requirement(card, supported[0]))
+
+
+def _for_old_driver(card: Card, driver: Driver) -> Remedy:
+    if linux.is_jetson():
+        return _for_jetson(driver)
+    update = _update_driver(build.cuda_major())
+    if driver.cuda[0] == 12 and _has_code_for(card, 12):
+        return (f"{update}; or keep it, and take the last build for CUDA 12", *switch_build(_requirement(card, 12)))
+    return (update,)
+
+
+def _for_jetson(driver: Driver) -> Remedy:
+    """Its driver and libraries come with JetPack, and are not replaced one by one."""
+    if driver.cuda[0] >= 13:
+        return switch_build("onnxruntime-gpu")
+    return ("move to a JetPack with CUDA 13, or install NVIDIA's onnxruntime-gpu for this one, 1.24.4 or later",)
+
+
+def _for_missing_libraries(card: Card) -> Remedy:
+    if linux.is_jetson():
+        return ("sudo apt install nvidia-jetpack",)
+    return (pip(f"install {_requirement(card, build.cuda_major())}"),)
+
+
+def _requirement(card: Card, cuda: int) -> str:
+    if cuda >= 13:
+        return _CUDA_13
+    if card.capability and card.capability < _OLDEST_CARD[13]:
+        return f"{_CUDA_12} {_OLD_CUDNN}"
+    return _CUDA_12
+
+
+def _update_driver(cuda: int) -> str:
+    if cuda in _OLDEST_DRIVER:
+        return f"update NVIDIA's driver to {_OLDEST_DRIVER[cuda]} or later"
+    return f"update NVIDIA's driver to one for CUDA {cuda}"
+
+
+def _libraries() -> list[str]:
+    cuda = build.cuda_major()
+    if system() == "win32":
+        return [f"cudart64_{cuda}.dll", f"cublas64_{cuda}.dll", "cudnn64_9.dll"]
+    return [f"libcudart.so.{cuda}", f"libcublas.so.{cuda}", "libcudnn.so.9"]
+
+
+def _dotted(version: Version) -> str:
+    return ".".join(map(str, version))
 
 
 @functools.cache

@@ -1,19 +1,28 @@
 """An open ONNX model: arrays in, arrays out, with its state carried from run to run."""
 
 import contextlib
+import ctypes
+import math
+import os
+import sys
 import threading
+import weakref
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import onnx
 import onnxruntime as ort
 
-from lite2onnx.backends.device import Setup
-from lite2onnx.backends.opening import brief, open_session
+from lite2onnx.backends.device import CPU_PROVIDER, Setup
+from lite2onnx.backends.locks import FORK_ADVICE
+from lite2onnx.backends.messages import brief
+from lite2onnx.backends.opening import open_session
 from lite2onnx.errors import CancelledError, DeviceError
 from lite2onnx.model import Array, Shape
 
 _CANCEL_POLL_SECONDS = 0.005
+_MOST_WEIGHTS_KEPT = 1 << 24
+"""A graph with more weights than this is not worth its memory for the sake of a fork."""
 
 
 class Runs(Protocol):
@@ -29,6 +38,9 @@ class Session:
     """How many runs pass before it works in the way that it will from then on."""
 
     def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, output_count: int, state_count: int) -> None:
+        self._session: Any = None
+        self._setup = setup
+        self._threads = threads
         self._input_names = feed_names(graph)
         self._output_names = [output.name for output in graph.graph.output]
         initialised = [value.name for value in graph.graph.input if value.name not in self._input_names]
@@ -37,13 +49,16 @@ class Session:
         self.result_names = self._output_names[:output_count] + self._output_names[output_count + state_count :]
         """The outputs that `run` returns: all but the state."""
         self._state: dict[str, Array] = {}
-        self._lock: Any = threading.RLock() if state_count else contextlib.nullcontext()
-        self._shared_lock = setup.lock
-        self._session: Any = None
+        self._lock = self._new_lock()
+        self._was_forked = False
+        self._graph_to_reopen = graph if self._can_reopen(graph) else None
         self._session, self.placement = open_session(graph, setup, threads)
+        _OPEN.add(self)
 
     def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
-        with self._lock, self._shared_lock:
+        if self._was_forked:
+            self._reopen()
+        with self._lock:
             try:
                 if cancel is None:
                     outputs = self._invoke(arrays, None)
@@ -59,22 +74,84 @@ class Session:
                 del outputs[self._state_outputs]
             return outputs
 
-    def _invoke(self, arrays: Sequence[Array], options: Any) -> list[Array]:
-        feeds = dict(zip(self._input_names, arrays, strict=True), **self._state)
-        outputs: list[Array] = self._session.run(self._output_names, feeds, options)
-        return outputs
-
     def reset(self) -> None:
         with self._lock:
             self._state = {}
 
     def close(self) -> None:
-        with self._lock, self._shared_lock:
-            self._session = None
+        self._graph_to_reopen = None
+        if self._session is None:
+            return
+        with self._lock, self._setup.lock_held():
+            self._release()
 
     def __del__(self) -> None:
-        if hasattr(self, "_session"):
+        if not sys.is_finalizing():  # by then, a daemon thread may have been stopped with a lock in its hands
             self.close()
+
+    def _new_lock(self) -> contextlib.AbstractContextManager[Any]:
+        return threading.RLock() if self._state_names else contextlib.nullcontext()
+
+    def _invoke(self, arrays: Sequence[Array], options: Any) -> list[Array]:
+        feeds = dict(zip(self._input_names, arrays, strict=True), **self._state)
+        with self._setup.lock_held():
+            outputs: list[Array] = self._session.run(self._output_names, feeds, options)
+            if self._setup.empty_output_spoils_others and not all(output.size for output in outputs):
+                self._fetch_without_empty(outputs, feeds, options)
+        return outputs
+
+    def _fetch_without_empty(self, outputs: list[Array], feeds: dict[str, Array], options: Any) -> None:
+        if filled := [position for position, output in enumerate(outputs) if output.size]:
+            again = self._session.run([self._output_names[position] for position in filled], feeds, options)
+            for position, output in zip(filled, again, strict=True):
+                outputs[position] = output
+
+    def _release(self) -> None:
+        """Drop everything of ONNX Runtime's."""
+        self._session = None
+
+    def _native_objects(self) -> object:
+        return self._session
+
+    @property
+    def _has_native_threads(self) -> bool:
+        return self._threads > 1 or self._setup.provider != CPU_PROVIDER
+
+    def _can_reopen(self, graph: onnx.ModelProto) -> bool:
+        if not hasattr(os, "fork") or self._threads == 1 or self._setup.provider != CPU_PROVIDER:
+            return False
+        return sum(math.prod(tensor.dims) for tensor in graph.graph.initializer) <= _MOST_WEIGHTS_KEPT
+
+    def _after_fork(self) -> None:
+        """Only the forking thread goes on in the child. To run or destroy the session would wait for the others."""
+        self._lock = self._new_lock()
+        if self._session is not None and self._has_native_threads:
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._native_objects()))  # so that not even exit frees them
+            self._release()
+            self._was_forked = True
+            self._reopening = threading.Lock()
+
+    def _reopen(self) -> None:
+        if self._setup.provider != CPU_PROVIDER:
+            raise DeviceError(f"a GPU cannot be used across fork(); {FORK_ADVICE}")
+        if self._graph_to_reopen is None:
+            raise DeviceError("a large model's threads do not survive fork(); open it afterwards, or with threads=1")
+        with self._reopening:
+            if self._was_forked:
+                self._session, _ = open_session(self._graph_to_reopen, self._setup, self._threads)
+                self._was_forked = False
+
+
+_OPEN: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for session in list(_OPEN):
+        session._after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def feed_names(graph: onnx.ModelProto) -> list[str]:

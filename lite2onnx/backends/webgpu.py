@@ -1,21 +1,20 @@
 """Any GPU with Vulkan, DirectX 12 or Metal, through ONNX Runtime's WebGPU plugin."""
 
-import functools
-import importlib
 import importlib.util
 import os
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import onnxruntime as ort
 
+from lite2onnx.backends import linux, plugins
 from lite2onnx.backends.device import Adapter, Capture, Device, Remedy, Setup, Unavailable
 from lite2onnx.backends.installation import pip, system
+from lite2onnx.backends.locks import DriverLock
 
 _MODULE = "onnxruntime_ep_webgpu"
-_LOCK = threading.RLock()  # all sessions share one command encoder
+_LOCK = DriverLock()  # all sessions share one queue
 
 
 class WebGPU(Device):
@@ -24,26 +23,33 @@ class WebGPU(Device):
     def is_installed(self) -> bool:
         return importlib.util.find_spec(_MODULE) is not None
 
+    def find_gpu(self) -> str:
+        """Elsewhere than on Linux, the system's own provider looks."""
+        return next((f"{vendor} GPU" for vendor in linux.gpu_vendors()), "")
+
+    def allows_software(self) -> bool:
+        return os.environ.get("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER") == "1"
+
     def setups(self, adapter: Adapter) -> list[Setup]:
         if not self.is_installed():
-            reason = "it is not installed; it needs lite2onnx's `webgpu` extra"
-            raise Unavailable(reason, pip("install onnxruntime-ep-webgpu"))
+            remedy = [pip("install onnxruntime-ep-webgpu")] if self.find_gpu() else []
+            raise Unavailable("it is not installed; it needs lite2onnx's `webgpu` extra", *remedy)
         if isinstance(adapter, int):
             raise Unavailable("WebGPU takes the adapter 'high-performance' or 'low-power', not a number")
-        with _LOCK:
-            provider = _register()
-        listed = [device for device in ort.get_ep_devices() if device.ep_name == provider]
+        listed = plugins.register(_MODULE)
         hardware = [device for device in listed if device.device.type == ort.OrtHardwareDeviceType.GPU]
-        software_allowed = os.environ.get("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER") == "1"
-        if not hardware and not (listed and software_allowed):
-            raise Unavailable("no GPU was found", *self.remedy_for_failure())
+        if not hardware and not (listed and self.allows_software()):
+            remedy = list(self.remedy_for_failure()) if self.find_gpu() else []
+            raise Unavailable("no GPU was found", *remedy)
 
-        plain = Setup(
-            provider,
+        device = (hardware or listed)[0]
+        plain = Setup.for_gpu(
+            device.ep_name,
             "" if hardware else "software adapter",
             provider_options={"powerPreference": adapter or "high-performance"},
-            plugin_device=(hardware or listed)[0],
+            plugin_device=device,
             lock=_LOCK,
+            hardware="; ".join(map(plugins.describe, listed)),  # it picks among them itself
         )
         channel_first = plain.but(f"channel-first, {plain.note}".removesuffix(", "), {"preferredLayout": "NCHW"})
         if not hasattr(ort.InferenceSession, "create_ortvalue_from_shape_and_type"):
@@ -52,19 +58,8 @@ class WebGPU(Device):
 
     def remedy_for_failure(self) -> Remedy:
         if system() == "linux":
-            return ("with a GPU, install Vulkan for it, as in `sudo apt install libvulkan1 mesa-vulkan-drivers`",)
-        return ("with a GPU, update its driver",)
-
-
-@functools.cache
-def _register() -> str:
-    plugin = importlib.import_module(_MODULE)
-    try:
-        ort.register_execution_provider_library("webgpu", plugin.get_library_path())
-    except Exception as error:
-        if "already registered" not in str(error):
-            raise Unavailable(f"its plugin does not load: {error}") from error
-    return str(plugin.get_ep_name())
+            return ("install Vulkan for the GPU, as in `sudo apt install libvulkan1 mesa-vulkan-drivers`",)
+        return super().remedy_for_failure()
 
 
 def _allocate(session: Any, shape: Sequence[int | None], dtype: type) -> Any:

@@ -1,11 +1,11 @@
 """What `lite2onnx doctor` finds. It must work where ONNX Runtime is broken, so it imports that last."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lite2onnx.backends.device import Device, DeviceOptions, Unavailable
+from lite2onnx.backends.device import Device, DeviceOptions
 from lite2onnx.backends.installation import installed_builds, switch_build, usual_build
 from lite2onnx.interface import select
 from lite2onnx.limits import DEFAULT_LIMITS
@@ -41,16 +41,21 @@ class Diagnosis:
 
 def diagnose() -> Diagnosis:
     try:
-        from lite2onnx.backends import build, devices
-        from lite2onnx.runtime.trials import Trials
+        from lite2onnx.backends import build, devices, plugins
+        from lite2onnx.runtime.trials import Request, Trials
         from lite2onnx.verification.agreement import TOLERANCE
 
         loaded = build.description()
     except Exception as error:  # a half-removed package or a missing DLL can raise anything
         detail = f"it does not load: {' '.join(str(error).split())}"
         return Diagnosis(Check(_BUILD, False, detail, switch_build(usual_build())), ())
-    trials = Trials(_small_model(), DeviceOptions.checked("auto", threads=1), (), TOLERANCE)
-    return Diagnosis(_check_build(loaded), tuple(_check_device(device, trials) for device in devices.DEVICES))
+    trials = Trials(Request(_small_model(), DeviceOptions.checked("auto", threads=1), (), TOLERANCE))
+    others = [plugin for plugin in plugins.installed() if plugin.name != "onnxruntime-ep-webgpu"]
+    checks = {device: _check_device(device, trials) for device in (*devices.DEVICES, *others)}
+    if any(check.ok and device.find_gpu() for device, check in checks.items()):
+        # A GPU is served, so there is no call to swap the build or to install another provider.
+        checks |= {device: replace(check, remedy=()) for device, check in checks.items() if not device.is_installed()}
+    return Diagnosis(_check_build(loaded), tuple(checks.values()))
 
 
 def _check_build(loaded: str) -> Check:
@@ -63,19 +68,12 @@ def _check_build(loaded: str) -> Check:
 
 
 def _check_device(device: Device, trials: "Trials") -> Check:
-    try:
-        device.setups(None)
-    except Unavailable as error:
-        return Check(device.name, False, str(error), error.remedy)
     outcome = trials.attempt(device)
-    attempt = outcome.attempt
-    if outcome.session:
-        outcome.session.close()
-        facts = ["a small model runs and agrees with the reference", attempt.detail]
-        return Check(device.name, True, "; ".join(filter(None, facts)))
-    if attempt.max_diff is not None and device.name != "cpu":
-        return Check(device.name, False, attempt.reason, ("update the GPU's driver",))
-    return Check(device.name, False, attempt.reason, device.remedy_for_failure())
+    if outcome.session is None:
+        return Check(device.name, False, outcome.attempt.reason, outcome.remedy)
+    outcome.session.close()
+    facts = [device.find_gpu(), "a small model runs and agrees with the reference", outcome.attempt.detail]
+    return Check(device.name, True, "; ".join(filter(None, facts)))
 
 
 def _small_model() -> Program:

@@ -1,14 +1,15 @@
 """`Runner`: a model on the first device whose results agree with the reference."""
 
+import hashlib
 import logging
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import Any, Self, Unpack
 
 from numpy.typing import ArrayLike
 
+from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, DeviceOptions
 from lite2onnx.backends.session import Runs
 from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationWarning
@@ -17,11 +18,13 @@ from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
-from lite2onnx.reader import BundleSource, Source, full_name, read_bundle, read_bytes
+from lite2onnx.reader import BundleSource, Source, full_name, read_bytes
+from lite2onnx.reader.bundle import read_contents
 from lite2onnx.runtime import pickling, selection
 from lite2onnx.runtime.attempt import Attempt
+from lite2onnx.runtime.notices import warn
 from lite2onnx.runtime.reference import ReferenceSession
-from lite2onnx.runtime.trials import Outcome, Trials
+from lite2onnx.runtime.trials import Outcome, Request, Trials
 from lite2onnx.translate.support import check_supported
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.arguments import bind
@@ -87,27 +90,34 @@ class Runner:
         program = load(self._source, checked, limits)
         if device != "reference":
             check_supported(program.entry)
-        trials = Trials(program, where, samples, checked_tolerance(tolerance))
+        trials = Trials(Request(program, where, samples, checked_tolerance(tolerance), self._source))
 
         self.attempts = ()
         self.inputs = trials.oracle.inputs
         self.outputs = trials.oracle.outputs
         self._session: Runs | None = None
+        way = ""
         for outcome in selection.choose(trials):
             self._record(outcome.attempt, report)
-            if outcome.session:
+            if outcome.session and outcome.setup:
                 self._adopt(outcome)
+                way = f"{build.description()} {adapter} {outcome.setup.identity()}"
+        if self._session is None and device not in selection.POLICIES:
+            advice = f". To mend that: {', then '.join(outcome.remedy)}" if outcome.remedy else ""
+            raise DeviceError(f"cannot use {device}: {outcome.attempt.reason}{advice}")
         if self._session is None:
             self._fall_to_reference(program, device, report)
         self._output_names = [info.name for info in self.outputs]
-        self._key = f"{program.entry.model.sha256}-{__version__}-{self.device}{checked.fingerprint()}"
+        digest = hashlib.sha256(way.encode()).hexdigest()[:16]
+        self._key = f"{program.entry.model.sha256}-{digest}-{__version__}-{self.device}{checked.fingerprint()}"
 
     @classmethod
     def from_task(
         cls, source: BundleSource, *, models: Iterable[str] | None = None, **options: Unpack[RunnerOptions]
     ) -> "Task":
         """Open the models of a MediaPipe `.task` bundle: all of them, or those that `models` names."""
-        found = read_bundle(source, options.get("limits", DEFAULT_LIMITS))
+        bundle = read_contents(source, options.get("limits", DEFAULT_LIMITS))
+        found = bundle.models
         if models is None:
             models = found
         elif isinstance(models, str):
@@ -124,7 +134,7 @@ class Runner:
         except BaseException:
             Task(runners).close()
             raise
-        return Task(runners)
+        return Task(runners, bundle.files)
 
     def run(self, /, *args: ArrayLike, cancel: threading.Event | None = None, **kwargs: ArrayLike) -> dict[str, Array]:
         """Inputs go by position or by name. The outputs come by name, in the model's order, and are the caller's."""
@@ -137,7 +147,7 @@ class Runner:
 
     @property
     def cache_key(self) -> str:
-        """Differs whenever results may: with the model, this library's version, the device and the options."""
+        """Differs whenever results may: with the model, options, versions, hardware and way of opening."""
         return self._key
 
     def close(self) -> None:
@@ -184,15 +194,13 @@ class Runner:
         if outcome.unproven:
             names = ", ".join(map(repr, outcome.unproven))
             message = f"every input tried left {names} all zeros or NaN, which proves little; pass samples= of your own"
-            warnings.warn(message, VerificationWarning, stacklevel=3)
+            warn(message, VerificationWarning)
 
     def _fall_to_reference(self, program: Program, device: str, report: Callable[[Attempt], object] | None) -> None:
         reasons = "; ".join(f"{attempt.device}: {attempt.reason}" for attempt in self.attempts)
-        if device not in selection.POLICIES:
-            raise DeviceError(f"cannot use {reasons}")
         if device != "reference":
             message = f"no device could be verified, so the model runs in NumPy, which is slow ({reasons})"
-            warnings.warn(message, VerificationWarning, stacklevel=3)
+            warn(message, VerificationWarning)
         self._record(Attempt("reference", True, max_diff=0.0), report)
         self._session = ReferenceSession(Oracle(program))  # with state of its own: `explain` runs the other oracle
         self.device = "reference"
@@ -201,8 +209,10 @@ class Runner:
 class Task(Mapping[str, Runner]):
     """A bundle's runners by name. A nested model is "outer/inner", or just "inner" if no other is called that."""
 
-    def __init__(self, runners: Mapping[str, Runner]) -> None:
+    def __init__(self, runners: Mapping[str, Runner], files: Mapping[str, bytes] | None = None) -> None:
         self._runners = dict(runners)
+        self.files: Mapping[str, bytes] = dict(files or {})
+        """The bundle's entries that are not models, by their paths."""
 
     def __getitem__(self, name: str) -> Runner:
         return self._runners[full_name(name, self._runners)]
@@ -224,7 +234,7 @@ class Task(Mapping[str, Runner]):
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return pickling.versioned({"runners": self._runners})
+        return pickling.versioned({"runners": self._runners, "files": self.files})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_runners" in state:  # version 0.1 pickled the attributes

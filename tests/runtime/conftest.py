@@ -8,11 +8,16 @@ from tests.support.graphs import copy
 class Pretended(Device):
     """The CPU provider under another name."""
 
+    gpu = ""
+
     def __init__(self, name):
         self.name = name
 
     def is_installed(self):
         return True
+
+    def find_gpu(self):
+        return self.gpu
 
     def setups(self, adapter):
         return [Setup(CPU_PROVIDER, self.name, optimize=False)]

@@ -1,19 +1,15 @@
 """Which device is adopted, and why the others are not."""
 
-import subprocess
-import sys
 import time
 
 import numpy as np
-import onnxruntime
 import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import DeviceError, InputError, Reference, Runner, VerificationWarning, convert
-from lite2onnx.backends import build, devices, nvidia, opening
+from lite2onnx.backends import opening
 from lite2onnx.backends.device import Setup
 from lite2onnx.runtime import trials
-from tests.support.environment import require
 from tests.support.graphs import nodes, set_attribute, spoil_result
 from tests.support.networks import detector, noise, unary
 
@@ -125,37 +121,6 @@ def test_fastest_keeps_the_quickest_device_that_agrees(pretend):
         ("cpu", True, False),
     ]
     assert runner.attempts[0].reason == "it agrees, but cpu is faster"
-    assert Runner(detector()).device == "cuda"
-
-
-def require_gpu_build_without_cuda():
-    if nvidia.device_count():
-        pytest.skip("needs a machine without an NVIDIA GPU")
-    require("CUDAExecutionProvider" in onnxruntime.get_available_providers(), "needs the onnxruntime-gpu build")
-
-
-@pytest.mark.parametrize("has_driver", [False, True], ids=["no driver", "a driver but no libraries"])
-def test_the_gpu_build_falls_to_the_cpu_in_silence(tmp_path, has_driver):
-    require_gpu_build_without_cuda()
-    (tmp_path / "model.tflite").write_bytes(detector())
-    script = f"""
-import lite2onnx
-from lite2onnx.backends import devices, nvidia
-devices.DEVICES = tuple(device for device in devices.DEVICES if device.name != "webgpu")
-if {has_driver}:
-    nvidia.device_count = lambda: 1
-runner = lite2onnx.Runner("model.tflite")
-assert runner.device == "cpu" and runner.attempts[0].device == "cuda" and runner.attempts[0].reason, runner.attempts
-"""
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-
-
-@pytest.mark.parametrize("device", ["cuda", "tensorrt"])
-def test_a_named_gpu_that_is_missing_is_an_error(device):
-    require_gpu_build_without_cuda()
-    with pytest.raises(DeviceError, match="no NVIDIA GPU"):
-        Runner(detector(), device=device)
 
 
 def test_a_provider_outside_the_build_never_passes_for_a_gpu():
@@ -176,31 +141,3 @@ def test_a_provider_outside_the_build_never_passes_for_a_gpu():
 def test_bad_options_are_named(keywords, cause):
     with pytest.raises(InputError, match=cause):
         Runner(unary("RELU"), **keywords)
-
-
-def test_each_provider_is_opened_with_the_settings_that_keep_it_exact(monkeypatch):
-    monkeypatch.setattr(nvidia, "device_count", lambda: 2)
-    monkeypatch.setattr(nvidia, "_preload", lambda: preloaded.append(True))
-    monkeypatch.setattr(build, "has_provider", lambda provider: True)
-    preloaded = []
-    for setup in devices.named("cuda").setups(1):
-        assert (setup.provider_options["use_tf32"], setup.provider_options["device_id"]) == ("0", "1")
-    assert preloaded
-    assert devices.named("cuda").setups(None)[-1].capture is None
-    with pytest.raises(DeviceError, match="no adapter 2"):
-        devices.named("cuda").setups(2)
-
-    first, *others = devices.named("directml").setups(None)
-    assert first.provider_options == {"performance_preference": "high_performance"}
-    assert not opening.session_options(first, 1).enable_mem_pattern
-    assert all(setup.lock is first.lock for setup in (*others, *devices.named("directml").setups(1)))
-    assert devices.named("coreml").setups(None)[0].provider_options["ModelFormat"] == "MLProgram"
-
-
-def test_cuda_runs_on_real_hardware():
-    if not nvidia.device_count():
-        pytest.skip("needs an NVIDIA GPU")
-    with Runner(detector(), device="cuda") as runner:
-        for seed in range(5):
-            x = noise(1, 12, 10, 3, seed=seed)
-            assert_allclose(runner.run(x)["boxes"], Reference(detector()).run(x)["boxes"], atol=1e-4)

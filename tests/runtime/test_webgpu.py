@@ -45,7 +45,7 @@ def test_a_stale_replay_gives_way_to_an_uncaptured_session(monkeypatch):
     assert "captured" not in runner.attempts[0].detail
 
 
-@pytest.mark.parametrize("data", [accumulator(), unary("TANH", (None, 4))], ids=["state", "open shape"])
+@pytest.mark.parametrize("data", [accumulator(), unary("TANH", (2, None))], ids=["state", "open shape"])
 def test_what_cannot_be_captured_runs_uncaptured(data):
     assert "captured" not in Runner(data, device="webgpu").attempts[0].detail
 

@@ -1,0 +1,102 @@
+"""Graph capture for a model whose batch is open: a captured session for each of a few sizes that arrive."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from lite2onnx.backends.session import Runs
+from lite2onnx.interface import TensorInfo
+from lite2onnx.model import Array
+from lite2onnx.options import Options
+from lite2onnx.program import Program
+
+_MOST_KEPT = 4
+_LARGEST_BATCH = 16
+"""Beyond it, launches are a small part of a run, and verifying would stall the caller."""
+_RUNS_TO_DISPLACE = 50
+"""Once all places are taken, a size must come this often in a row, or the time would go to verifying."""
+
+
+def has_open_batch(inputs: Sequence[TensorInfo]) -> bool:
+    """Whether some first axis is open, and no other."""
+    return any(None in info.shape[:1] for info in inputs) and not any(None in info.shape[1:] for info in inputs)
+
+
+def options_for(program: Program, size: int) -> Options:
+    """Those that fix the program's open batch."""
+    options = program.options
+    if options.batch:
+        return replace(options, batch=size)
+    fixed = {info.name: (size, *info.shape[1:]) for info in program.entry.inputs if None in info.shape}
+    return replace(options, shapes={**(options.shapes or {}), **fixed})
+
+
+class BatchSizes:
+    """`general` takes any size. `capture(size)` gives a verified session for one, or None if there can be none."""
+
+    def __init__(self, general: Runs, inputs: Sequence[TensorInfo], capture: Callable[[int], Runs | None]) -> None:
+        self._general = general
+        self._capture = capture
+        self._open_inputs = [position for position, info in enumerate(inputs) if None in info.shape]
+        self._kept: OrderedDict[int, Runs] = OrderedDict()
+        """The one that ran longest ago comes first."""
+        self._failed: set[int] = set()
+        self._waiting_size = 0
+        self._waiting_runs = 0
+        self._lock = threading.Lock()
+        self._is_opening = False
+
+    @property
+    def captured_sizes(self) -> list[int]:
+        with self._lock:
+            return sorted(self._kept)
+
+    def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
+        sizes = {len(arrays[position]) for position in self._open_inputs}
+        session = self.session_for(sizes.pop()) if len(sizes) == 1 else self._general
+        return session.run(arrays, cancel)
+
+    def session_for(self, size: int) -> Runs:
+        with self._lock:
+            if size in self._kept:
+                self._kept.move_to_end(size)
+                self._waiting_runs = 0
+                return self._kept[size]
+            if not self._deserves_a_place(size):
+                return self._general
+            self._is_opening = True  # meanwhile, other threads go on with what there is
+        try:
+            session = self._capture(size)
+        finally:
+            self._is_opening = False
+        self._keep(size, session)
+        return session or self._general
+
+    def reset(self) -> None:
+        """A model that can be captured has no state."""
+
+    def close(self) -> None:
+        with self._lock:
+            sessions = [self._general, *self._kept.values()]
+            self._kept.clear()
+        for session in sessions:
+            session.close()
+
+    def _deserves_a_place(self, size: int) -> bool:
+        if self._is_opening or size in self._failed or not 0 < size <= _LARGEST_BATCH:
+            return False
+        if size != self._waiting_size:
+            self._waiting_size = size
+            self._waiting_runs = 0
+        self._waiting_runs += 1
+        return len(self._kept) < _MOST_KEPT or self._waiting_runs >= _RUNS_TO_DISPLACE
+
+    def _keep(self, size: int, session: Runs | None) -> None:
+        with self._lock:
+            if session is None:
+                self._failed.add(size)
+                return
+            self._kept[size] = session
+            if len(self._kept) > _MOST_KEPT:
+                self._kept.popitem(last=False)  # not closed: another thread may still be running it
