@@ -8,10 +8,13 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from rich.console import Console
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, ProgressColumn
 
 T = TypeVar("T")
 
@@ -86,14 +89,23 @@ def progress(items: Sequence[T], description: str) -> Iterator[T]:
     if len(items) < 2 or not err.is_terminal:
         yield from items
         return
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
 
-    columns = description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=err, transient=True, redirect_stdout=False) as bar, contextlib.ExitStack() as stack:
-        if out.is_terminal:  # lines go above the bar
-            out.push_render_hook(bar.live)
+    with bar(description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()) as shown:
+        yield from shown.track(items)
+
+
+@contextlib.contextmanager
+def bar(*columns: "str | ProgressColumn") -> Iterator["Progress"]:
+    """It is on standard error, below the lines that are printed meanwhile, and goes when the block ends."""
+    from rich.progress import Progress
+
+    with contextlib.ExitStack() as stack:
+        shown = stack.enter_context(Progress(*columns, console=err, transient=True, redirect_stdout=False))
+        if out.is_terminal:
+            out.push_render_hook(shown.live)
             stack.callback(out.pop_render_hook)
-        yield from bar.track(items)
+        yield shown
 
 
 def count(number: int, noun: str) -> str:

@@ -1,26 +1,33 @@
 """`lite2onnx track`."""
 
 import contextlib
-import importlib.util
-import itertools
-import os
+import math
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Sequence
+from concurrent.futures import Executor
 from enum import StrEnum
-from fractions import Fraction
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lite2onnx.cli import options, terminal
-from lite2onnx.cli.failures import about
-from lite2onnx.errors import InputError, Lite2OnnxError, OutputError
+from lite2onnx.cli.bars import frames_bar, shoot_bar
+from lite2onnx.errors import InputError
+from lite2onnx.shoot import plan
+from lite2onnx.shoot.report import ClipReport
+from lite2onnx.shoot.running import run_many, run_one
+from lite2onnx.shoot.settings import Settings, TrackOptions
 
 
 class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
+    NPZ = "npz"
+
+
+def _count(meaning: str) -> object:
+    return typer.Option(metavar="N", min=1, help=meaning)
 
 
 def _threshold(meaning: str) -> object:
@@ -28,126 +35,136 @@ def _threshold(meaning: str) -> object:
 
 
 def track(
-    task: Annotated[Path, typer.Argument(metavar="TASK", readable=False, help="A hand landmarker .task bundle.")],
-    source: Annotated[
-        Path, typer.Argument(metavar="INPUT", readable=False, help="A video, a picture or a folder of frames.")
+    task: Annotated[
+        Path, typer.Argument(metavar="TASK", readable=False, help="A hand, gesture, pose, face or holistic bundle.")
+    ],
+    sources: Annotated[
+        list[Path], typer.Argument(metavar="INPUT", readable=False, help="Videos, pictures, and folders of either.")
     ],
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, standard output.")
+        str | None,
+        typer.Option("--output", "-o", metavar="PATH", help="A file, or a folder. By default, standard output."),
     ] = None,
     form: Annotated[
-        Format | None, typer.Option("--format", case_sensitive=False, help="By default csv if FILE ends in .csv.")
+        Format | None, typer.Option("--format", case_sensitive=False, help="By default the file's extension, or jsonl.")
     ] = None,
     draw: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the picture or clip, with the skeletons on it.")
+        str | None, typer.Option(metavar="PATH", help="Also write the footage with skeletons on it: a file or folder.")
     ] = None,
-    num_hands: Annotated[int, typer.Option(metavar="N", min=1, help="The most hands to find.")] = 2,
-    detect_every: Annotated[int, typer.Option(metavar="N", min=1, help="Look for missing hands once in N frames.")] = 1,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Skip finished clips, and carry on with the others.")
+    ] = False,
+    jobs: Annotated[int, typer.Option("--jobs", "-j", metavar="N", min=1, help="Clips at once, in N processes.")] = 1,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run the clips on this Dask cluster.")
+    ] = None,
+    more_tasks: Annotated[
+        list[Path] | None,
+        typer.Option("--with", metavar="TASK", readable=False, help="Join pose, face and hand bundles. Repeatable."),
+    ] = None,
+    num_hands: Annotated[int | None, _count("The most hands to find; by default 2.")] = None,
+    num_poses: Annotated[int | None, _count("The most bodies to find; by default 1.")] = None,
+    num_faces: Annotated[int | None, _count("The most faces to find; by default 1.")] = None,
+    detect_every: Annotated[int, _count("Look for missing subjects once in N frames.")] = 1,
     smooth: Annotated[bool, typer.Option("--smooth", help="Smooth the landmarks; write the raw ones too.")] = False,
     mirrored: Annotated[bool, typer.Option("--mirrored", help="The input is a mirror image, as in a selfie.")] = False,
     fps: Annotated[
         float | None, typer.Option(metavar="RATE", min=0.01, max=10_000, help="By default the video's own, or 30.")
     ] = None,
-    min_detection: Annotated[float, _threshold("The least score of a palm.")] = 0.5,
-    min_presence: Annotated[float, _threshold("The presence that a hand must exceed.")] = 0.5,
-    min_tracking: Annotated[float, _threshold("The overlap above which a palm is a hand already tracked.")] = 0.5,
+    min_detection: Annotated[float, _threshold("The least score of a detection.")] = 0.5,
+    min_presence: Annotated[float, _threshold("The presence that a subject must exceed.")] = 0.5,
+    min_tracking: Annotated[float, _threshold("The overlap above which a detection is already tracked.")] = 0.5,
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, fastest, or a device such as cuda.")] = "auto",
     threads: options.Threads = None,
     adapter: options.Adapter = None,
     limit: options.Limit = None,
 ) -> None:
-    """Track hands in a video, a picture or a folder of frames."""
-    if not all(map(importlib.util.find_spec, ("av", "PIL"))):
-        raise Lite2OnnxError("track needs the `video` extra: pip install av pillow")
-    from lite2onnx.hands.tracker import HandTracker
-    from lite2onnx.media import drawing, footage, records
-
-    output = None if output == Path("-") else output
-    is_csv = form is Format.CSV if form else output is not None and output.suffix.lower() == ".csv"
-    layout = (records.Csv if is_csv else records.JsonLines)(with_raw=smooth)
-    with contextlib.ExitStack() as stack:
-        frames = stack.enter_context(footage.open_footage(source, _rate(fps)))
-        _check_destinations([path for path in (output, draw) if path], [task, *frames.files])
-        paint = stack.enter_context(drawing.open_painter(draw, frames)) if draw else None
-        with about(task):
-            tracker = HandTracker(
-                task,
-                num_hands,
-                min_hand_detection_confidence=min_detection,
-                min_hand_presence_confidence=min_presence,
-                min_tracking_confidence=min_tracking,
-                detect_every=detect_every,
-                smoothing=smooth,
-                mirrored=mirrored,
-                device=device,
-                threads=threads,
-                adapter=options.adapter(adapter),
-                limits=options.limits(limit),
-            )
-        stack.enter_context(tracker)
-        write = stack.enter_context(_appending(output, layout.header()))
-        advance = stack.enter_context(_progress(frames.count, hidden=output is None and sys.stdout.isatty()))
-        done = with_hands = 0
-        for shot in frames.shots:
-            with about(shot.file or source):
-                hands = tracker.detect(shot.pixels) if frames.is_picture else tracker.track(shot.pixels, shot.seconds)
-            write(layout.text(shot, hands))
-            if paint:
-                paint(shot, hands)
-            done, with_hands = done + 1, with_hands + bool(hands)
-            advance()
-    if output:
-        terminal.say((str(output), "bold"), f": hands in {with_hands:,} of {terminal.count(done, 'frame')}")
-
-
-def _rate(fps: float | None) -> Fraction | None:
-    if fps is not None and not fps > 0:  # NaN passes a range
+    """Track hands, bodies or faces in videos and pictures."""
+    if fps is not None and math.isnan(fps):  # it passes a range
         raise typer.BadParameter("it must be a number", param_hint="--fps")
-    return None if fps is None else Fraction(fps).limit_denominator(1001)
+    if scheduler is not None and jobs > 1:
+        raise typer.BadParameter("with --scheduler, the cluster's workers are the jobs", param_hint="--jobs")
+    chosen = TrackOptions(
+        min_detection=min_detection,
+        min_presence=min_presence,
+        min_tracking=min_tracking,
+        detect_every=detect_every,
+        smoothing=smooth,
+        mirrored=mirrored,
+        fps=fps,
+        device=device,
+        threads=threads,
+        adapter=options.adapter(adapter),
+        limits=options.limits(limit),
+    )
+    if num_hands:
+        chosen["num_hands"] = num_hands
+    if num_poses:
+        chosen["num_poses"] = num_poses
+    if num_faces:
+        chosen["num_faces"] = num_faces
+    settings = Settings([task, *(more_tasks or ())], chosen, resume=resume)
+    clips = _planned(sources, None if output == "-" else output, form and form.value, draw)
+
+    if scheduler is not None and clips[0].output is None:
+        raise InputError("a cluster cannot write to standard output; name a file or a folder with -o")
+    if len(clips) == 1 and scheduler is None:
+        _track_one(clips[0], settings)
+    else:
+        with _executor(min(jobs, len(clips)), scheduler) as executor:
+            _track_many(clips, settings, executor)
 
 
-def _check_destinations(destinations: list[Path], inputs: Iterable[Path]) -> None:
-    if len({os.path.normcase(os.path.realpath(path)) for path in destinations}) < len(destinations):
-        raise InputError("--output and --draw name the same file")
-    for destination in destinations:
-        if not os.path.isdir(destination.parent):  # noqa: PTH112 - Path.is_dir may raise
-            raise OutputError(f"cannot write {destination}: there is no folder {destination.parent}")
-    for destination, source in itertools.product(destinations, inputs):
-        with contextlib.suppress(OSError):
-            if destination.samefile(source):
-                raise OutputError(f"cannot write {destination}: it is an input")
+def _planned(sources: Sequence[Path], output: str | None, form: str | None, draw: str | None) -> list[plan.Clip]:
+    is_to_a_folder = bool(output and plan.names_a_folder(output))
+    if len(sources) == 1 and not is_to_a_folder and not plan.holds_only_videos(sources[0]):
+        return [plan.one_clip(sources[0], Path(output) if output else None, form, draw)]
+    if not output:
+        raise InputError("each clip gets a file of its own; name a folder for them with -o")
+    return plan.many_clips(sources, output, form, draw)
 
 
-@contextlib.contextmanager
-def _appending(path: Path | None, header: str) -> Iterator[Callable[[str], None]]:
-    """Each frame goes out whole and at once, so that an interruption loses none. The first replaces an older file."""
-    with contextlib.ExitStack() as stack:
-        file = None
+def _executor(jobs: int, scheduler: str | None) -> contextlib.AbstractContextManager[Executor | None]:
+    if scheduler is not None:
+        from lite2onnx.shoot.cluster import dask_executor
 
-        def write(text: str) -> None:
-            nonlocal file
-            try:
-                if file is None:
-                    file = stack.enter_context(path.open("wb", buffering=0)) if path else sys.stdout.buffer
-                    text = header + text
-                unwritten = text.encode(errors="backslashreplace")
-                while unwritten:
-                    unwritten = unwritten[file.write(unwritten) :]
-                file.flush()
-            except BrokenPipeError:  # the reader has seen enough, which Typer takes quietly
-                raise
-            except OSError as error:
-                raise OutputError(f"cannot write {path or 'the output'}: {error.strerror or error}") from error
+        return dask_executor(scheduler)
+    if jobs > 1:
+        from lite2onnx.shoot.processes import Processes
 
-        yield write
+        return Processes(jobs)
+    return contextlib.nullcontext()
 
 
-@contextlib.contextmanager
-def _progress(total: int | None, *, hidden: bool) -> Iterator[Callable[[], None]]:
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+def _track_one(clip: plan.Clip, settings: Settings) -> None:
+    with frames_bar(hidden=clip.output is None and sys.stdout.isatty()) as on_frame:
+        report = run_one(clip, settings, on_frame)
+    if clip.output:
+        terminal.say(*_summary(report))
 
-    columns = "tracking", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    disable = hidden or total == 1 or not terminal.err.is_terminal
-    with Progress(*columns, console=terminal.err, transient=True, redirect_stdout=False, disable=disable) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda: bar.advance(task)
+
+def _track_many(clips: Sequence[plan.Clip], settings: Settings, executor: Executor | None) -> None:
+    errors = {}
+    with shoot_bar(clips, settings.run) as on_end, contextlib.closing(run_many(clips, settings, executor)) as reports:
+        for number, report in enumerate(reports, 1):
+            on_end(report)
+            terminal.say((f"[{number}/{len(clips)}] ", "dim"), *_summary(report))
+            if report.error:
+                errors[report.source] = report.error
+    terminal.say((f"{len(clips) - len(errors):,} of {terminal.count(len(clips), 'clip')} tracked", "bold"))
+    for clip in clips:
+        if clip.source in errors:
+            terminal.fail(errors[clip.source])
+    if errors:
+        raise typer.Exit(1)
+
+
+def _summary(report: ClipReport) -> list[terminal.Part]:
+    if report.error:
+        return [(str(report.source), "bold"), ": ", ("failed", "red")]
+    text = f": {report.subjects} in {report.found:,} of {terminal.count(report.frames, 'frame')}"
+    if report.device is None:
+        text += ", finished earlier"
+    elif report.reused:
+        text += f", resumed at frame {report.reused:,}"
+    return [(str(report.output), "bold"), text]

@@ -1,104 +1,89 @@
-"""Skeletons on frames, written as a picture or a clip."""
+"""A record's skeletons, drawn on its frame."""
 
-import contextlib
-from collections.abc import Callable, Iterator
-from fractions import Fraction
-from pathlib import Path
-from typing import TypeAlias
-
-import av
 import numpy as np
-from av.container import OutputContainer
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw
 
-from lite2onnx.errors import InputError, OutputError
-from lite2onnx.hands.geometry import CHAINS
-from lite2onnx.hands.result import Hands
-from lite2onnx.media.footage import PICTURE_SUFFIXES, Footage, Shot
+from lite2onnx.media.schema import Record, Schema, Skeleton
+from lite2onnx.media.shot import Pixels
 
-Painter: TypeAlias = Callable[[Shot, Hands], None]
-
-_CODECS = {".mkv": "libx264", ".mov": "libx264", ".mp4": "libx264", ".webm": "libvpx-vp9"}
-_BUILT_IN_CODEC = "mpeg4"  # for builds of FFmpeg that lack the others
-_TICK = Fraction(1, 60_000)  # divides the usual frame times, and is coarse enough for MPEG-4
-_BT601 = 6  # FFmpeg's number for the matrix by which it converts from RGB
-_COLOURS = {"Left": (0, 190, 255), "Right": (255, 150, 0)}
+_LEFT = (0, 190, 255)
+_RIGHT = (255, 150, 0)
+_MIDDLE = (120, 255, 120)
+_LEAST_VISIBILITY = 0.5
 
 
-def drawn(shot: Shot, hands: Hands) -> Image.Image:
-    picture = Image.fromarray(shot.pixels)
+def drawn(pixels: Pixels, record: Record, schema: Schema) -> Image.Image:
+    picture = Image.fromarray(pixels)
     pen = ImageDraw.Draw(picture)
     unit = max(1, round(min(picture.size) / 240))
-    for pixels, side, number in zip(hands.pixels, hands.side, hands.ids, strict=True):
-        points, colour = [(x, y) for x, y, _ in pixels.tolist()], _COLOURS[side]
-        for ink, width in (("black", unit + 2), (colour, unit)):  # outlined, to show on any background
-            for chain in CHAINS:
-                pen.line([points[index] for index in chain], ink, width)
-        for point in points:
-            pen.circle(point, 1.5 * unit, "white", "black")
-        label, size = f"{side} {number}", 8 * max(unit, 2)
-        room = np.subtract(picture.size, (pen.textlength(label, font_size=size) + unit, 1.3 * size))
-        corner = (pixels[:, :2].min(axis=0) - (0, 1.5 * size)).clip(unit, room)
-        pen.text(tuple(corner), label, colour, font_size=size, stroke_width=max(1, unit // 2), stroke_fill="black")
+    for skeleton, number, body in schema.bodies(record):
+        points = np.array(body["landmarks"], float)[:, :2] * picture.size
+        is_shown = np.isfinite(points).all(axis=1)
+        if "visibility" in body:
+            is_shown &= np.array(body["visibility"], float) >= _LEAST_VISIBILITY
+        if skeleton.kind == "pose" and skeleton.part:
+            is_shown &= ~_has_finer_part(skeleton, record[schema.key][0])
+        shown = {int(index): tuple(points[index].tolist()) for index in np.flatnonzero(is_shown)}
+        side = body.get("side") or skeleton.part or ""
+        _draw_skeleton(pen, skeleton, shown, side, unit)
+        if shown and skeleton.part in (None, "pose"):
+            corner = points[is_shown].min(axis=0)
+            _draw_label(pen, picture.size, corner, _label(body, number), _colour(side), unit)
     return picture
 
 
-@contextlib.contextmanager
-def open_painter(path: Path, footage: Footage) -> Iterator[Painter]:
-    """A clip is finished however the block ends, so that the frames so far can be played."""
-    suffixes, kind = (PICTURE_SUFFIXES, "picture") if footage.is_picture else (_CODECS, "clip")
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"the input is a {kind}, so --draw must end in one of {', '.join(suffixes)}")
+def _has_finer_part(pose: Skeleton, person: Record) -> np.ndarray:
+    """The pose's few points on the face and the hands would only cover those of the parts themselves."""
 
-    def save_picture(shot: Shot, hands: Hands) -> None:
-        with _writing(path):
-            drawn(shot, hands).save(path, quality=92)
+    def is_covered(name: str) -> bool:
+        side, _, point = name.partition("_")
+        if point in ("pinky", "index", "thumb"):
+            return person[f"{side}_hand"] is not None
+        return person["face"] is not None and (side in ("nose", "mouth") or point.startswith(("eye", "ear")))
 
-    if footage.is_picture:
-        yield save_picture
+    return np.array([is_covered(name) for name in pose.names])
+
+
+def _draw_skeleton(
+    pen: ImageDraw.ImageDraw, skeleton: Skeleton, points: dict[int, tuple[float, ...]], side: str, unit: int
+) -> None:
+    bones = [(a, b) for a, b in skeleton.connections if a in points and b in points]
+    if skeleton.kind == "face":
+        pen.point(list(points.values()), "white")
+        for a, b in bones:
+            pen.line([points[a], points[b]], _MIDDLE, max(1, unit // 2))
         return
-    with _writing(path):
-        clip = _Clip(path, footage.rate)
-    with contextlib.closing(clip):
-        yield clip.add
+    if skeleton.kind == "hand" and skeleton.part:  # small in a picture of the whole body
+        unit = max(1, unit // 2)
+    for a, b in bones:  # outlined, to show on any background
+        pen.line([points[a], points[b]], "black", unit + 2)
+    for a, b in bones:
+        colour = _colour(side)
+        if skeleton.kind == "pose" and _colour(skeleton.names[a]) == _colour(skeleton.names[b]):
+            colour = _colour(skeleton.names[a])
+        pen.line([points[a], points[b]], colour, unit)
+    for point in points.values():
+        pen.circle(point, 1.5 * unit, "white", "black")
 
 
-class _Clip:
-    """Takes the size of its first frame, and fits any other into that."""
-
-    def __init__(self, path: Path, rate: Fraction) -> None:
-        self._path, self._last_tick = path, -1
-        self._container: OutputContainer = av.open(f"file:{path}", "w")
-        codec = _CODECS[path.suffix.lower()]
-        stream = self._container.add_stream(codec if codec in av.codecs_available else _BUILT_IN_CODEC, rate)
-        assert isinstance(stream, av.VideoStream)
-        stream.pix_fmt, stream.codec_context.time_base, stream.codec_context.colorspace = "yuv420p", _TICK, _BT601
-        stream.options = {"crf": "20", "preset": "veryfast", "deadline": "realtime", "cpu-used": "8"}
-        self._stream = stream
-
-    def add(self, shot: Shot, hands: Hands) -> None:
-        picture, stream = drawn(shot, hands), self._stream
-        width, height = picture.size
-        picture = picture.crop((0, 0, width + width % 2, height + height % 2))  # yuv420p needs even sides
-        if self._last_tick < 0:
-            stream.width, stream.height = picture.size
-        elif picture.size != (stream.width, stream.height):
-            picture = ImageOps.pad(picture, (stream.width, stream.height))
-        frame = av.VideoFrame.from_ndarray(np.asarray(picture), format="rgb24")
-        self._last_tick = max(round(shot.seconds / _TICK), self._last_tick + 1)
-        frame.pts, frame.time_base = self._last_tick, _TICK
-        with _writing(self._path):
-            self._container.mux(stream.encode(frame))
-
-    def close(self) -> None:
-        with _writing(self._path), self._container:
-            if self._last_tick >= 0:
-                self._container.mux(self._stream.encode())
+def _draw_label(
+    pen: ImageDraw.ImageDraw, room: tuple[int, int], corner: np.ndarray, text: str, colour: tuple[int, ...], unit: int
+) -> None:
+    """Above `corner`, but inside the picture."""
+    size = 8 * max(unit, 2)
+    extent = pen.textlength(text, font_size=size) + unit, 1.3 * size
+    x, y = np.clip(corner - (0, 1.5 * size), unit, np.subtract(room, extent))
+    pen.text((x, y), text, colour, font_size=size, stroke_width=max(1, unit // 2), stroke_fill="black")
 
 
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, av.FFmpegError) as error:
-        raise OutputError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from error
+def _label(body: Record, number: int) -> str:
+    words = [body.get("side"), str(number), body.get("gesture")]
+    return " ".join(" ".join(word for word in words if word and word != "None").split())
+
+
+def _colour(name: str) -> tuple[int, int, int]:
+    if name.lower().startswith("left"):
+        return _LEFT
+    if name.lower().startswith("right"):
+        return _RIGHT
+    return _MIDDLE

@@ -1,84 +1,108 @@
-"""The layout of `track`'s JSON Lines and CSV, as docs/hands.md gives it."""
+"""Records as JSON Lines and as CSV. Both can be read back, which is how a resumed run redraws its earlier frames."""
 
 import csv
 import io
+import itertools
 import json
-from collections.abc import Iterable
-from typing import Any, TypeAlias
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from lite2onnx.hands.geometry import LANDMARKS
-from lite2onnx.hands.result import Hands
-from lite2onnx.media.footage import Shot
+from lite2onnx.media.schema import FRAME_FIELDS, START_FIELDS, Field, Record, Schema
 
-Record: TypeAlias = dict[str, Any]
-
-VERSION = 1
-"""Goes up when a field goes or changes its meaning, not when one is added."""
-_DECIMALS = 6
-_FRAME_FIELDS = ("version", "frame", "time", "file", "width", "height")
-_SCALARS = ("id", "side", "handedness", "handedness_score", "presence", "palm_score")
-_POINT_PREFIXES = {"landmarks": "", "world": "world_", "raw_landmarks": "raw_", "raw_world": "raw_world_"}
+_FORMULA = re.compile(r"'*[\s=+\-@]")
+"""How a cell begins that a spreadsheet would compute. Apostrophes count, so that ours can be told from a name's."""
 
 
 class JsonLines:
     """A line for each frame."""
 
-    def __init__(self, *, with_raw: bool) -> None:
-        self._points = _point_fields(with_raw)
-
     def header(self) -> str:
         return ""
 
-    def text(self, shot: Shot, hands: Hands) -> str:
-        return json.dumps({**_frame(shot), "hands": _hands(hands, self._points)}, separators=(",", ":")) + "\n"
+    def text(self, record: Record) -> str:
+        return json.dumps(record, separators=(",", ":")) + "\n"
+
+    def read(self, lines: Iterable[str]) -> Iterator[Record]:
+        return map(json.loads, lines)
 
 
 class Csv:
-    """A row for each hand, and one with empty cells for a frame that has none."""
+    """A row for each subject, and one with empty cells for a frame that has none."""
 
-    def __init__(self, *, with_raw: bool) -> None:
-        self._points = _point_fields(with_raw)
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._columns = {field: _columns(field) for field in schema.fields}
 
     def header(self) -> str:
-        return _csv_lines([[*_FRAME_FIELDS, *self._hand_columns()]])
+        return _line([*FRAME_FIELDS, *itertools.chain(*self._columns.values()), *START_FIELDS])
 
-    def text(self, shot: Shot, hands: Hands) -> str:
-        rows = [self._cells(hand) for hand in _hands(hands, self._points)] or [[None] * len(self._hand_columns())]
-        return _csv_lines([*_frame(shot).values(), *row] for row in rows)
+    def text(self, record: Record) -> str:
+        before = [_cell(record[name]) for name in FRAME_FIELDS]
+        after = [_cell(record[name]) for name in START_FIELDS]
+        subjects = record[self._schema.key] or [None]
+        return "".join(_line([*before, *self._cells(subject), *after]) for subject in subjects)
 
-    def _hand_columns(self) -> list[str]:
-        region = [f"roi_{part}" for part in ("x", "y", "width", "height", "angle")]
-        coordinates = [f"{axis}{index}" for index in range(LANDMARKS) for axis in "xyz"]
-        return [*_SCALARS, *region, *(_POINT_PREFIXES[name] + each for name in self._points for each in coordinates)]
+    def read(self, lines: Iterable[str]) -> Iterator[Record]:
+        """Only the subjects of each frame."""
+        for _, rows in itertools.groupby(csv.DictReader(lines), lambda row: row["frame"]):
+            yield {self._schema.key: [self._subject(row) for row in rows if row["id"]]}
 
-    def _cells(self, hand: Record) -> list[Any]:
-        coordinates = (number for name in self._points for point in hand[name] for number in point)
-        return [*(hand[name] for name in _SCALARS), *hand["roi"], *coordinates]
+    def _cells(self, subject: Record | None) -> Iterator[Any]:
+        for field, columns in self._columns.items():
+            values = subject and field.values(subject)
+            if values is None:
+                yield from [None] * len(columns)
+            elif field.shape:
+                yield from np.ravel(values).tolist()
+            else:
+                yield _cell(values)
+
+    def _subject(self, row: dict[str, str]) -> Record:
+        subject = self._schema.new_subject()
+        for field, columns in self._columns.items():
+            cells = [row[column] for column in columns]
+            if field.part and not row[f"{field.prefix}x0"]:
+                continue
+            if field.dtype.kind == "U":
+                array = np.array([_text(cell) for cell in cells])
+            elif field.dtype.kind == "f":
+                array = np.array([cell or "nan" for cell in cells], np.float64)
+            else:
+                array = np.array(cells, field.dtype)
+            field.store(subject, array.reshape(field.shape))
+        return subject
 
 
-def _point_fields(with_raw: bool) -> list[str]:
-    return [name for name in _POINT_PREFIXES if with_raw or not name.startswith("raw_")]
+def _columns(field: Field) -> list[str]:
+    name = field.name
+    match field.shape:
+        case _ if name == "roi":
+            names = [f"roi_{each}" for each in ("x", "y", "width", "height", "angle")]
+        case _ if field.keys:
+            names = [f"blendshape_{key}" for key in field.keys]
+        case (points, 3):
+            stem = f"{name}_".replace("landmarks_", "")  # x0, world_x0, raw_x0, raw_world_x0
+            names = [f"{stem}{axis}{point}" for point in range(points) for axis in "xyz"]
+        case shape:
+            names = [name + "".join(map(str, index)) for index in np.ndindex(shape)]
+    return [field.prefix + each for each in names]
 
 
-def _frame(shot: Shot) -> Record:
-    height, width = shot.pixels.shape[:2]
-    values = VERSION, shot.index, round(shot.seconds, _DECIMALS), shot.file, width, height
-    return dict(zip(_FRAME_FIELDS, values, strict=True))
+def _cell(value: Any) -> Any:
+    """An apostrophe in front keeps text from being a formula."""
+    if isinstance(value, str) and _FORMULA.match(value):
+        return f"'{value}"
+    return value
 
 
-def _hands(hands: Hands, points: Iterable[str]) -> list[Record]:
-    attributes = {"id": "ids", "roi": "rois"}
-    columns = {name: _plain(getattr(hands, attributes.get(name, name))) for name in (*_SCALARS, "roi", *points)}
-    return [{name: column[index] for name, column in columns.items()} for index in range(len(hands))]
+def _text(cell: str) -> str:
+    return cell[1:] if _FORMULA.match(cell) else cell
 
 
-def _plain(array: np.ndarray) -> Any:
-    return (array.astype(np.float64).round(_DECIMALS) if array.dtype.kind == "f" else array).tolist()
-
-
-def _csv_lines(rows: Iterable[Iterable[object]]) -> str:
+def _line(cells: Iterable[object]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
+    csv.writer(text).writerow(cells)  # with its default line ending, it quotes a cell that holds either character
+    return text.getvalue().removesuffix("\r\n") + "\n"

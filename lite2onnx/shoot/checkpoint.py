@@ -1,0 +1,105 @@
+"""How far a clip has come, in a small hidden JSON file beside its output."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from lite2onnx.errors import InputError
+
+VERSION = 1
+_LONGEST_NAME = 200  # in bytes; file systems allow 255
+_REPLACE_ATTEMPTS = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    run: str
+    model_sha256: str
+    options: dict[str, Any]
+    clip_sha256: str
+    clip_stamp: str
+    """While this is the same, the clip need not be read again to know that it is."""
+    total: int | None = None
+    frames: int = 0
+    found: int = 0
+    """The frames that had a subject."""
+    subjects: str = ""
+    size: int = 0
+    crc32: int = 0
+    """With `size`, of the records of those frames."""
+    state: dict[str, Any] = field(default_factory=dict)
+    """The tracker's."""
+    is_finished: bool = False
+
+    @classmethod
+    def of(cls, output: Path) -> Self | None:
+        try:
+            stored = json.loads(beside(output, "checkpoint").read_bytes())
+            if (version := stored.pop("version")) != VERSION:
+                raise InputError(f"its checkpoint has version {version}, and this lite2onnx reads {VERSION}")
+            digest = stored.pop("sha256")
+            if digest == _digest(stored):
+                return cls(**stored)
+        except FileNotFoundError:
+            return None
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError):
+            pass
+        raise InputError("its checkpoint is damaged")
+
+    def save(self, output: Path) -> None:
+        fields = asdict(self)
+        text = json.dumps({"version": VERSION, **fields, "sha256": _digest(fields)})
+        new = beside(output, "new")
+        try:
+            new.write_text(text, "ascii")
+            put_in_place(new, beside(output, "checkpoint"))
+        finally:
+            new.unlink(missing_ok=True)
+
+
+def beside(output: Path, purpose: str) -> Path:
+    """A hidden file that belongs to `output`."""
+    name = output.name
+    if len(os.fsencode(name)) > _LONGEST_NAME:
+        name = hashlib.sha256(os.fsencode(name)).hexdigest()
+    return output.with_name(f".{name}.{purpose}")
+
+
+def put_in_place(new: Path, destination: Path) -> None:
+    with new.open("r+b") as file:
+        os.fsync(file.fileno())
+    for _ in range(_REPLACE_ATTEMPTS):
+        try:
+            new.replace(destination)
+            return
+        except PermissionError:  # Windows replaces no file while someone reads it
+            time.sleep(0.05)
+    new.replace(destination)
+
+
+def stamp_of(files: Sequence[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        status = file.stat()
+        digest.update(ascii((file.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+    return digest.hexdigest()
+
+
+def sha256_of(files: Sequence[Path]) -> str:
+    """Names count too, since records hold those of pictures."""
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as content:
+            digest.update(ascii(file.name).encode() + hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _digest(fields: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
