@@ -1,72 +1,25 @@
-"""`lite2onnx track`, on models for which a disc is a hand."""
+"""`lite2onnx track` on one clip, with models for which a disc is a hand."""
 
 import csv
-import json
 import sys
-from fractions import Fraction
 from pathlib import Path
 
-import av
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
 from lite2onnx import HandTracker
-from lite2onnx.cli import main
-from lite2onnx.media.footage import open_footage
 from tests.hands import toy
-from tests.hands.toy import LEFT, RIGHT, scene
-
-ONE, OTHER = (44, 36, RIGHT), (148, 52, LEFT)
-FRAMES = [scene(ONE), scene(ONE, OTHER), scene(), scene(OTHER)]
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("toy.task").write_bytes(toy.task())
-    write_clip("clip.mov", FRAMES)
-    Image.fromarray(FRAMES[1]).save("photo.png")
-
-
-def write_clip(name, frames, ticks=None, prepare=lambda stream: None):
-    with av.open(name, "w") as container:
-        stream = container.add_stream("png", 25, width=frames[0].shape[1], height=frames[0].shape[0], pix_fmt="rgb24")
-        prepare(stream)
-        for tick, pixels in zip(ticks or range(len(frames)), frames, strict=True):
-            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
-            frame.pts, frame.time_base = tick, Fraction(1, 25)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-
-
-def read_clip(name):
-    with av.open(name) as container:
-        return [(frame.time, frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)]
-
-
-def track(*arguments, status=0):
-    with pytest.raises(SystemExit) as stop:
-        main(["track", "toy.task", *arguments, "--device", "cpu"])
-    assert stop.value.code == status
-
-
-def tracked(*arguments, status=0):
-    track(*arguments, "-o", "out.jsonl", status=status)
-    return [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
-
-
-def assert_upright(record):
-    assert (record["width"], record["height"]) == (toy.WIDTH, toy.HEIGHT)
-    centre = np.mean(record["hands"][0]["landmarks"], axis=0)[:2] * (toy.WIDTH, toy.HEIGHT)
-    assert_allclose(centre, ONE[:2], atol=1)
+from tests.hands.toy import scene
+from tests.media.clips import FRAMES, ONE, OTHER, read_clip, records_in, track, tracked, visible_files, write_clip
 
 
 def test_json_lines_hold_what_the_library_gives():
     records, tracker = tracked("clip.mov"), HandTracker(toy.task(), 2, device="cpu")
     assert [len(record["hands"]) for record in records] == [1, 2, 0, 1]
-    assert records[2] == {"version": 1, "frame": 2, "time": 0.08, "file": None, "width": 192, "height": 96, "hands": []}
+    frame = {"version": 1, "frame": 2, "time": 0.08, "file": None, "width": 192, "height": 96, "hands": []}
+    assert records[2] == frame | {"start_time": 0, "timecode": None, "creation_time": None}
     fields = "id side handedness handedness_score presence palm_score roi landmarks world"
     assert list(records[0]["hands"][0]) == fields.split()
     for record, hands in zip(records, map(tracker.track, FRAMES), strict=True):
@@ -80,7 +33,7 @@ def test_csv_holds_the_same_as_json_lines():
     track("clip.mov", "--smooth", "-o", "out.csv")
     rows = list(csv.DictReader(Path("out.csv").read_text().splitlines(), restkey="stray", restval="short"))
     assert [(row["frame"], row["id"]) for row in rows] == [("0", "0"), ("1", "0"), ("1", "1"), ("2", ""), ("3", "1")]
-    assert {len(row) for row in rows} == {17 + 4 * 63}
+    assert {len(row) for row in rows} == {17 + 4 * 63 + 3}
     assert rows[3]["raw_world_z20"] == ""
     cells = [float(rows[2][name]) for name in ("roi_y", "y3", "world_x20", "raw_z1")]
     assert cells == [last["roi"][1], last["landmarks"][3][1], last["world"][20][0], last["raw_landmarks"][1][2]]
@@ -93,56 +46,76 @@ def test_standard_output_holds_records_alone(capsys):
     assert row.startswith("1,0,0.0,photo.png,192,96,0,Right,")
 
 
-def test_a_folder_goes_in_natural_order():
+def test_npz_holds_the_same_by_frame_and_track():
+    records = tracked("clip.mov", "--smooth")
+    track("clip.mov", "--smooth", "-o", "out.npz")
+    with np.load("out.npz") as arrays:
+        assert arrays["id"].tolist() == [[0, -1], [0, 1], [-1, -1], [-1, 1]]
+        assert arrays["side"][:2].tolist() == [["Right", ""], ["Right", "Left"]]
+        assert arrays["time"].tolist() == [record["time"] for record in records]
+        assert (arrays["version"], arrays["start_time"], arrays["names"][0]) == (1, 0, "wrist")
+        assert np.isnan(arrays["landmarks"][arrays["id"] < 0]).all()
+        for record in records:
+            for hand in record["hands"]:
+                for name in ("landmarks", "raw_world", "roi", "presence"):
+                    assert_allclose(arrays[name][record["frame"], hand["id"]], hand[name], rtol=1e-6)
+    assert [path.name for path in Path().glob(".out.npz*")] == [".out.npz.checkpoint"]
+
+
+def test_npz_of_a_clip_without_hands():
+    write_clip("nobody.mov", [scene()] * 2)
+    track("nobody.mov", "-o", "out.npz")
+    with np.load("out.npz") as arrays:
+        assert arrays["landmarks"].shape == (2, 0, 21, 3)
+
+
+def test_tracks_share_columns_in_an_npz_that_would_be_huge(monkeypatch, capsys):
+    monkeypatch.setattr("lite2onnx.media.arrays.LARGEST_ARRAY", 100)
+    write_clip("turns.mov", [scene(ONE), scene(ONE, OTHER), scene(OTHER), scene(OTHER, (96, 76, ONE[2]))])
+    track("turns.mov", "-o", "out.npz")
+    with np.load("out.npz") as arrays:
+        assert arrays["id"].tolist() == [[0, -1], [0, 1], [-1, 1], [2, 1]]
+    assert "3 tracks, so later ones reuse columns" in capsys.readouterr().err
+
+
+def test_records_hold_a_videos_own_start():
+    tags = {"timecode": "10:20:30:04", "creation_time": "2024-05-06T07:08:09.000000Z"}
+    write_clip("late.mov", FRAMES, ticks=range(50, 54), prepare=lambda stream: stream.container.metadata.update(tags))
+    last = tracked("late.mov")[-1]
+    assert last.items() >= ({"time": 0.12, "start_time": 2} | tags).items()
+
+
+def test_an_unknown_extension_gets_a_warning(capsys):
+    track("clip.mov", "-o", "out.bvh")
+    assert ".bvh is not among the formats (.jsonl, .csv, .npz)" in capsys.readouterr().err
+    assert len(records_in("out.bvh")) == 4
+    track("clip.mov", "-o", "out.bvh", "--format", "csv")
+    assert not capsys.readouterr().err
+
+
+def test_a_trailing_slash_makes_a_folder():
+    track("clip.mov", "-o", "new/takes/", "--format", "csv", "--draw", "new/drawn/")
+    assert [*visible_files("new/takes"), *visible_files("new/drawn")] == ["clip.csv", "clip.mp4"]
+
+
+def test_text_stays_text_in_a_spreadsheet():
+    names = ["'=a.png", "'b.png", "+c.png", "-d.png", "=1+1.jpg", "@e.png", "f,=g.png"]
     Path("frames").mkdir()
-    for name in ("f10.png", "F9.PNG", "f100.bmp", ".hidden.png"):
-        Image.fromarray(FRAMES[0]).save(f"frames/{name}")
-    Path("frames/notes.txt").touch()
-    order = [(record["file"], record["time"]) for record in tracked("frames", "--fps", "10")]
-    assert order == [("F9.PNG", 0), ("f10.png", 0.1), ("f100.bmp", 0.2)]
-
-
-def test_a_photo_is_turned_as_its_exif_says():
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(np.rot90(FRAMES[0])).save("phone.jpg", exif=exif, quality=95)
-    assert_upright(tracked("phone.jpg")[0])
-
-
-def test_16_bit_grey_is_scaled_not_clipped():
-    Image.fromarray(FRAMES[0][..., 1].astype(np.uint16) * 250 + 200).save("deep.png")
-    assert_upright(tracked("deep.png")[0])
-
-
-@pytest.mark.parametrize("flip", [False, True])
-@pytest.mark.parametrize("quarters", range(4))
-def test_a_video_is_turned_as_its_display_matrix_says(quarters, flip):
-    stored = np.rot90(FRAMES[0][:, :: -1 if flip else 1], -quarters)
-    write_clip("phone.mov", [stored] * 2, prepare=lambda stream: stream.set_display_rotation(90 * quarters, hflip=flip))
-    assert_upright(tracked("phone.mov")[1])
-
-
-def test_tags_that_are_not_utf8_are_no_obstacle():
-    write_clip("tagged.avi", FRAMES, prepare=lambda stream: stream.metadata.update(title="caf?!"))
-    Path("tagged.avi").write_bytes(Path("tagged.avi").read_bytes().replace(b"caf?!", b"caf\xe9!"))
-    assert_upright(tracked("tagged.avi")[0])
-
-
-def test_bt709_keeps_its_colours():
-    colour = (200, 40, 60)
-    frame = av.VideoFrame.from_ndarray(np.full((96, 192, 3), colour, np.uint8), format="rgb24")
-    with av.open("hd.mkv", "w") as container:
-        stream = container.add_stream("libx264", 25, width=192, height=96, pix_fmt="yuv420p")
-        stream.codec_context.colorspace = 1
-        container.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="itu709")))
-        container.mux(stream.encode())
-    with open_footage(Path("hd.mkv"), None) as footage:
-        assert_allclose(next(footage.shots).pixels[0, 0], colour, atol=3)
-
-
-def test_avif_is_read():
-    Image.fromarray(FRAMES[0]).save("photo.avif", quality=95)
-    assert_upright(tracked("photo.avif")[0])
+    for name in names:
+        Image.fromarray(FRAMES[0]).save(Path("frames", name))
+    track("frames", "-o", "out.csv")
+    rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
+    assert [row["file"] for row in rows] == [
+        "''=a.png",
+        "'b.png",
+        "'+c.png",
+        "'-d.png",
+        "'=1+1.jpg",
+        "'@e.png",
+        "f,=g.png",
+    ]
+    assert rows[0]["world_x1"].startswith("-")
+    assert [record["file"] for record in tracked("frames")] == names
 
 
 def test_draws_on_a_picture():
@@ -178,6 +151,9 @@ def test_the_frames_before_damage_are_kept(capsys):
     Path("clip.mov").write_bytes(before + b"junk" + after)
     assert len(tracked("clip.mov", status=1)) == 3
     assert "clip.mov is damaged or cut short after 3 frames" in capsys.readouterr().err
+    track("clip.mov", "-o", "out.npz", status=1)
+    with np.load("out.npz") as arrays:
+        assert arrays["frame"].tolist() == [0, 1, 2]
 
 
 @pytest.mark.parametrize(
@@ -191,7 +167,14 @@ def test_the_frames_before_damage_are_kept(capsys):
         ("empty", "holds no pictures"),
         ("clip.mov -o clip.mov", "it is an input"),
         ("clip.mov -o toy.task", "it is an input"),
-        ("clip.mov -o empty", "cannot write empty"),
+        ("clip.mov -o photo.png/", "it is a file, not a folder"),
+        ("clip.mov --num-faces 2", "takes no number of faces"),
+        ("clip.mov photo.png", "the output must be a folder"),
+        ("clip.mov photo.png -o -", "name a folder for them"),
+        ("clip.mov photo.png -o out --draw a.mp4", "--draw must be a folder"),
+        ("clip.mov photo.png -o out --draw .", "drawings could replace footage"),
+        ("clip.mov -o - --format npz", "cannot go to standard output"),
+        ("clip.mov -o - --resume", "not standard output"),
         ("photo.png --draw photo.png", "it is an input"),
         ("clip.mov -o a.mp4 --draw a.mp4", "the same file"),
         ("clip.mov --draw nowhere/a.mp4", "there is no folder nowhere"),
