@@ -52,7 +52,7 @@ class Csv:
 
     def _cells(self, subject: Record | None) -> Iterator[Any]:
         for field, columns in self._columns.items():
-            values = subject and field.values(subject)
+            values = field.values(subject) if subject else None
             if values is None:
                 yield from [None] * len(columns)
             elif field.shape:

@@ -75,7 +75,7 @@ class Video:
     def _estimated_count(self) -> int | None:
         if not self._container.duration or not self._stream.guessed_rate:
             return None
-        return round(self._container.duration * self._stream.guessed_rate / av.time_base)
+        return round(float(self._container.duration * self._stream.guessed_rate / av.time_base))
 
     def _tag(self, name: str) -> str | None:
         for owner in (self._stream, self._container, *self._container.streams.data):
