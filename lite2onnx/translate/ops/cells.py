@@ -1,29 +1,38 @@
-"""Recurrent cells, one step each, and the loop that runs one over time.
+"""The cells of the fused LSTM and RNN operators: as one of ONNX's layers where that computes the same, else by steps.
 
-ONNX's own LSTM has no cell clip, projection or layer normalisation, and Keras sets the first by default.
+ONNX's LSTM has no cell clip, projection or layer normalisation, and does not round as the integer kernel does.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.model import Tensor
+from lite2onnx.passes.fusion.layers import Activation
 from lite2onnx.translate import qdq, scopes
-from lite2onnx.translate.arrays import Span, concat, pick, reduce, sliced, split
+from lite2onnx.translate.arrays import Span, concat, reduce, sliced, split
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.ops.layers import Run, has_layer, layer
 from lite2onnx.translate.tensors import activate, encoding_of
 from lite2onnx.translate.value import Value
 
-Step: TypeAlias = Callable[[Value, list[Value]], list[Value]]
-"""(one time step's projected input, state) -> state, of which the first is the output."""
-Gates: TypeAlias = Sequence[Value | None]
-"""Input, forget, cell and output. Without the first, the input gate is one minus the forget gate."""
+Gates: TypeAlias = dict[str, Value]
+"""By i (input), f (forget), c (cell) and o (output), in that order. Without i, the input gate is 1 - f."""
 
 EXCITATION = Encoding(np.dtype(np.int16), (2.0**-12,), (0,))
 _SQUASHED = Encoding(np.dtype(np.int16), (2.0**-15,), (0,))
+_NORM_EPSILON = 1e-8
+_ACTIVATIONS = {
+    "NONE": Activation("Affine", 1.0, 0.0),
+    "RELU": Activation("Relu"),
+    "SIGMOID": Activation("Sigmoid"),
+    "TANH": Activation("Tanh"),
+}
 
 
 def project(g: Builder, x: Value, weights: Value) -> Value:
@@ -42,49 +51,65 @@ def on_grid(g: Builder, x: Value, encoding: Encoding | None) -> Value:
     return qdq.clamp(g, x, encoding)
 
 
-def over_time(g: Builder, step: Step, x: Value, state: list[Value], backwards: bool) -> tuple[Value, list[Value]]:
-    """Run `step` along the first axis of `x`. Returns each step's output, and the last state."""
-    if x.shape[0] == 1:
-        state = step(g.squeeze(x, [0]), state)
-        return g.unsqueeze(state[0], [0]), state
-    reverse = {0: Span(-1, -(1 << 62), -1)} if backwards else {}
-    x = g.view(sliced(g, x, reverse))
-
-    def body(time: Value, carried: list[Value]) -> tuple[None, list[Value], list[Value]]:
-        carried = step(pick(g, x, time), carried)
-        return None, carried, carried[:1]
-
-    state, (outputs,) = scopes.loop(g, body, state, trips=x.dim(0))
-    return sliced(g, outputs, reverse), state
+def regridded(x: Value, old: Encoding | None, new: Encoding | None) -> Value:
+    """What the integers of `x` mean once they are copied to a tensor of another grid."""
+    if old is None or new is None or old == new:
+        return x
+    return (x / old.scale[0] + (old.zero_point[0] - new.zero_point[0])) * new.scale[0]
 
 
-def joined(g: Builder, gates: Gates) -> Value:
-    return concat(g, [qdq.to_float(g, gate) for gate in gates if gate is not None], 0)
+@dataclass(frozen=True)
+class RnnCell:
+    g: Builder
+    weights: Value
+    recurrent: Value
+    bias: Value
+    activation: str
+
+    def run(self, x: Value, states: Sequence[Value]) -> Run:
+        """For x of [time, batch, features]."""
+        g = self.g
+        activation = _ACTIVATIONS.get(self.activation)
+        if activation and has_layer(g, "RNN", [activation]) and None not in self.recurrent.shape:
+            parameters = self.weights, self.recurrent, _both_biases(g, self.bias)
+            return layer(g, "RNN", x, states, parameters, [activation])
+
+        def step(_: Value, states: list[Value], rows: list[Value]) -> tuple[list[Value], list[Value]]:
+            output = activate(g, project(g, states[0], self.recurrent) + rows[0], self.activation)
+            return [output], [output]
+
+        last, (outputs,) = scopes.scan(g, step, x.dim(0), states, [project(g, x, self.weights) + self.bias])
+        return outputs, last
 
 
 @dataclass(frozen=True)
 class Grids:
     """Where LiteRT's integer LSTM rounds. A float LSTM has none of them."""
 
-    gates: Sequence[Encoding | None] = (None,) * 4
-    normalised: Encoding | None = None
+    excitation: Encoding | None = None
+    before_norm: dict[str, Encoding | None] = field(default_factory=dict)
+    squashed: Encoding | None = None
+    cell: Encoding | None = None
     hidden: Encoding | None = None
     output: Encoding | None = None
-    cell: Encoding | None = None
-    squashed: Encoding | None = None
 
     @classmethod
-    def of(cls, output: Tensor, cell: Tensor, intermediates: Sequence[Tensor], layer_norm: bool) -> "Grids":
+    def of(cls, output: Tensor, cell: Tensor, intermediates: Sequence[Tensor]) -> "Grids":
         if cell.quantization is None:
             return cls()
-        gates = [encoding_of(tensor) for tensor in intermediates[:4]] if layer_norm else [EXCITATION] * 4
-        return cls(gates, EXCITATION, encoding_of(intermediates[4]), encoding_of(output), encoding_of(cell), _SQUASHED)
+        if len(intermediates) != 5:
+            raise Malformed(f"it has {len(intermediates)} intermediates, and the integer kernel needs 5")
+        *gates, hidden = map(encoding_of, intermediates)
+        before_norm = dict(zip("ifco", gates, strict=True))
+        return cls(EXCITATION, before_norm, _SQUASHED, encoding_of(cell), hidden, encoding_of(output))
 
 
 @dataclass(frozen=True)
 class LstmCell:
     g: Builder
+    weights: Gates
     recurrent: Gates
+    """Matrices, or their diagonals."""
     peepholes: Gates
     biases: Gates
     projection: Value | None
@@ -92,81 +117,165 @@ class LstmCell:
     activation: str
     cell_clip: float
     projection_clip: float
-    norms: Gates = (None,) * 4
+    norms: Gates = field(default_factory=dict)
     grids: Grids = field(default_factory=Grids)
 
-    @classmethod
-    def unpack(
-        cls, g: Builder, operands: Sequence[Value | None], activation: str, cell_clip: float, projection_clip: float
-    ) -> "LstmCell":
-        """From the 13 operands that follow the input weights."""
-        peepholes = (operands[4], operands[5], None, operands[6])
-        return cls(
-            g,
-            operands[:4],
-            peepholes,
-            operands[7:11],
-            operands[11],
-            operands[12],
-            activation,
-            cell_clip,
-            projection_clip,
-        )
+    def run(self, x: Value, states: Sequence[Value]) -> Run:
+        """For x of [time, batch, features], and the states (output, cell)."""
+        gates = self.weights.keys()
+        others = [self.recurrent, self.biases, self.norms or self.weights]
+        if not gates >= set("fco") or any(other.keys() != gates for other in others):
+            raise Malformed("its gates do not all have the same operands")
+        if not self._fits_a_layer():
+            return self._by_steps(x, states)
+        if self.cell_clip <= 0:
+            return self._as_layer(x, states)
+        if self.activation != "TANH" or self.peepholes or "If" in self.g.target.lacks or x.shape[0] == 1:
+            return self._by_steps(x, states)
+        shared = replace(self, weights=self._stored_once(self.weights), recurrent=self._stored_once(self.recurrent))
+        return shared._as_layer_unless_clipped(x, states)
 
-    def step(self, projected: Value, state: list[Value]) -> list[Value]:
-        g, (output, cell) = self.g, state
-        present = [gate for gate, weights in enumerate(self.recurrent) if weights is not None]
-        sizes = [cell.dim(1)] * len(present)
-        from_input = dict(zip(present, split(g, projected, sizes, 1), strict=True))
-        from_output = dict(zip(present, self._recur(output, sizes), strict=True))
+    def _stored_once(self, gates: Gates) -> Gates:
+        """Each use arranges them in its own way. Nodes do that when the file is loaded, so that it holds no copies."""
+        g = self.g
+        return {name: g.placeholder(g.name_of(g.view(x)), x.dtype, x.shape) for name, x in gates.items()}
+
+    def _fits_a_layer(self) -> bool:
+        if self.grids.cell or self.norms or self.projection is not None or self.activation not in _ACTIVATIONS:
+            return False
+        if any(matrix.rank != 2 or matrix.size is None for matrix in self.recurrent.values()):
+            return False
+        if self.peepholes and not (self.g.target.any_cell and self.peepholes.keys() == self.weights.keys() - {"c"}):
+            return False
+        return has_layer(self.g, "LSTM", self._activations())
+
+    def _activations(self) -> list[Activation]:
+        return [_ACTIVATIONS[name] for name in ("SIGMOID", self.activation, self.activation)]
+
+    def _as_layer(self, x: Value, states: Sequence[Value]) -> Run:
+        g = self.g
+
+        def joined(gates: Gates, order: str = "iofc") -> Value:
+            # 1 - sigmoid(a) is sigmoid(-a).
+            return concat(g, [gates[name] if name in gates else -gates["f"] for name in order], 0)
+
+        parameters = joined(self.weights), joined(self.recurrent), _both_biases(g, joined(self.biases))
+        peepholes = [joined(self.peepholes, "iof")] if self.peepholes else []
+        return layer(g, "LSTM", x, states, parameters, self._activations(), peepholes)
+
+    def _as_layer_unless_clipped(self, x: Value, states: Sequence[Value]) -> Run:
+        """Keras sets a clip of 10, which trained cells can reach. Run the layer, and start over if one may have."""
+        g = self.g
+        outputs, last = self._as_layer(x, states)
+
+        def keep() -> list[Value]:
+            return [outputs, *last]
+
+        def start_over() -> list[Value]:
+            exact, states_after = self._by_steps(x, states)
+            return [exact, *states_after]
+
+        def check() -> list[Value]:
+            return scopes.branch(g, self._stayed_below_clip(x, states[0], outputs), keep, start_over)
+
+        # A cell grows by less than 1 in a step, which may spare a short sequence the check.
+        headroom = self.cell_clip - (x.shape[0] or math.inf)
+        if headroom >= 0:
+            largest = reduce(g, "ReduceMax", g.map("Abs", states[1]), [0, 1])
+            results = scopes.branch(g, largest <= headroom, keep, check)
+        else:
+            results = check()
+        return results[0], results[1:]
+
+    def _stayed_below_clip(self, x: Value, first: Value, outputs: Value) -> Value:
+        """The layer hides its cells, but output = gate * tanh(cell), and that gate is cheap to compute again."""
+        g = self.g
+        previous = sliced(g, concat(g, [g.unsqueeze(first, [0]), outputs], 0), {0: Span(0, -1)})
+        excitation = project(g, x, self.weights["o"]) + project(g, previous, self.recurrent["o"]) + self.biases["o"]
+        # The margins cover rounding in both computations. With a clip of 10, cells pass up to about 5.
+        bound = g.map("Sigmoid", excitation) * (math.tanh(self.cell_clip) * (1 - 1e-4))
+        return reduce(g, "ReduceMin", bound - g.map("Abs", outputs), [0, 1, 2]) > 1e-6
+
+    def _by_steps(self, x: Value, states: Sequence[Value]) -> Run:
+        g = self.g
+        from_input = project(g, x, self._joined(self.weights))
+        if not self.norms:
+            from_input = on_grid(g, from_input + self._joined(self.biases), self.grids.excitation)
+        # Joined once, so that unrolled steps share the constant.
+        is_dense = all(gate.rank == 2 for gate in self.recurrent.values())
+        recurrent = [self._joined(self.recurrent)] if is_dense else list(self.recurrent.values())
+
+        def step(_: Value, states: list[Value], rows: list[Value]) -> tuple[list[Value], list[Value]]:
+            output, cell = states
+            parts = [output * weights if weights.rank == 1 else project(g, output, weights) for weights in recurrent]
+            output, cell = self._step(self._sums(rows[0], concat(g, parts, 1), cell), cell)
+            return [output, cell], [output]
+
+        last, (outputs,) = scopes.scan(g, step, x.dim(0), states, [from_input])
+        return outputs, last
+
+    def _joined(self, gates: Gates) -> Value:
+        return concat(self.g, list(gates.values()), 0)
+
+    def _sums(self, from_input: Value, from_output: Value, cell: Value) -> Gates:
+        g = self.g
+
+        def by_gate(x: Value) -> Gates:
+            return dict(zip(self.weights, split(g, x, [cell.dim(1)] * len(self.weights), 1), strict=True))
+
+        if not (self.norms and self.grids.cell):
+            return by_gate(on_grid(g, from_output + from_input, self.grids.excitation))
+        sums = by_gate(from_output)
+        for name, part in by_gate(from_input).items():
+            grid = self.grids.before_norm[name]
+            sums[name] = on_grid(g, on_grid(g, part, grid) + sums[name], grid)
+        return sums
+
+    def _step(self, sums: Gates, cell: Value) -> tuple[Value, Value]:
+        g = self.g
+        grids = self.grids
 
         def squash(x: Value, activation: str) -> Value:
-            return on_grid(g, activate(g, x, activation), self.grids.squashed)
+            return on_grid(g, activate(g, x, activation), grids.squashed)
 
-        def gate(index: int, activation: str, cell: Value) -> Value:
-            return squash(self._excitation(index, from_input[index], from_output[index], cell), activation)
+        def gate(name: str, activation: str, cell: Value) -> Value:
+            return squash(self._excitation(name, sums[name], cell), activation)
 
-        forget = gate(1, "SIGMOID", cell)
-        admit = gate(0, "SIGMOID", cell) if 0 in present else 1 - forget
-        candidate = gate(2, self.activation, cell)
-        cell = on_grid(g, forget * cell, self.grids.cell) + on_grid(g, admit * candidate, self.grids.cell)
-        cell = on_grid(g, _clipped(g, cell, self.cell_clip, self.grids.cell), self.grids.cell)
-        hidden = on_grid(g, gate(3, "SIGMOID", cell) * squash(cell, self.activation), self.grids.hidden)
+        forget = gate("f", "SIGMOID", cell)
+        admit = gate("i", "SIGMOID", cell) if "i" in sums else 1 - forget
+        candidate = gate("c", self.activation, cell)
+        cell = on_grid(g, forget * cell, grids.cell) + on_grid(g, admit * candidate, grids.cell)
+        cell = on_grid(g, _clipped(g, cell, self.cell_clip, grids.cell), grids.cell)
+        hidden = on_grid(g, gate("o", "SIGMOID", cell) * squash(cell, self.activation), grids.hidden)
         if self.projection is None:
-            return [regridded(hidden, self.grids.hidden, self.grids.output), cell]
+            return regridded(hidden, grids.hidden, grids.output), cell
         output = project(g, hidden, self.projection)
-        output = output if self.projection_bias is None else output + self.projection_bias
-        return [on_grid(g, _clipped(g, output, self.projection_clip, self.grids.output), self.grids.output), cell]
+        if self.projection_bias is not None:
+            output += self.projection_bias
+        return on_grid(g, _clipped(g, output, self.projection_clip, grids.output), grids.output), cell
 
-    def _recur(self, output: Value, sizes: Sequence[int | Value]) -> list[Value]:
-        weights = [gate for gate in self.recurrent if gate is not None]
-        if all(gate.rank == 2 for gate in weights):
-            return split(self.g, project(self.g, output, joined(self.g, weights)), sizes, 1)
-        return [output * gate if gate.rank == 1 else project(self.g, output, gate) for gate in weights]
-
-    def _excitation(self, index: int, from_input: Value, from_output: Value, cell: Value) -> Value:
-        g, grid, bias, norm = self.g, self.grids.gates[index], self.biases[index], self.norms[index]
-        total = on_grid(g, from_input + bias if bias is not None and norm is None else from_input, grid)
-        total = on_grid(g, total + from_output, grid)
-        if (peephole := self.peepholes[index]) is not None:
-            total = on_grid(g, total + cell * peephole, grid)
-        if norm is None:
+    def _excitation(self, name: str, total: Value, cell: Value) -> Value:
+        g = self.g
+        if name in self.peepholes:
+            grid = self.grids.before_norm.get(name) if self.norms else self.grids.excitation
+            total = on_grid(g, total + cell * self.peepholes[name], grid)
+        if not self.norms:
             return total
         centred = total - reduce(g, "ReduceMean", total, [1], keep_dims=True)
-        total = centred / g.map("Sqrt", reduce(g, "ReduceMean", centred * centred, [1], keep_dims=True) + 1e-8) * norm
-        return on_grid(g, total if bias is None else total + bias, self.grids.normalised)
+        variance = reduce(g, "ReduceMean", centred * centred, [1], keep_dims=True)
+        normalised = centred / g.map("Sqrt", variance + _NORM_EPSILON)
+        return on_grid(g, normalised * self.norms[name] + self.biases[name], self.grids.excitation)
+
+
+def _both_biases(g: Builder, bias: Value) -> Value:
+    """ONNX has one for the input and one for the state."""
+    return concat(g, [bias, g.const(np.zeros(bias.fixed(0), bias.dtype))], 0)
 
 
 def _clipped(g: Builder, x: Value, limit: float, grid: Encoding | None) -> Value:
     """The integer kernel clips the stored numbers, to whole steps and heedless of the zero point."""
     centre = 0.0
     if grid:
-        limit, centre = int(limit / grid.scale[0]) * grid.scale[0], -grid.zero_point[0] * grid.scale[0]
+        limit = int(min(limit / grid.scale[0], 2**31)) * grid.scale[0]
+        centre = -grid.zero_point[0] * grid.scale[0]
     return g.map("Clip", x, centre - limit, centre + limit) if limit > 0 else x
-
-
-def regridded(x: Value, old: Encoding | None, new: Encoding | None) -> Value:
-    """What the integers of `x` mean once they are copied to a tensor of another grid."""
-    if old is None or new is None or old == new:
-        return x
-    return (x / old.scale[0] + (old.zero_point[0] - new.zero_point[0])) * new.scale[0]

@@ -1,6 +1,7 @@
 """Subgraphs and resource variables."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -9,8 +10,11 @@ from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate import qdq, scopes
 from lite2onnx.translate.arrays import where
 from lite2onnx.translate.driver import Driver, Result
+from lite2onnx.translate.ops.carried import flatten, unflatten, with_item_shapes
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Complex, Value
+from lite2onnx.translate.site import Site
+from lite2onnx.translate.tensors import encoding_of
+from lite2onnx.translate.value import Value
 from lite2onnx.translate.variables import Handle
 
 T = TypeVar("T")
@@ -60,7 +64,7 @@ def _switch(driver: Driver, index: Value, branches: Sequence[int], operands: Seq
         if (middle := (start + stop) // 2) > start:
             return scopes.branch(driver.g, index < middle, lambda: among(start, middle), lambda: among(middle, stop))
         like[:], state = _with_state(driver, written, None, lambda: driver.call(branches[start], operands))
-        return _flatten(like) + state
+        return flatten(like) + state
 
     results = among(0, len(branches))
     return _finish(driver, like, written, results)
@@ -68,27 +72,82 @@ def _switch(driver: Driver, index: Value, branches: Sequence[int], operands: Seq
 
 @translates("WHILE", kind="calls")
 def while_(driver: Driver, *operands: Result, cond_subgraph_index: int, body_subgraph_index: int) -> list[Result]:
-    g = driver.g
-    written = _variables_written(driver, [cond_subgraph_index, body_subgraph_index], operands)
-    count = len(_flatten(operands))
+    loop = _While(driver, cond_subgraph_index, body_subgraph_index)
+    unrolled = loop.unrolled(operands)
+    return loop.as_loop(operands) if unrolled is None else unrolled
 
-    def go_on(values: Sequence[Result]) -> Value:
-        (answer,) = _flatten(driver.call(cond_subgraph_index, values))
-        return g.reshape(answer, [])
 
-    def trip(carried: Sequence[Value]) -> tuple[Value, list[Value]]:
-        results = driver.call(body_subgraph_index, _unflatten(operands, carried))
-        if [x for x in results if isinstance(x, Handle)] != [x for x in operands if isinstance(x, Handle)]:
+@dataclass(frozen=True)
+class _While:
+    driver: Driver
+    condition: int
+    body: int
+
+    def unrolled(self, values: Sequence[Result]) -> list[Result] | None:
+        """The results, if constants decide the condition, and end the loop soon enough."""
+        g = self.driver.g
+        variables = self.driver.variables
+        before = dict(variables.written)
+        with g.graph.scope() as nodes:
+            for _ in range(g.target.unrolled_trips + 1):
+                go_on = self._go_on(values)
+                if not go_on.is_constant or not go_on.array:
+                    break
+                values = self._trip(values)
+                if not scopes.may_unroll(g, nodes):
+                    break
+        if not go_on.is_constant or go_on.array:
+            variables.written = before
+            return None
+        g.graph.nodes.extend(nodes)
+        return list(values)
+
+    def as_loop(self, initial: Sequence[Result]) -> list[Result]:
+        driver = self.driver
+        initial = with_item_shapes(driver.g, initial, self._trip_without_effects)
+        written = _variables_written(driver, [self.condition, self.body], initial)
+        condition = self._go_on(initial)
+        # What the body hands on unchanged is read from outside the loop.
+        graph = driver.model.subgraphs[self.body]
+        if not len(graph.inputs) == len(graph.outputs) == len(initial):
+            raise Malformed(f"its body does not take and give {len(initial)} values")
+        changing = [position for position, index in enumerate(graph.inputs) if index != graph.outputs[position]]
+        first = [initial[position] for position in changing]
+        count = len(flatten(first))
+
+        def all_values(changed: Sequence[Result]) -> list[Result]:
+            by_position = dict(zip(changing, changed, strict=True))
+            return [by_position.get(position, value) for position, value in enumerate(initial)]
+
+        def trip(carried: Sequence[Value]) -> tuple[Value, list[Value]]:
+            results = self._trip(all_values(unflatten(first, carried)))
+            return self._go_on(results), flatten([results[position] for position in changing])
+
+        def body(_: Value, carried: list[Value]) -> tuple[Value, list[Value], list[Value]]:
+            (again, results), state = _with_state(driver, written, carried[count:], lambda: trip(carried))
+            return again, results + state, []
+
+        state = [driver.variables[key] for key in written]
+        last, _ = scopes.loop(driver.g, body, flatten(first) + state, condition=condition)
+        return all_values(_finish(driver, first, written, last))
+
+    def _go_on(self, values: Sequence[Result]) -> Value:
+        answers = flatten(self.driver.call(self.condition, values))
+        if len(answers) != 1 or answers[0].dtype != np.bool_:
+            raise Malformed("its condition is not a single bool")
+        return self.driver.g.reshape(answers[0], [])
+
+    def _trip_without_effects(self, values: Sequence[Result]) -> list[Result]:
+        results, _ = _with_state(self.driver, [], None, lambda: self._trip(values))
+        return results
+
+    def _trip(self, values: Sequence[Result]) -> list[Result]:
+        results = self.driver.call(self.body, values)
+        if list(map(type, results)) != list(map(type, values)):
+            raise Malformed("its body gives other kinds of value than it takes")
+        if any(isinstance(old, Handle) and old != new for old, new in zip(values, results, strict=True)):
             raise UnsupportedError("the loop swaps one variable's handle for another")
-        return go_on(results), _flatten(results)
-
-    def body(_: Value, carried: list[Value]) -> tuple[Value, list[Value], list[Value]]:
-        (again, results), state = _with_state(driver, written, carried[count:], lambda: trip(carried))
-        return again, results + state, []
-
-    condition = go_on(operands)
-    initial = _flatten(operands) + [driver.variables[key] for key in written]
-    return _finish(driver, operands, written, scopes.loop(g, body, initial, condition=condition)[0])
+        return results
 
 
 @translates("CALL_ONCE", kind="calls")
@@ -117,15 +176,23 @@ def var_handle(driver: Driver, *, container: str, shared_name: str) -> Handle:
 
 
 @translates("READ_VARIABLE", kind="calls")
-def read_variable(driver: Driver, handle: Handle) -> Value:
+def read_variable(driver: Driver, handle: Handle, *, site: Site) -> Value:
     if handle not in driver.variables.inputs:
         raise Malformed(f"it reads the variable {handle.name!r} before anything assigns it")
-    return driver.variables[handle]
+    value = driver.variables[handle]
+    encoding = encoding_of(site.outputs[0])
+    if encoding and value.dtype == encoding.unsigned().dtype:
+        return qdq.encoded(value, encoding.unsigned())
+    return value
 
 
 @translates("ASSIGN_VARIABLE", kind="calls")
 def assign_variable(driver: Driver, handle: Handle, value: Value) -> list[Result]:
-    driver.variables[handle] = qdq.to_float(driver.g, value)
+    g = driver.g
+    if g.target.integer_state and g.holds_integers and value.encoding:
+        driver.variables[handle] = qdq.integers(qdq.with_dtype(g, value, np.uint8))
+    else:
+        driver.variables[handle] = qdq.to_float(g, value)
     return []
 
 
@@ -138,7 +205,7 @@ def _variables_written(driver: Driver, callees: Sequence[int], operands: Sequenc
     changed: list[Hashable] = []
     with driver.g.graph.scope():
         # Not constants, which would fold an inner IF down to its first trip's branch.
-        opaque = _unflatten(operands, scopes.unknown_like(driver.g, _flatten(operands)))
+        opaque = unflatten(operands, scopes.unknown_like(driver.g, flatten(operands)))
         for callee in callees:
             driver.variables.written.update(zip(before, scopes.unknown_like(driver.g, before.values()), strict=True))
             untouched = dict(driver.variables.written)
@@ -163,17 +230,4 @@ def _with_state(
 
 def _finish(driver: Driver, like: Sequence[Result], keys: Sequence[Hashable], values: list[Value]) -> list[Result]:
     driver.variables.written.update(zip(keys, values[len(values) - len(keys) :], strict=True))
-    return _unflatten(like, values)
-
-
-def _flatten(results: Sequence[Result]) -> list[Value]:
-    """The values that cross into or out of an ONNX subgraph."""
-    return [part for x in results if not isinstance(x, Handle) for part in (x if isinstance(x, Complex) else [x])]
-
-
-def _unflatten(like: Sequence[Result], values: Sequence[Value]) -> list[Result]:
-    rest = iter(values)
-    return [
-        x if isinstance(x, Handle) else Complex(next(rest), next(rest)) if isinstance(x, Complex) else next(rest)
-        for x in like
-    ]
+    return unflatten(like, values)

@@ -2,64 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from lite2onnx.errors import Malformed
 from lite2onnx.translate import qdq
-from lite2onnx.translate.arrays import Span, concat, moved_axis, reduce, sliced, split
+from lite2onnx.translate.arrays import END, Span, concat, moved_axis, reduce, sliced, split
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Stateful
-from lite2onnx.translate.ops.cells import (
-    EXCITATION,
-    Grids,
-    LstmCell,
-    Step,
-    joined,
-    on_grid,
-    over_time,
-    project,
-    regridded,
-)
+from lite2onnx.translate.ops import audio, scans  # noqa: F401
+from lite2onnx.translate.ops.cells import EXCITATION, Gates, Grids, LstmCell, RnnCell, on_grid, project, regridded
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensors import activate, encoding_of
 from lite2onnx.translate.value import Value
 
+Present = TypeVar("Present", Value, Value | None)
 
-def _run(
-    g: Builder, step: Step, projected: Value, state: Sequence[Value | None], time_major: bool, backwards: bool = False
-) -> Stateful:
-    """An input of rank 2 is a single step."""
-    old = [part for part in state if part is not None]
-    time_axis = 0 if time_major or projected.rank == 2 else 1
-    sequence = g.unsqueeze(projected, [0]) if projected.rank == 2 else moved_axis(projected, time_axis, 0)
-    start = [qdq.to_float(g, part if part.rank == 2 else g.reshape(part, [sequence.dim(1), -1])) for part in old]
-    if any(sequence.shape[1] not in (None, part.shape[0]) for part in start):
-        raise Malformed(f"its state is for a batch of {start[0].shape[0]}, and its input has {sequence.shape[1]}")
-    outputs, new = over_time(g, step, sequence, start, backwards)
-    outputs = g.squeeze(outputs, [0]) if projected.rank == 2 else moved_axis(outputs, 0, time_axis)
-    return Stateful([outputs], {a: g.reshape(b, a.dims()) for a, b in zip(old, new, strict=True)})
-
-
-def _both_ways(g: Builder, forward: Stateful, backward: Stateful, merge_outputs: bool) -> Stateful:
-    outputs = [*forward.results, *backward.results]
-    return Stateful([concat(g, outputs, -1)] if merge_outputs else outputs, forward.updates | backward.updates)
-
-
-def _projections(
-    g: Builder, x: Value, aux: Value | None, weights: Sequence[Value], aux_weights: Sequence[Value | None]
-) -> list[Value]:
-    """Each direction's input times its weights. An auxiliary input without weights is the backward one's input."""
-    forward = project(g, x, weights[0])
-    if aux is None or aux.size == 0:
-        return [forward, project(g, x, weights[1])]
-    if aux_weights[0] is None or aux_weights[1] is None:
-        return [forward, project(g, aux, weights[1])]
-    return [forward + project(g, aux, aux_weights[0]), project(g, x, weights[1]) + project(g, aux, aux_weights[1])]
-
-
-def _present(operands: Sequence[Value | None], count: int) -> list[Value | None]:
-    """Old files give an empty tensor for an operand left out."""
-    return [x if x is not None and x.size != 0 else None for x in operands] + [None] * (count - len(operands))
+_REVERSED = {0: Span(-1, -END, -1)}
 
 
 @translates("UNIDIRECTIONAL_SEQUENCE_LSTM")
@@ -68,20 +27,20 @@ def sequence_lstm(
     time_major: bool, diagonal_recurrent_tensors: bool, site: Site,
 ) -> Stateful:  # fmt: skip
     del diagonal_recurrent_tensors  # the weights' rank says so
-    operands, (output, cell) = _present(rest, 23), site.inputs[18:20]
-    if output is None or cell is None:
-        raise Malformed("it has no state")
-    lstm = LstmCell.unpack(g, operands[4:17], fused_activation_function, cell_clip, proj_clip)
-    grids = Grids.of(output, cell, site.intermediates, layer_norm=operands[20] is not None)
-    # The integer kernel has tanh built in.
-    lstm = replace(lstm, norms=operands[19:23], grids=grids, activation="TANH" if grids.cell else lstm.activation)
-    (outputs,), updates = _run(g, lstm.step, project(g, x, joined(g, operands[:4])), operands[17:19], time_major)
+    operands = _present(rest, 23)
+    states = _states(operands[17:19])
+    output, cell = filter(None, site.inputs[18:20])
+    grids = Grids.of(output, cell, site.intermediates)
+    activation = "TANH" if grids.cell else fused_activation_function  # the integer kernel has tanh built in
+    lstm = _lstm_cell(g, operands[:17], activation, cell_clip, proj_clip)
+    lstm = replace(lstm, norms=_gates(g, "ifco", operands[19:]), grids=grids)
+    (outputs,), updates = _run(g, lstm, x, states, time_major)
     return Stateful([regridded(outputs, grids.output, encoding_of(site.outputs[0]))], updates)
 
 
 @translates("LSTM")
 def lstm(
-    g: Builder, x: Value, *rest: Value,
+    g: Builder, x: Value, *rest: Value | None,
     fused_activation_function: str, cell_clip: float, proj_clip: float, kernel_type: str, site: Site,
 ) -> Stateful:  # fmt: skip
     if kernel_type == "FULL":
@@ -89,13 +48,22 @@ def lstm(
             g, x, *rest, fused_activation_function=fused_activation_function, cell_clip=cell_clip,
             proj_clip=proj_clip, time_major=True, diagonal_recurrent_tensors=False, site=site,
         )  # fmt: skip
-    old_output, weights, bias, old_cell = rest
+    operands = [operand for operand in rest if operand is not None]
+    if len(operands) != 4 or len(site.outputs) != 4:
+        raise Malformed("the basic kernel has 5 operands and 4 results")
+    return _basic_lstm(g, x, operands, site)
+
+
+def _basic_lstm(g: Builder, x: Value, operands: Sequence[Value], site: Site) -> Stateful:
+    """All four gates in one product. Its last two results are scratch space."""
+    old_output, weights, bias, old_cell = operands
+    output_grid, cell_grid = map(encoding_of, site.outputs[:2])
     both = concat(g, [x, old_output], -1)
-    excitation = on_grid(g, project(g, both, weights) + bias, EXCITATION if site.outputs[0].quantization else None)
+    excitation = on_grid(g, project(g, both, weights) + bias, EXCITATION if output_grid else None)
     admit, candidate, forget, reveal = split(g, excitation, [old_cell.dim(-1)] * 4, -1)
     cell = g.map("Sigmoid", admit) * g.map("Tanh", candidate) + g.map("Sigmoid", forget) * old_cell
-    cell = on_grid(g, cell, encoding_of(site.outputs[1]))
-    output = on_grid(g, g.map("Sigmoid", reveal) * g.map("Tanh", cell), encoding_of(site.outputs[0]))
+    cell = on_grid(g, cell, cell_grid)
+    output = on_grid(g, g.map("Sigmoid", reveal) * g.map("Tanh", cell), output_grid)
     return Stateful([output, cell, both, excitation], {old_output: output, old_cell: cell})
 
 
@@ -105,20 +73,20 @@ def bidirectional_lstm(
     time_major: bool, merge_outputs: bool,
 ) -> Stateful:  # fmt: skip
     operands = _present(rest, 47)
-    own, states, aux_gates = (
-        (operands[:17], operands[17:34]),
-        (operands[34:36], operands[36:38]),
-        (operands[39:43], operands[43:47]),
-    )
-    aux_weights = [joined(g, gates) if any(gate is not None for gate in gates) else None for gates in aux_gates]
-    projected = _projections(g, x, operands[38], [joined(g, part[:4]) for part in own], aux_weights)
-    cells = [LstmCell.unpack(g, part[4:], fused_activation_function, cell_clip, proj_clip) for part in own]
-    forward, backward = (_run(g, cells[i].step, projected[i], states[i], time_major, backwards=i == 1) for i in (0, 1))
+    aux = operands[38]
+    is_weighted = aux is not None and operands[40] is not None
+
+    def cell(own: Sequence[Value | None], aux_weights: Sequence[Value | None]) -> LstmCell:
+        if is_weighted:
+            own = [*(_side_by_side(g, *pair) for pair in zip(own, aux_weights, strict=False)), *own[4:]]
+        return _lstm_cell(g, own, fused_activation_function, cell_clip, proj_clip)
+
+    fw_x, bw_x = _inputs(g, x, aux, is_weighted)
+    fw_cell = cell(operands[:17], operands[39:43])
+    bw_cell = cell(operands[17:34], operands[43:47])
+    forward = _run(g, fw_cell, fw_x, _states(operands[34:36]), time_major)
+    backward = _run(g, bw_cell, bw_x, _states(operands[36:38]), time_major, backwards=True)
     return _both_ways(g, forward, backward, merge_outputs)
-
-
-def _rnn_step(g: Builder, recurrent: Value, bias: Value, activation: str) -> Step:
-    return lambda projected, state: [activate(g, projected + bias + project(g, state[0], recurrent), activation)]
 
 
 @translates("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN")
@@ -126,20 +94,25 @@ def rnn(
     g: Builder, x: Value, weights: Value, recurrent: Value, bias: Value, state: Value, *,
     fused_activation_function: str, time_major: bool = True,
 ) -> Stateful:  # fmt: skip
-    return _run(
-        g, _rnn_step(g, recurrent, bias, fused_activation_function), project(g, x, weights), [state], time_major
-    )
+    return _run(g, _rnn_cell(g, [weights, recurrent, bias], fused_activation_function), x, [state], time_major)
 
 
 @translates("BIDIRECTIONAL_SEQUENCE_RNN")
 def bidirectional_rnn(
     g: Builder, x: Value, *rest: Value, fused_activation_function: str, time_major: bool, merge_outputs: bool
 ) -> Stateful:
-    weights, recurrent, biases, states = (rest[first:8:4] for first in range(4))
-    aux, *aux_weights = _present(rest[8:], 3)
-    projected = _projections(g, x, aux, weights, aux_weights)
-    steps = [_rnn_step(g, recurrent[i], biases[i], fused_activation_function) for i in (0, 1)]
-    forward, backward = (_run(g, steps[i], projected[i], [states[i]], time_major, backwards=i == 1) for i in (0, 1))
+    aux, fw_aux_weights, bw_aux_weights = _present(rest[8:], 3)
+    is_weighted = aux is not None and fw_aux_weights is not None
+
+    def cell(own: Sequence[Value], aux_weights: Value | None) -> RnnCell:
+        plain = _rnn_cell(g, own, fused_activation_function)
+        if is_weighted:
+            return replace(plain, weights=_side_by_side(g, plain.weights, aux_weights))
+        return plain
+
+    fw_x, bw_x = _inputs(g, x, aux, is_weighted)
+    forward = _run(g, cell(rest[:3], fw_aux_weights), fw_x, [rest[3]], time_major)
+    backward = _run(g, cell(rest[4:7], bw_aux_weights), bw_x, [rest[7]], time_major, backwards=True)
     return _both_ways(g, forward, backward, merge_outputs)
 
 
@@ -148,12 +121,101 @@ def svdf(
     g: Builder, x: Value, feature_weights: Value, time_weights: Value, bias: Value | None, state: Value, *,
     rank: int, fused_activation_function: str, site: Site,
 ) -> Stateful:  # fmt: skip
+    """Each filter remembers its latest responses, and `rank` filters add up to a unit."""
     filters, memory = time_weights.dims()
+    if rank < 1:
+        raise Malformed(f"its rank is {rank}")
     grid = encoding_of(site.inputs[4]) if site.inputs[4] else None
     newest = on_grid(g, project(g, x, feature_weights), grid)
     older = sliced(g, g.reshape(state, [x.dim(0), filters, memory]), {2: Span(1)})
     history = concat(g, [older, g.unsqueeze(newest, [2])], 2)
-    y = reduce(g, "ReduceSum", g.reshape(history * time_weights, [x.dim(0), filters // rank, rank * memory]), [2])
+    products = g.reshape(history * time_weights, [x.dim(0), filters // rank, rank * memory])
+    y = reduce(g, "ReduceSum", products, [2])
+    if bias is not None:
+        y += bias
     # The integer kernel demands RELU, and then leaves it to the output's range.
-    y = activate(g, y if bias is None else y + bias, "NONE" if grid else fused_activation_function)
+    y = activate(g, y, "NONE" if grid else fused_activation_function)
     return Stateful([y], {state: g.reshape(history, state.dims())})
+
+
+def _run(
+    g: Builder, cell: LstmCell | RnnCell, x: Value, states: Sequence[Value], time_major: bool, backwards: bool = False
+) -> Stateful:
+    if x.rank == 2:  # a single step
+        (outputs,), updates = _run(g, cell, g.unsqueeze(x, [0]), states, time_major=True)
+        return Stateful([g.squeeze(outputs, [0])], updates)
+    if x.rank != 3:
+        raise Malformed(f"its input has rank {x.rank}")
+
+    time_axis = 0 if time_major else 1
+    x = qdq.to_float(g, moved_axis(x, time_axis, 0))
+    first = [qdq.to_float(g, state if state.rank == 2 else g.reshape(state, [x.dim(1), -1])) for state in states]
+    if any(x.shape[1] not in (None, state.shape[0]) for state in first):
+        raise Malformed(f"its state is for a batch of {first[0].shape[0]}, and its input has {x.shape[1]}")
+
+    direction = _REVERSED if backwards else {}
+    outputs, last = cell.run(sliced(g, x, direction), first)
+    outputs = moved_axis(sliced(g, outputs, direction), 0, time_axis)
+    return Stateful([outputs], {old: g.reshape(new, old.dims()) for old, new in zip(states, last, strict=True)})
+
+
+def _both_ways(g: Builder, forward: Stateful, backward: Stateful, merge_outputs: bool) -> Stateful:
+    outputs = [*forward.results, *backward.results]
+    if merge_outputs:
+        outputs = [concat(g, outputs, -1)]
+    return Stateful(outputs, forward.updates | backward.updates)
+
+
+def _inputs(g: Builder, x: Value, aux: Value | None, is_weighted: bool) -> tuple[Value, Value]:
+    """Each direction's. An auxiliary input without weights of its own is the backward one's."""
+    if is_weighted:
+        both = _side_by_side(g, x, aux)
+        return both, both
+    return x, x if aux is None else aux
+
+
+def _side_by_side(g: Builder, own: Present, aux: Value | None) -> Present:
+    """x W + aux V is [x, aux] times [W, V]."""
+    if own is None or aux is None:
+        return own
+    return concat(g, [qdq.to_float(g, own), qdq.to_float(g, aux)], -1)
+
+
+def _rnn_cell(g: Builder, operands: Sequence[Value], activation: str) -> RnnCell:
+    weights, recurrent, bias = (qdq.to_float(g, operand) for operand in operands)
+    return RnnCell(g, weights, recurrent, g.reshape(bias, [-1]), activation)
+
+
+def _lstm_cell(
+    g: Builder, operands: Sequence[Value | None], activation: str, cell_clip: float, projection_clip: float
+) -> LstmCell:
+    """From the 17 operands that every form of the operator has in the same order."""
+    return LstmCell(
+        g,
+        weights=_gates(g, "ifco", operands[:4]),
+        recurrent=_gates(g, "ifco", operands[4:8]),
+        peepholes=_gates(g, "ifo", operands[8:11]),
+        biases=_gates(g, "ifco", operands[11:15]),
+        projection=operands[15],
+        projection_bias=operands[16],
+        activation=activation,
+        cell_clip=cell_clip,
+        projection_clip=projection_clip,
+    )
+
+
+def _gates(g: Builder, names: str, operands: Sequence[Value | None]) -> Gates:
+    return {name: qdq.to_float(g, x) for name, x in zip(names, operands, strict=True) if x is not None}
+
+
+def _states(operands: Sequence[Value | None]) -> list[Value]:
+    states = [state for state in operands if state is not None]
+    if len(states) < len(operands):
+        raise Malformed("it has no state")
+    return states
+
+
+def _present(operands: Sequence[Value | None], count: int) -> list[Value | None]:
+    """Old files give an empty tensor for an operand left out."""
+    given = [None if x is None or x.size == 0 else x for x in operands]
+    return given + [None] * (count - len(given))

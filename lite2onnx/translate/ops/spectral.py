@@ -1,10 +1,49 @@
 """The real Fourier transform, and the parts of its complex result."""
 
+import numpy as np
+
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import Span, larger, padded, pick, sliced
+from lite2onnx.model import Array
+from lite2onnx.translate.arrays import Span, larger, padded, pick, sliced, split, stack
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Complex, Value
+from lite2onnx.translate.value import Complex, Dim, Value
+
+_LONGEST_BY_MATRIX = 2048
+"""For targets without DFT. At this length the matrix takes 17 MB."""
+
+
+def real_transform(g: Builder, x: Value, length: Dim) -> Complex:
+    """Along the last axis, which is no longer than `length`, and is taken to go on with zeros."""
+    bins = length // 2 + 1
+    samples = x.shape[-1]
+    if "DFT" in g.target.lacks and isinstance(length, int) and length <= _LONGEST_BY_MATRIX and samples:
+        cos, sin = _waves(samples, length // 2 + 1, length)
+        both = g.emit("MatMul", x, np.concatenate([cos, -sin], 1).astype(x.dtype))
+        return Complex(*split(g, both, [bins, bins], -1))
+    signals = g.reshape(padded(g, x, {-1: (0, length - x.dim(-1))}), [-1, length, 1])
+    return _parts(g, g.emit("DFT", signals, axis=1, onesided=1), [*x.dims()[:-1], bins])
+
+
+def _transform_columns(g: Builder, z: Complex) -> Complex:
+    """Along the last axis but one."""
+    height = z.real.shape[-2]
+    if "DFT" in g.target.lacks and height and height <= _LONGEST_BY_MATRIX:
+        cos, sin = (wave.astype(z.real.dtype) for wave in _waves(height, height, height))
+        real = g.emit("MatMul", cos, z.real) + g.emit("MatMul", sin, z.imag)
+        return Complex(real, g.emit("MatMul", cos, z.imag) - g.emit("MatMul", sin, z.real))
+    dims = z.real.dims()
+    pairs = g.reshape(stack(g, z, -1), [-1, *dims[-2:], 2])
+    return _parts(g, g.emit("DFT", pairs, axis=1), dims)
+
+
+def _waves(samples: int, bins: int, length: int) -> tuple[Array, Array]:
+    angles = np.outer(np.arange(samples), np.arange(bins)) * (2 * np.pi / length)
+    return np.cos(angles), np.sin(angles)
+
+
+def _parts(g: Builder, pairs: Value, dims: list[Dim]) -> Complex:
+    return Complex(*(g.reshape(pick(g, pairs, part, -1), dims) for part in (0, 1)))
 
 
 @translates("RFFT2D")
@@ -12,14 +51,10 @@ def rfft2d(g: Builder, x: Value, fft_length: Value) -> Complex:
     height, width = g.elements(fft_length)
     if any(size is not None and size < 1 for size in known([height, width])):
         raise Malformed("its lengths are not positive")
-    batch = x.dims()[:-2]
     x = sliced(g, x, {-2: Span(0, height), -1: Span(0, width)})
-    x = padded(g, x, {-2: (0, larger(height - x.dim(-2), 0)), -1: (0, larger(width - x.dim(-1), 0))})
-    y = g.emit("DFT", g.reshape(x, [-1, height, width, 1]), axis=2, onesided=1)
-    if known([height]) != (1,):
-        y = g.emit("DFT", y, axis=1)
-    parts = (g.reshape(pick(g, y, part, -1), [*batch, height, width // 2 + 1]) for part in (0, 1))
-    return Complex(*parts)
+    x = padded(g, x, {-2: (0, larger(height - x.dim(-2), 0))})
+    rows = real_transform(g, x, width)
+    return rows if known([height]) == (1,) else _transform_columns(g, rows)
 
 
 @translates("REAL")

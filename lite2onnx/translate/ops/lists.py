@@ -1,0 +1,169 @@
+"""TensorFlow's TensorList operators, which Keras's recurrent layers keep as Flex operators when the batch is open."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lite2onnx.errors import Malformed, UnsupportedError
+from lite2onnx.operands import INTEGER, LIST, PLAIN, takes
+from lite2onnx.operators import Facts, declare
+from lite2onnx.translate.arrays import Span, concat, filled, larger, padded, pick, sliced, take
+from lite2onnx.translate.builder import Builder, known
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.tensor_list import TensorList
+from lite2onnx.translate.value import Dim, Value
+
+
+def list_of(rows: Value) -> TensorList:
+    return TensorList(rows.dtype, rows.dim(0), rows)
+
+
+def rows_of(g: Builder, items: TensorList, sizes: Sequence[Dim] | None) -> Value:
+    """The list as a tensor. `sizes` are an item's, and count only where the list does not know its own."""
+    if items.rows is None:
+        if sizes is None:
+            raise UnsupportedError("a TensorList is read before anything tells the rank of its items")
+        return filled(g, [items.length, *sizes], g.const(0, items.dtype))
+    if sizes is None:
+        return items.rows
+    if len(sizes) != items.rows.rank - 1:
+        raise Malformed(f"its list has items of rank {items.rows.rank - 1}, not {len(sizes)}")
+    margins = {axis: (0, _if_zero(g, items.rows.dim(axis), size)) for axis, size in enumerate(sizes, 1)}
+    return padded(g, items.rows, margins)
+
+
+def _if_zero(g: Builder, test: Dim, size: Dim) -> Dim:
+    if known([size]) == (0,):
+        return 0
+    if isinstance(test, Value):
+        return g.cast(test.equals(0), np.int64) * size
+    return 0 if test else size
+
+
+def _item_sizes(g: Builder, element_shape: Value) -> list[Dim] | None:
+    """A scalar says that the rank is unknown, and -1 that a size is."""
+    if not element_shape.rank:
+        return None
+    return [larger(size, 0) for size in g.elements(element_shape)]
+
+
+def _new(g: Builder, element_shape: Value, length: Dim, element_dtype: str) -> TensorList:
+    if element_dtype not in np.sctypeDict:
+        raise UnsupportedError(f"a TensorList of {element_dtype}")
+    items = TensorList(np.dtype(element_dtype), length, None)
+    sizes = _item_sizes(g, element_shape)
+    return items if sizes is None else replace(items, rows=rows_of(g, items, sizes))
+
+
+def _to_read(g: Builder, items: TensorList, element_shape: Value, element_dtype: str) -> Value:
+    rows = rows_of(g, items, _item_sizes(g, element_shape))
+    _check_type(rows, element_dtype)
+    return rows
+
+
+def _to_write(g: Builder, items: TensorList, item: Value, element_dtype: str) -> Value:
+    _check_type(item, element_dtype)
+    return rows_of(g, items, item.dims())
+
+
+def _check_type(x: Value, element_dtype: str) -> None:
+    if x.stored_dtype.name != element_dtype or x.encoding:
+        raise Malformed(f"its items are not plain {element_dtype}")
+
+
+def _resized(g: Builder, rows: Value, length: Dim) -> Value:
+    return padded(g, rows, {0: (0, length - rows.dim(0))})
+
+
+@translates("FlexTensorListReserve", custom=True)
+def reserve(g: Builder, element_shape: Value, length: Value, *, element_dtype: str, shape_type: str) -> TensorList:
+    del shape_type  # the operand has it
+    return _new(g, element_shape, g.elements(length)[0], element_dtype)
+
+
+@translates("FlexEmptyTensorList", custom=True)
+def empty(g: Builder, element_shape: Value, capacity: Value, *, element_dtype: str, shape_type: str) -> TensorList:
+    del shape_type, capacity  # going beyond it is an error in TensorFlow
+    return _new(g, element_shape, 0, element_dtype)
+
+
+@translates("FlexTensorListFromTensor", custom=True)
+def from_tensor(g: Builder, x: Value, element_shape: Value, *, element_dtype: str, shape_type: str) -> TensorList:
+    del shape_type, element_shape  # the tensor has it
+    _check_type(x, element_dtype)
+    return list_of(x)
+
+
+@translates("FlexTensorListStack", custom=True)
+def stack(g: Builder, items: TensorList, element_shape: Value, *, element_dtype: str, num_elements: int = -1) -> Value:
+    rows = _to_read(g, items, element_shape, element_dtype)
+    if num_elements >= 0 and rows.shape[0] not in (None, num_elements):
+        raise Malformed(f"its list has {rows.shape[0]} items, not {num_elements}")
+    return rows
+
+
+@translates("FlexTensorListLength", custom=True)
+def length(g: Builder, items: TensorList) -> Value:
+    return g.cast(g.scalar(items.length), np.int32)
+
+
+@translates("FlexTensorListGetItem", custom=True)
+def get_item(g: Builder, items: TensorList, index: Value, element_shape: Value, *, element_dtype: str) -> Value:
+    return pick(g, _to_read(g, items, element_shape, element_dtype), g.elements(index)[0])
+
+
+@translates("FlexTensorListGather", custom=True)
+def gather(g: Builder, items: TensorList, indices: Value, element_shape: Value, *, element_dtype: str) -> Value:
+    return take(g, _to_read(g, items, element_shape, element_dtype), indices)
+
+
+@translates("FlexTensorListSetItem", custom=True)
+def set_item(
+    g: Builder, items: TensorList, index: Value, item: Value, *,
+    element_dtype: str, resize_if_index_out_of_bounds: bool = False,
+) -> TensorList:  # fmt: skip
+    rows = _to_write(g, items, item, element_dtype)
+    (position,) = g.elements(index)
+    if resize_if_index_out_of_bounds:
+        rows = _resized(g, rows, larger(rows.dim(0), position + 1))
+    # Unlike slices, a scatter fails on an index out of range, and on an item of another shape.
+    where = g.reshape(g.scalar(position), [1, 1])
+    return list_of(g.emit("ScatterND", rows, where, g.unsqueeze(item, [0])))
+
+
+@translates("FlexTensorListPushBack", custom=True)
+def push_back(g: Builder, items: TensorList, item: Value, *, element_dtype: str) -> TensorList:
+    rows = _to_write(g, items, item, element_dtype)
+    return list_of(concat(g, [rows, g.unsqueeze(item, [0])], 0))
+
+
+@translates("FlexTensorListPopBack", custom=True)
+def pop_back(g: Builder, items: TensorList, element_shape: Value, *, element_dtype: str) -> tuple[TensorList, Value]:
+    rows = _to_read(g, items, element_shape, element_dtype)
+    return list_of(sliced(g, rows, {0: Span(0, -1)})), pick(g, rows, -1)
+
+
+@translates("FlexTensorListResize", custom=True)
+def resize(g: Builder, items: TensorList, length: Value) -> TensorList:
+    (new_length,) = g.elements(length)
+    if items.rows is None:
+        return replace(items, length=new_length)
+    return list_of(_resized(g, items.rows, new_length))
+
+
+_SIZES = INTEGER.of_rank(0, 1)
+_INDEX = INTEGER.of_size(1)
+takes("FlexTensorListReserve FlexEmptyTensorList", _SIZES, _INDEX)
+takes("FlexTensorListFromTensor", PLAIN.from_rank(1), _SIZES)
+takes("FlexTensorListStack", LIST, _SIZES)
+takes("FlexTensorListLength", LIST)
+takes("FlexTensorListGetItem", LIST, _INDEX, _SIZES)
+takes("FlexTensorListGather", LIST, INTEGER.of_rank(1), _SIZES)
+takes("FlexTensorListSetItem", LIST, _INDEX, PLAIN)
+takes("FlexTensorListPushBack", LIST, PLAIN)
+takes("FlexTensorListPopBack", LIST, _SIZES, results=2)
+takes("FlexTensorListResize", LIST, _INDEX)
+declare("FlexEmptyTensorList", Facts(work="none"))
+for _name in "Reserve FromTensor Stack Length GetItem Gather SetItem PushBack PopBack Resize".split():  # noqa: SIM905
+    declare(f"FlexTensorList{_name}", Facts(work="none"))
