@@ -1,30 +1,53 @@
-"""MediaPipe's side of hands.py, in an environment of its own. Each line in asks for a pass, and gets a line back."""
+"""MediaPipe's side of tracking.py, in an environment of its own. A line in asks for a pass, and gets a line back."""
 
-import itertools
 import json
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import mediapipe as mp
 import numpy as np
+from mediapipe.tasks.python.vision import holistic_landmarker
+
+_STEP_MS = 33
+
+
+def open_landmarker(subject: str, task: str, count: int) -> tuple[Any, Callable[[Any, int], int]]:
+    """The landmarker, and a function from an image and its time to the number of subjects in it."""
+    vision = mp.tasks.vision
+    common = {"base_options": mp.tasks.BaseOptions(task), "running_mode": vision.RunningMode.VIDEO}
+    if subject == "holistic":
+        options = holistic_landmarker.HolisticLandmarkerOptions(**common, output_face_blendshapes=True)
+        landmarker = holistic_landmarker.HolisticLandmarker.create_from_options(options)
+        return landmarker, lambda image, ms: run_holistic_graph(landmarker, image, ms)
+    common[f"num_{subject}s"] = count
+    if subject == "face":
+        common.update(output_face_blendshapes=True, output_facial_transformation_matrixes=True)
+    name = f"{subject.title()}Landmarker"
+    landmarker = getattr(vision, name).create_from_options(getattr(vision, f"{name}Options")(**common))
+    return landmarker, lambda image, ms: len(getattr(landmarker.detect_for_video(image, ms), f"{subject}_landmarks"))
+
+
+def run_holistic_graph(landmarker: Any, image: Any, ms: int) -> int:
+    """The graph alone, since its Python wrapper aborts the process when a hand is missing."""
+    packets = landmarker._process_video_data({"image_in": mp.packet_creator.create_image(image).at(1000 * ms)})
+    return int(not packets["pose_landmarks"].is_empty())
 
 
 def main() -> None:
-    vision, clock = mp.tasks.vision, itertools.count(0, 33)
     for line in sys.stdin:
-        task, frames_file, num_hands, warm_up = json.loads(line)
-        options = vision.HandLandmarkerOptions(
-            mp.tasks.BaseOptions(task), running_mode=vision.RunningMode.VIDEO, num_hands=num_hands
-        )
-        seconds, counts = [], []
-        with vision.HandLandmarker.create_from_options(options) as landmarker:
-            frames = np.load(frames_file)
-            for frame in (*[frames[0]] * warm_up, *frames):
-                start = time.perf_counter()
-                result = landmarker.detect_for_video(mp.Image(mp.ImageFormat.SRGB, frame), next(clock))
-                seconds.append(time.perf_counter() - start)
-                counts.append(len(result.hand_landmarks))
-        print(json.dumps([seconds[warm_up:], counts[warm_up:]]), flush=True)
+        request = json.loads(line)
+        clock = getattr(time, request["clock"])
+        landmarker, track = open_landmarker(request["subject"], request["task"], request["count"])
+        seconds = []
+        counts = []
+        with landmarker:
+            for index, frame in enumerate(np.load(request["frames"])):
+                start = clock()
+                counts.append(track(mp.Image(mp.ImageFormat.SRGB, frame), index * _STEP_MS))
+                seconds.append(clock() - start)
+        print(json.dumps([seconds, counts]), flush=True)
 
 
 if __name__ == "__main__":

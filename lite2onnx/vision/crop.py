@@ -50,7 +50,8 @@ def paste(patch: NDArray[np.float32], region: Region, width: int, height: int) -
     down = np.outer(next_row - origin, np.arange(bottom - top)) + origin[:, None]
     positions = _grid(across, down)
     if max(width, height) <= _OPENCV_LONGEST_SIDE and opencv():
-        pasted[top:bottom, left:right] = _remapped(patch, *(positions / _PIXEL), "zero")
+        x, y = positions / _PIXEL
+        pasted[top:bottom, left:right] = _remapped(patch, x, y, "zero")
         return pasted
     columns, *column_weights = _neighbours(positions[0], size, "zero")
     rows, *row_weights = _neighbours(positions[1], size, "zero")

@@ -97,7 +97,8 @@ class Detector:
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logits.astype(np.float64).clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)))
+    odds_against: Floats = np.exp(-logits.astype(np.float64).clip(-_LARGEST_LOGIT, _LARGEST_LOGIT))
+    return 1 / (1 + odds_against)
 
 
 def anchors(size: int, anchors_by_stride: Mapping[int, int]) -> Floats:

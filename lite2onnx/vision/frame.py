@@ -64,7 +64,7 @@ def _spanned_memory(array: NDArray[Any]) -> tuple[NDArray[Any], int]:
     """
     steps = [stride // array.itemsize for stride in array.strides]
     reaches = [step * (size - 1) for step, size in zip(steps, array.shape, strict=True)]
-    forwards = np.flip(array, [axis for axis, step in enumerate(steps) if step < 0])
+    forwards = np.flip(array, tuple(axis for axis, step in enumerate(steps) if step < 0))
     length = sum(map(abs, reaches)) + 1
     memory = as_strided(forwards, (length,), (array.itemsize,), writeable=False)
     return memory, -sum(reach for reach in reaches if reach < 0)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import math
+import os
 import statistics
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -16,7 +17,7 @@ from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError
 from lite2onnx.interface import Entry, TensorInfo
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
-from lite2onnx.options import Options
+from lite2onnx.options import Options, Precision
 from lite2onnx.program import load
 from lite2onnx.reader import BundleSource
 from lite2onnx.reader.bundle import Bundle, full_name, matching_names, read_contents
@@ -44,6 +45,8 @@ class NetworkOptions(TypedDict, total=False):
     report: Callable[[Attempt], object] | None
     limits: Limits
     dequantize: bool
+    precision: Precision
+    cache: bool | str | os.PathLike[str]
 
 
 def read_task(task: Bundles, limits: Limits) -> Bundle:

@@ -6,9 +6,10 @@ from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from lite2onnx.vision.plain import check_version
+from lite2onnx.vision.regions import Floats
 from lite2onnx.vision.tracks import Track
 
 _PICKLE_VERSION = 1
@@ -73,7 +74,7 @@ def along(*chains: Iterable[int]) -> tuple[tuple[int, int], ...]:
     return tuple(pair for chain in chains for pair in itertools.pairwise(chain))
 
 
-def rows(values: ArrayLike, *shape: int) -> NDArray[np.float32]:
+def rows(values: Sequence[Any], *shape: int) -> NDArray[np.float32]:
     """A new array with a row of this shape for each value, even if there is none."""
     return np.array(values, np.float32).reshape(-1, *shape)
 
@@ -85,7 +86,7 @@ class View(NamedTuple):
     height: int
     is_mirrored: bool
 
-    def world(self, points: ArrayLike, count: int) -> NDArray[np.float32]:
+    def world(self, points: Sequence[Floats], count: int) -> NDArray[np.float32]:
         world = rows(points, count, 3)
         if self.is_mirrored:
             world[..., 0] *= -1
@@ -110,7 +111,7 @@ class View(NamedTuple):
             "roi_index": np.array([track.roi_index for track in tracks], np.int64),
         }
 
-    def _pixels(self, points: ArrayLike, count: int) -> NDArray[np.float32]:
+    def _pixels(self, points: Sequence[Floats], count: int) -> NDArray[np.float32]:
         pixels = rows(points, count, 3)
         if self.is_mirrored:
             pixels[..., 0] = self.width - pixels[..., 0]
