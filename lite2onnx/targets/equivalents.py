@@ -5,8 +5,8 @@ A rule takes a node's inputs and attributes. It returns the result, or None to l
 
 import math
 from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any
+from functools import partial, wraps
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from lite2onnx.translate.arrays import reduce, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.graph import element_type
 from lite2onnx.translate.value import Value
+
+Rule: TypeAlias = Callable[..., Value | None]
 
 _WHOLE = 2.0**24
 """Every float32 from here on is a whole number."""
@@ -31,7 +33,17 @@ _ATAN_TERMS = (
 """atan(t) / t on [0, 1], as a polynomial in t * t, highest power first. It is right to 2e-7."""
 
 
-def for_floats(rule: Callable[..., Value | None]) -> Callable[..., Value | None]:
+def table(*rules: tuple[str, Rule]) -> dict[str, Rule]:
+    """By operator. Of several rules for one, the first that applies wins."""
+
+    def first_of(op_type: str, g: Builder, *inputs: Value | None, **attributes: Any) -> Value | None:
+        results = (rule(g, *inputs, **attributes) for name, rule in rules if name == op_type)
+        return next((result for result in results if result is not None), None)
+
+    return {op_type: partial(first_of, op_type) for op_type, _ in rules}
+
+
+def for_floats(rule: Rule) -> Rule:
     """Limits a rule to float32 and float16."""
 
     @wraps(rule)
@@ -99,6 +111,19 @@ def atan(g: Builder, x: Value) -> Value:
     return (angle + _is_positive(g, size - 1) * (math.pi / 2 - angle * 2)) * g.map("Sign", x)
 
 
+def mod(g: Builder, a: Value, b: Value, *, fmod: int = 0) -> Value | None:
+    """The remainder of int32, which has the divisor's sign unless `fmod` is set."""
+    if a.dtype != np.int32:
+        return None
+    # Nothing remains of a division by 1 or -1, and the smallest integer overflows in the second.
+    b = where(b.equals(-1), 1, b)
+    remainder = a - a / b * b
+    if fmod:
+        return remainder
+    signs_differ = g.map("Sign", remainder) * g.map("Sign", b) < 0
+    return where(signs_differ, remainder + b, remainder)
+
+
 def or_(g: Builder, a: Value, b: Value) -> Value:
     return ~(~a & ~b)
 
@@ -144,7 +169,7 @@ def range_(g: Builder, start: Value, limit: Value, delta: Value) -> Value:
 
 def reshape_without_allowzero(g: Builder, x: Value, shape: Value, *, allowzero: int = 0) -> Value | None:
     """The attribute matters only for an empty tensor. Opset 13 lacks it, and DirectML fails on it beside a -1."""
-    if not allowzero or 0 in x.shape:
+    if not allowzero or 0 in x.shape or shape.is_constant:
         return None
     (result,) = g.graph.add("Reshape", [g.name_of(x), g.name_of(shape)], 1, {})
     return g.placeholder(result, x.dtype, (None,) * shape.fixed(0))

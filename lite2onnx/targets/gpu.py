@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lite2onnx.targets import equivalents
+from lite2onnx.targets import equivalents, narrowing
 from lite2onnx.targets.plain import PLAIN
 
 GPU = replace(
@@ -12,25 +12,27 @@ GPU = replace(
     unrolled_trips=256,
     lacks=frozenset({"DFT", "If", "RNN"}),
     any_cell=False,
-    rules={
+    rules=equivalents.table(
         # Core ML lacks these.
-        "Abs": equivalents.abs_,
-        "Floor": equivalents.floor,
-        "HardSwish": equivalents.hard_swish,
-        "Min": equivalents.min_,
-        "Neg": equivalents.neg,
-        "ReduceL2": equivalents.reduce_l2,
+        ("Abs", equivalents.abs_),
+        ("Floor", equivalents.floor),
+        ("HardSwish", equivalents.hard_swish),
+        ("Min", equivalents.min_),
+        ("Neg", equivalents.neg),
+        ("ReduceL2", equivalents.reduce_l2),
         # WebGPU lacks these.
-        "LogSoftmax": equivalents.log_softmax,
-        "Or": equivalents.or_,
-        "Round": equivalents.round_,
-        "Sign": equivalents.sign,
-        "SpaceToDepth": equivalents.space_to_depth,
+        ("LogSoftmax", equivalents.log_softmax),
+        ("Mod", equivalents.mod),
+        ("Or", equivalents.or_),
+        ("Round", equivalents.round_),
+        ("Sign", equivalents.sign),
+        ("SpaceToDepth", equivalents.space_to_depth),
+        *narrowing.rules(),
         # CUDA lacks this.
-        "Atan": equivalents.atan,
+        ("Atan", equivalents.atan),
         # DirectML gets these wrong.
-        "Cast": equivalents.cast_to_bool,
-        "Range": equivalents.range_,
-        "Reshape": equivalents.reshape_without_allowzero,
-    },
+        ("Cast", equivalents.cast_to_bool),
+        ("Range", equivalents.range_),
+        ("Reshape", equivalents.reshape_without_allowzero),
+    ),
 )

@@ -49,12 +49,13 @@ class Builder:
     @contextlib.contextmanager
     def folding_any_size(self) -> Iterator[None]:
         """For values that must be constants, however large."""
-        outer = self._largest_fold
+        outer = self._largest_fold, self.compact
         self._largest_fold = math.inf
+        self.compact = False
         try:
             yield
         finally:
-            self._largest_fold = outer
+            self._largest_fold, self.compact = outer
 
     def const(self, data: ArrayLike, dtype: DTypeLike | None = None) -> Value:
         array = np.asarray(data, dtype)
@@ -233,10 +234,10 @@ class Builder:
         entries = moved_entries(op_type, inputs, attributes, first)
         if entries is not None and not any(isinstance(entry, Value) for entry in entries.flat):
             return [self.const(entries.astype(np.int64).astype(first.dtype))]
-        if _is_fixed_reshape(op_type, inputs, first) and inputs[0] is not None:
-            results = [self._reshaped(inputs[0], first)]
-        elif (equivalent := self._by_rule(op_type, inputs, attributes)) is not None:
+        if (equivalent := self._by_rule(op_type, inputs, attributes)) is not None:
             results = [replace(equivalent, shape=_merged(op_type, equivalent.shape, first.shape))]
+        elif _is_fixed_reshape(op_type, inputs, first) and inputs[0] is not None:
+            results = [self._reshaped(inputs[0], first)]
         else:
             names = self.graph.add(op_type, list(map(self.name_of, inputs)), len(results), attributes)
             results = [replace(result, name=name) for result, name in zip(results, names, strict=True)]

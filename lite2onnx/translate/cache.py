@@ -20,6 +20,8 @@ class Cache:
     """The real numbers of a quantized constant."""
     grids: ChainMap[str, Encoding] = field(default_factory=ChainMap)
     """The steps that a float value is known to be rounded to."""
+    narrow: ChainMap[str, str] = field(default_factory=ChainMap)
+    """The int32 value that an int64 one was widened from."""
 
     def nested(self) -> "Cache":
         """For a branch or a loop body, whose values do not exist outside it."""

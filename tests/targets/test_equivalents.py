@@ -30,6 +30,26 @@ def test_a_gpu_equivalent_is_exact(name, function):
     assert_array_equal(run_onnx(model, EDGES)[0], function(EDGES))
 
 
+def test_an_int32_remainder_is_exact_without_mod():
+    lowest, highest = np.iinfo(np.int32).min, np.iinfo(np.int32).max
+    a = np.int32([[lowest], [-7], [0], [7], [highest]])
+    b = np.int32([lowest, -3, -1, 1, 3, highest])
+    g = Graph()
+    model = convert(
+        write(g.output(g.op("FLOOR_MOD", g.input(a.shape, "int32"), g.input(b.shape, "int32")))), target="gpu"
+    )
+    assert "Mod" not in node_counts(model)
+    assert_array_equal(run_onnx(model, a, b)[0], a.astype(np.int64) % b)
+
+
+def test_indices_stay_int32_where_nothing_needs_more():
+    g = Graph()
+    data = write(g.output(g.op("ONE_HOT", g.input((3,), "int32"), 4, 1.0, 0.0, axis=-1, dtype="float32")))
+    model = convert(data, target="gpu")
+    assert "Cast" not in node_counts(model)
+    assert_array_equal(run_onnx(model, np.int32([2, -1, 0]))[0], run_onnx(convert(data), np.int32([2, -1, 0]))[0])
+
+
 def test_atan2_is_right_to_the_last_places_without_atan():
     g = Graph()
     data = write(g.output(g.op("ATAN2", g.input((400,)), g.input((400,)))))
