@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from lite2onnx.errors import (
     CancelledError,
     DeviceError,
+    DeviceWarning,
     InputError,
     InternalError,
     InvalidModelError,
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
     from lite2onnx.runtime.runner import Runner, Task
     from lite2onnx.runtime.verify import Report, verify
     from lite2onnx.saving import save
+    from lite2onnx.shoot.api import track_clip, track_clips
+    from lite2onnx.shoot.report import ClipReport
     from lite2onnx.summary import Summary, register_counting_rule, summarize
     from lite2onnx.translate.builder import Builder
     from lite2onnx.translate.value import Value
@@ -49,7 +52,9 @@ __all__ = [
     "Attempt",
     "Builder",
     "CancelledError",
+    "ClipReport",
     "DeviceError",
+    "DeviceWarning",
     "Divergence",
     "FaceTracker",
     "Faces",
@@ -82,6 +87,8 @@ __all__ = [
     "register_operator",
     "save",
     "summarize",
+    "track_clip",
+    "track_clips",
     "verify",
 ]
 
@@ -89,6 +96,7 @@ __all__ = [
 _HOMES = {
     "Attempt": "runtime.attempt",
     "Builder": "translate.builder",
+    "ClipReport": "shoot.report",
     "Divergence": "verification.verdict",
     "FaceTracker": "face.tracker",
     "Faces": "face.result",
@@ -110,6 +118,8 @@ _HOMES = {
     "register_operator": "custom",
     "save": "saving",
     "summarize": "summary",
+    "track_clip": "shoot.api",
+    "track_clips": "shoot.api",
     "verify": "runtime.verify",
 }
 
