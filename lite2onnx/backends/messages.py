@@ -2,7 +2,7 @@
 
 import re
 
-_SOURCE_FILE = r"(?:/|[A-Za-z]:\\)\S*\.(?:cc|cpp|cu|h)"
+_SOURCE_FILE = r"(?<![\w.])(?:/|[A-Za-z]:\\)\S*\.(?:cc|cpp|cu|h)"
 _NOISE = re.compile(
     "|".join(
         [

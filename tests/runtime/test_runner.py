@@ -2,6 +2,7 @@
 
 import io
 import pickle
+import pickletools
 import subprocess
 import sys
 import threading
@@ -165,6 +166,16 @@ pickle.dump((runner.attempts, runner.run(image)), sys.stdout.buffer)
     attempts, outputs = pickle.loads(printed)
     assert attempts == runner.attempts
     assert_equal(outputs, runner.run(IMAGE))
+
+
+def test_pickles_name_only_public_classes_and_say_their_version(runner):
+    task = lite2onnx.Task({"only": runner}, {"labels.txt": b"hand"})
+    data = pickle.dumps((task, runner.attempts))
+    assert {word for _, word, _ in pickletools.genops(data) if str(word).startswith("lite2onnx")} == {"lite2onnx"}
+    again, attempts = pickle.loads(data)
+    assert (again.files, again["only"].attempts) == (task.files, attempts)
+    with pytest.raises(InputError, match="pickled by a newer lite2onnx"):
+        Runner.__new__(Runner).__setstate__(runner.__getstate__() | {"version": 2})
 
 
 def zipped(**entries):

@@ -1,15 +1,19 @@
 """Which device is adopted, and why the others are not."""
 
+import os
+import subprocess
+import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from lite2onnx import DeviceError, InputError, Reference, Runner, VerificationWarning, convert
-from lite2onnx.backends import opening
-from lite2onnx.backends.device import Setup
-from lite2onnx.runtime import trials
+from lite2onnx import DeviceError, InputError, Reference, Runner, VerificationWarning
+from lite2onnx.backends import build, devices, linux, webgpu
+from lite2onnx.errors import DeviceWarning
+from lite2onnx.runtime import notices, trials
 from tests.support.graphs import nodes, set_attribute, spoil_result
 from tests.support.networks import detector, noise, unary
 
@@ -44,6 +48,10 @@ def exception(graph):
 
 def wrong_dtype(graph):
     return lambda run: lambda *args: [output.astype(np.float64) for output in run(*args)]
+
+
+def slow(graph):
+    return lambda run: lambda *args: (time.sleep(0.1), run(*args))[1]
 
 
 def sound(graph):
@@ -110,9 +118,6 @@ def test_a_tuned_graph_that_disagrees_gives_way_to_the_plain_one(monkeypatch):
 
 
 def test_fastest_keeps_the_quickest_device_that_agrees(pretend):
-    def slow(graph):
-        return lambda run: lambda *args: (time.sleep(0.2), run(*args))[1]
-
     pretend(cuda=slow, webgpu=not_a_number)
     runner = Runner(detector(), device="fastest")
     assert [(a.device, a.adopted, a.ms is None) for a in runner.attempts] == [
@@ -123,9 +128,115 @@ def test_fastest_keeps_the_quickest_device_that_agrees(pretend):
     assert runner.attempts[0].reason == "it agrees, but cpu is faster"
 
 
-def test_a_provider_outside_the_build_never_passes_for_a_gpu():
-    with pytest.raises(DeviceError, match=r"did not load|cannot be created"):
-        opening.open_session(convert(unary("RELU")), Setup("VSINPUExecutionProvider"), 1)
+def test_fastest_survives_a_device_that_fails_while_it_is_timed(pretend, monkeypatch):
+    def median_ms(self, session, seconds):
+        if not failures:
+            failures.append(session)
+            raise DeviceError("the device was lost")
+        return 1.0
+
+    failures = []
+    pretend(cuda=sound)
+    monkeypatch.setattr(trials.Trials, "median_ms", median_ms)
+    runner = Runner(detector(), device="fastest")
+    assert (runner.device, runner.attempts[0].reason) == ("cpu", "it failed while it was timed: the device was lost")
+
+
+def test_a_gpu_that_is_slower_than_numpy_is_had_only_by_name(pretend):
+    pretend(webgpu=slow)
+    runner = Runner(detector())
+    assert runner.device == "cpu"
+    assert "software renderer" in runner.attempts[0].reason
+    assert Runner(detector(), device="webgpu").device == "webgpu"
+
+
+def test_a_software_renderer_is_had_by_asking_for_one(pretend, monkeypatch):
+    pretend(webgpu=slow)
+    monkeypatch.setattr(devices.DEVICES[0], "allows_software", lambda: True)
+    assert Runner(detector()).device == "webgpu"
+
+
+@pytest.mark.parametrize(
+    ("plain", "rival", "kept"), [(slow, sound, "rival"), (sound, slow, "cuda"), (slow, dropped_bias, "cuda")]
+)
+def test_a_rival_way_is_kept_only_if_it_agrees_and_is_faster(pretend, monkeypatch, plain, rival, kept):
+    pretend(cuda=plain, rival=rival)
+    (first,), (second,) = (device.setups(None) for device in devices.DEVICES[:2])
+    monkeypatch.setattr(devices.DEVICES[0], "setups", lambda adapter: [replace(first, rival=second)])
+    assert Runner(detector(), device="cuda").attempts[0].detail.split(",")[0] == kept
+
+
+@pytest.fixture
+def with_card(pretend, monkeypatch):
+    def install(**faults):
+        pretend(**faults)
+        devices.DEVICES[0].gpu = "RTX 3060"
+
+    monkeypatch.setattr(notices, "_given", set())
+    return install
+
+
+@pytest.mark.parametrize("policy", ["auto", "fastest"])
+def test_an_idle_gpu_is_warned_of_once_with_the_cause_and_the_cure(with_card, policy):
+    with_card(cuda=dropped_bias)
+    with pytest.warns(DeviceWarning, match="RTX 3060 is not used.*is off by.*update the GPU's driver") as caught:
+        assert [Runner(detector(), policy).device for _ in range(2)] == ["cpu", "cpu"]
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_gpu_whose_provider_is_not_installed_is_warned_of(pretend, monkeypatch):
+    pretend()
+    monkeypatch.setattr(notices, "_given", set())
+    monkeypatch.setattr(devices, "DEVICES", (webgpu.WebGPU(), *devices.DEVICES))
+    monkeypatch.setattr(webgpu, "_MODULE", "absent")
+    monkeypatch.setattr(linux, "gpu_vendors", lambda: ["AMD"])
+    with pytest.warns(DeviceWarning, match="AMD GPU is not used.*`webgpu` extra.*install onnxruntime-ep-webgpu"):
+        Runner(detector())
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_warning_comes_if_a_gpu_works_or_the_cpu_was_asked_for(with_card):
+    with_card(cuda=dropped_bias, webgpu=sound)
+    assert [Runner(detector(), device).device for device in ("auto", "cpu")] == ["webgpu", "cpu"]
+
+
+def test_int8_arithmetic_goes_to_the_cpu(with_card, recwarn):
+    with_card(cuda=sound)
+    runner = Runner(detector(), precision="int8")
+    assert (runner.device, len(recwarn)) == ("cpu", 0)
+    assert "integer kernels" in runner.attempts[0].reason
+
+
+def test_the_cache_key_follows_the_runtime_the_adapter_and_the_way_of_opening(pretend, monkeypatch):
+    def key(**keywords):
+        return Runner(detector(), device="cuda", **keywords).cache_key
+
+    pretend(cuda=sound)
+    keys = [key(), key(adapter=1)]
+    (setup,) = devices.DEVICES[0].setups(None)
+    for other in (replace(setup, optimize=True), replace(setup, hardware="another card")):
+        monkeypatch.setattr(devices.DEVICES[0], "setups", lambda adapter, other=other: [other])
+        keys.append(key())
+    monkeypatch.setattr(build, "description", lambda: "onnxruntime 9.9")
+    assert len({*keys, key()}) == 5
+
+
+def test_with_no_gpu_it_falls_to_the_cpu_in_silence(tmp_path):
+    if any(device.find_gpu() for device in devices.DEVICES):
+        pytest.skip("needs a machine without a GPU")
+    (tmp_path / "model.tflite").write_bytes(detector())
+    script = "import lite2onnx; assert lite2onnx.Runner('model.tflite').device == 'cpu'"
+    environment = os.environ | {"ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER": "0"}
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize("device", ["cuda", "tensorrt"])
+def test_a_named_gpu_that_is_missing_is_an_error(device):
+    if devices.named(device).find_gpu():
+        pytest.skip("needs a machine without an NVIDIA GPU")
+    with pytest.raises(DeviceError, match="no NVIDIA GPU"):
+        Runner(detector(), device=device)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
@@ -10,7 +11,7 @@ from lite2onnx.backends import capture, devices
 from lite2onnx.backends.opening import open_session
 from lite2onnx.reader import read_model
 from tests.support.environment import require_webgpu, shared
-from tests.support.networks import accumulator, detector, noise, unary
+from tests.support.networks import accumulator, conv, detector, noise, quantized_network, unary
 from tests.support.tflite_writer import Graph, write
 
 
@@ -50,6 +51,51 @@ def test_what_cannot_be_captured_runs_uncaptured(data):
     assert "captured" not in Runner(data, device="webgpu").attempts[0].detail
 
 
+@pytest.mark.parametrize(
+    ("shape", "options"), [((None, 12, 10, 3), {"outputs": ["scores"]}), ((1, 12, 10, 3), {"batch": "dynamic"})]
+)
+def test_an_open_batch_is_captured_for_the_sizes_that_arrive(shape, options):
+    g = Graph()
+    data = write(g.output(g.op("TANH", conv(g, g.input(shape, "float32", "image"), 3, 4), name="scores")))
+    reference = Reference(data, **options)
+    with Runner(data, device="webgpu", **options) as runner:
+        assert runner.attempts[0].detail.startswith("captured")
+        for seed, size in enumerate((3, 1, 3, 17)):
+            images = noise(size, 12, 10, 3, seed=seed)
+            assert_allclose(runner.run(images)["scores"], reference.run(images)["scores"], atol=1e-4)
+        assert runner._session.captured_sizes == [1, 3]
+
+
+@pytest.mark.parametrize("dequantize", [False, True])
+def test_a_quantized_model_is_captured_and_keeps_its_own_types(dequantize):
+    data = quantized_network(2)
+    image = np.random.default_rng(0).integers(-128, 128, (1, 24, 32, 3), np.int8)
+    with Runner(data, device="webgpu", dequantize=dequantize) as runner:
+        assert runner.attempts[0].detail.startswith("captured")
+        (found,) = runner.run(image).values()
+    (expected,) = Reference(data, dequantize=dequantize).run(image).values()
+    assert found.dtype == runner.outputs[0].dtype == np.int8
+    assert_allclose(found, expected.astype(int), atol=2)
+
+
+def test_a_model_that_would_cross_often_goes_to_the_cpu_unless_the_gpu_is_named():
+    g = Graph()
+    x = g.input((1, 8, 8, 4))
+    for _ in range(8):
+        x = g.op("LOCAL_RESPONSE_NORMALIZATION", conv(g, x, 4, 4), radius=1, bias=1.0, alpha=0.1, beta=0.5)
+    data = write(g.output(x))
+    runner = Runner(data)
+    assert runner.device == "cpu"
+    assert "cross between CPU and GPU 15 times" in runner.attempts[-2].reason
+    assert "15 crossings" in Runner(data, device="webgpu").attempts[0].detail
+
+
+def test_float16_reports_each_outputs_distance_from_float32():
+    with Runner(detector(), device="webgpu", precision="float16") as runner:
+        assert runner.run(noise(1, 12, 10, 3))["boxes"].dtype == np.float32
+        assert all(f"{name!r} within" in runner.attempts[0].detail for name in ("boxes", "scores"))
+
+
 def test_a_session_whose_work_is_on_the_cpu_is_not_called_a_gpu():
     g = Graph()
     data = write(g.output(*g.multi("UNIQUE", g.input((9,)), results=["float32", "int32"])))
@@ -62,5 +108,7 @@ def test_every_mediapipe_model_without_custom_operators_is_placed_wholly_on_the_
     setup = next(setup for setup in devices.named("webgpu").setups(None) if not setup.capture)
     models = sorted(shared("corpus/mediapipe").glob("*.tflite"))
     plain = [path for path in models if not any(op.is_custom for op in read_model(path).subgraphs[0].ops)]
-    assert {path.stem: open_session(convert(path), setup, 1)[1] for path in plain} == {path.stem: "" for path in plain}
+    assert {path.stem: str(open_session(convert(path), setup, 1)[1]) for path in plain} == {
+        path.stem: "" for path in plain
+    }
     assert len(plain) == 15
