@@ -2,6 +2,7 @@
 
 import contextlib
 import tempfile
+import threading
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +27,7 @@ def open_session(graph: onnx.ModelProto, setup: Setup, threads: int) -> tuple[An
         try:
             if setup.provider == CPU_PROVIDER:
                 return _create(model, setup, threads), Placement()
-            with _quiet():
+            with _QUIET:
                 return _on_gpu(graph, model, setup, threads)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             traceback.clear_frames(error.__traceback__)  # what is left of the session must die under the lock
@@ -93,11 +94,23 @@ def _loadable(graph: onnx.ModelProto) -> Iterator[bytes | str]:
         yield str(Path(folder, "model.onnx"))
 
 
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
+class _Quiet:
     """A provider that fails to load reports to the process-wide logger, whose level cannot be read back."""
-    ort.set_default_logger_severity(_FATAL)
-    try:
-        yield
-    finally:
-        ort.set_default_logger_severity(_WARNING)
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._threads_inside = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._threads_inside += 1
+            ort.set_default_logger_severity(_FATAL)
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._threads_inside -= 1
+            if not self._threads_inside:
+                ort.set_default_logger_severity(_WARNING)
+
+
+_QUIET = _Quiet()

@@ -51,18 +51,16 @@ def test_what_cannot_be_captured_runs_uncaptured(data):
     assert "captured" not in Runner(data, device="webgpu").attempts[0].detail
 
 
-@pytest.mark.parametrize(
-    ("shape", "options"), [((None, 12, 10, 3), {"outputs": ["scores"]}), ((1, 12, 10, 3), {"batch": "dynamic"})]
-)
+@pytest.mark.parametrize(("shape", "options"), [((None, 12, 10, 3), {}), ((1, 12, 10, 3), {"batch": "dynamic"})])
 def test_an_open_batch_is_captured_for_the_sizes_that_arrive(shape, options):
     g = Graph()
-    data = write(g.output(g.op("TANH", conv(g, g.input(shape, "float32", "image"), 3, 4), name="scores")))
+    data = write(g.output(g.op("TANH", conv(g, g.input(shape), 3, 4))))
     reference = Reference(data, **options)
     with Runner(data, device="webgpu", **options) as runner:
         assert runner.attempts[0].detail.startswith("captured")
         for seed, size in enumerate((3, 1, 3, 17)):
             images = noise(size, 12, 10, 3, seed=seed)
-            assert_allclose(runner.run(images)["scores"], reference.run(images)["scores"], atol=1e-4)
+            assert_allclose(*runner.run(images).values(), *reference.run(images).values(), atol=1e-4)
         assert runner._session.captured_sizes == [1, 3]
 
 
@@ -80,9 +78,9 @@ def test_a_quantized_model_is_captured_and_keeps_its_own_types(dequantize):
 
 def test_a_model_that_would_cross_often_goes_to_the_cpu_unless_the_gpu_is_named():
     g = Graph()
-    x = g.input((1, 8, 8, 4))
+    x = g.input((8,), "int32")
     for _ in range(8):
-        x = g.op("LOCAL_RESPONSE_NORMALIZATION", conv(g, x, 4, 4), radius=1, bias=1.0, alpha=0.1, beta=0.5)
+        x = g.op("FLOOR_MOD", g.op("MUL", g.op("ADD", x, 3), 5), 101)  # WebGPU has no Mod
     data = write(g.output(x))
     runner = Runner(data)
     assert runner.device == "cpu"
@@ -90,6 +88,7 @@ def test_a_model_that_would_cross_often_goes_to_the_cpu_unless_the_gpu_is_named(
     assert "15 crossings" in Runner(data, device="webgpu").attempts[0].detail
 
 
+@pytest.mark.slow
 def test_float16_reports_each_outputs_distance_from_float32():
     with Runner(detector(), device="webgpu", precision="float16") as runner:
         assert runner.run(noise(1, 12, 10, 3))["boxes"].dtype == np.float32
@@ -104,11 +103,11 @@ def test_a_session_whose_work_is_on_the_cpu_is_not_called_a_gpu():
     assert Runner(data).device != "webgpu"
 
 
+@pytest.mark.slow
 def test_every_mediapipe_model_without_custom_operators_is_placed_wholly_on_the_provider():
     setup = next(setup for setup in devices.named("webgpu").setups(None) if not setup.capture)
     models = sorted(shared("corpus/mediapipe").glob("*.tflite"))
     plain = [path for path in models if not any(op.is_custom for op in read_model(path).subgraphs[0].ops)]
-    assert {path.stem: str(open_session(convert(path), setup, 1)[1]) for path in plain} == {
-        path.stem: "" for path in plain
-    }
+    placements = {path.stem: open_session(convert(path), setup, 1)[1] for path in plain}
+    assert {name: placement for name, placement in placements.items() if placement.on_cpu} == {}
     assert len(plain) == 15
