@@ -1,11 +1,7 @@
 """Creating an ONNX Runtime session that is on the provider that was asked for, or failing quietly."""
 
-import contextlib
-import tempfile
 import threading
 import traceback
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import onnx
@@ -13,17 +9,17 @@ import onnxruntime as ort
 
 from lite2onnx.backends import build
 from lite2onnx.backends.device import CPU_PROVIDER, Setup, Unsuitable
+from lite2onnx.backends.handover import loadable
 from lite2onnx.backends.messages import brief
 from lite2onnx.backends.placement import Placement, survey
 from lite2onnx.errors import DeviceError
-from lite2onnx.saving import is_too_large, save
 
 _WARNING = 2
 _FATAL = 4
 
 
 def open_session(graph: onnx.ModelProto, setup: Setup, threads: int) -> tuple[Any, Placement]:
-    with _loadable(graph) as model, setup.lock_held():
+    with loadable(graph) as model, setup.lock_held():
         try:
             if setup.provider == CPU_PROVIDER:
                 return _create(model, setup, threads), Placement()
@@ -82,16 +78,6 @@ def _create(model: bytes | str, setup: Setup, threads: int) -> Any:
     session.disable_fallback()
     session._model_bytes = None  # a copy of the weights, kept only for that fallback
     return session
-
-
-@contextlib.contextmanager
-def _loadable(graph: onnx.ModelProto) -> Iterator[bytes | str]:
-    if not is_too_large(graph):
-        yield graph.SerializeToString()
-        return
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        save(graph, Path(folder, "model.onnx"))
-        yield str(Path(folder, "model.onnx"))
 
 
 class _Quiet:

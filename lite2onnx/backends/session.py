@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import math
 import os
 import sys
 import threading
@@ -14,6 +13,7 @@ import onnx
 import onnxruntime as ort
 
 from lite2onnx.backends.device import CPU_PROVIDER, Setup
+from lite2onnx.backends.handover import is_large
 from lite2onnx.backends.locks import FORK_ADVICE
 from lite2onnx.backends.messages import brief
 from lite2onnx.backends.opening import open_session
@@ -21,8 +21,6 @@ from lite2onnx.errors import CancelledError, DeviceError
 from lite2onnx.model import Array, Shape
 
 _CANCEL_POLL_SECONDS = 0.005
-_MOST_WEIGHTS_KEPT = 1 << 24
-"""A graph with more weights than this is not worth its memory for the sake of a fork."""
 
 
 class Runs(Protocol):
@@ -120,7 +118,7 @@ class Session:
     def _can_reopen(self, graph: onnx.ModelProto) -> bool:
         if not hasattr(os, "fork") or self._threads == 1 or self._setup.provider != CPU_PROVIDER:
             return False
-        return sum(math.prod(tensor.dims) for tensor in graph.graph.initializer) <= _MOST_WEIGHTS_KEPT
+        return not is_large(graph)  # or the graph is not worth its memory
 
     def _after_fork(self) -> None:
         """Only the forking thread goes on in the child. To run or destroy the session would wait for the others."""

@@ -1,10 +1,13 @@
 """How each device is opened."""
 
+import sys
+import tempfile
+
 import numpy as np
 import pytest
 
 from lite2onnx import DeviceError, InputError, Runner, convert, verify
-from lite2onnx.backends import build, cpu, devices, opening
+from lite2onnx.backends import build, cpu, devices, handover, opening
 from lite2onnx.backends.device import CPU_PROVIDER, Setup
 from lite2onnx.backends.session import Session
 from tests.support.environment import require_webgpu
@@ -45,6 +48,20 @@ def test_outputs_that_an_empty_one_spoils_are_fetched_again():
     session._session.run = run
     full, empty = session.run([np.ones(2, np.float32), np.ones(0, np.float32)])
     assert (full.tolist(), empty.tolist()) == ([-1, -1], [])
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_large_weights_go_through_a_temporary_file_if_there_is_room(monkeypatch, tmp_path, has_room):
+    g = Graph()
+    weights = noise(40, 30)
+    data = write(g.output(g.op("FULLY_CONNECTED", g.input((1, 30)), weights, None)))
+    monkeypatch.setattr(handover, "_MOST_WEIGHTS_IN_MEMORY", 100)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path if has_room else tmp_path / "absent"))
+    with handover.loadable(convert(data)) as model:
+        assert isinstance(model, str) == (has_room and sys.platform != "win32")
+    (found,) = Runner(data, device="cpu").run(noise(1, 30)).values()
+    np.testing.assert_allclose(found, noise(1, 30) @ weights.T, atol=1e-5)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_plugin_is_named_by_its_package_and_verified():

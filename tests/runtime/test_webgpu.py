@@ -78,9 +78,12 @@ def test_a_quantized_model_is_captured_and_keeps_its_own_types(dequantize):
 
 def test_a_model_that_would_cross_often_goes_to_the_cpu_unless_the_gpu_is_named():
     g = Graph()
-    x = g.input((8,), "int32")
+    x = g.input((8,))
     for _ in range(8):
-        x = g.op("FLOOR_MOD", g.op("MUL", g.op("ADD", x, 3), 5), 101)  # WebGPU has no Mod
+        wide = g.op("SQUARE", g.op("CAST", x, dtype="float64"))  # WebGPU has no float64
+        x = g.op("SIN", g.op("CAST", wide, dtype="float32"))
+        for _ in range(3):
+            x = g.op("COS", x)
     data = write(g.output(x))
     runner = Runner(data)
     assert runner.device == "cpu"
