@@ -1,7 +1,8 @@
 """`verify`: checking an ONNX model, ours or another tool's, against the TFLite model that it came from."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Unpack
@@ -9,22 +10,26 @@ from typing import IO, Unpack
 import numpy as np
 import onnx
 
+from lite2onnx import targets
 from lite2onnx.backends import devices
-from lite2onnx.backends.cpu import AS_WRITTEN
-from lite2onnx.backends.device import Adapter, DeviceOptions
-from lite2onnx.backends.session import feed_names, shape_of
+from lite2onnx.backends.cpu import AS_WRITTEN, DEFAULT_SESSION
+from lite2onnx.backends.device import Adapter, DeviceOptions, Setup
+from lite2onnx.backends.other_runtimes import RUNTIMES
+from lite2onnx.backends.other_runtimes import session as other_runtimes
 from lite2onnx.backends.sessions import opener
 from lite2onnx.conversion import translate
-from lite2onnx.errors import DeviceError, InvalidModelError
+from lite2onnx.errors import DeviceError, InputError, InvalidModelError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options
-from lite2onnx.program import load
+from lite2onnx.program import Program, load
+from lite2onnx.provenance import Provenance
 from lite2onnx.reader import Source, read_bytes
-from lite2onnx.targets import PLAIN
-from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance, compare
-from lite2onnx.verification.arguments import fits
-from lite2onnx.verification.graphs import copy_of, provenance_of
+from lite2onnx.targets import TargetName
+from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
+from lite2onnx.verification.graphs import provenance_of
+from lite2onnx.verification.matching import PortableSession, in_model_order, interface_fault
 from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.outputs import compare_outputs, largest_errors
 from lite2onnx.verification.probes import Sample, as_samples
 from lite2onnx.verification.sessions import Opener
 from lite2onnx.verification.verdict import Divergence, Verdict
@@ -42,7 +47,7 @@ class Report:
     divergence: Divergence | None = None
     """The first operator that differs, in a graph that lite2onnx made."""
     stepwise: bool = False
-    """Whether it was judged operator by operator. Then `errors` may be large and the graph still right."""
+    """Whether the outputs could not settle it, and the operators did. Then `errors` may rightly be large."""
     unproven: tuple[str, ...] = ()
     """Outputs that were only zeros or NaN on every input tried."""
     drift: Mapping[str, float] = field(default_factory=dict)
@@ -70,68 +75,118 @@ def verify(
     *,
     device: str = "cpu",
     adapter: Adapter = None,
+    target: TargetName | None = None,
     tolerance: float = TOLERANCE,
     samples: Iterable[Sample] = (),
     limits: Limits = DEFAULT_LIMITS,
     **options: Unpack[InterfaceOptions],
 ) -> Report:
-    """Run `onnx_model`, or a fresh conversion, on `device` and compare it with the NumPy reference.
+    """Run `onnx_model`, or a fresh conversion for `target`, on `device` and compare it with the NumPy reference.
 
-    A model that lite2onnx made remembers its options. For another tool's, give those that describe it.
+    `device` may also be another runtime: "opencv", "openvino" or "tract". A model that lite2onnx made remembers its
+    options. For another tool's, give those that describe it.
     """
     where = DeviceOptions.checked(device, adapter)
-    devices.named(device)
-    graph = None if onnx_model is None else load_onnx(onnx_model)
-    origin = graph and provenance_of(graph)
-    checked = Options.checked((vars(origin.options) if origin else {}) | dict(options))
-    program = load(source, checked, limits)
-    if graph is None:
-        graph = translate(program, PLAIN)
-    oracle, is_ours = Oracle(program), provenance_of(graph) is not None
-    if not is_ours:
-        graph = _in_model_order(graph, oracle)
-    if fault := _interface_fault(graph, oracle):
-        return Report(False, device, reason=fault)
-    setup = devices.plain_setup(where)
-    verifier = Verifier(oracle, as_samples(samples), checked_tolerance(tolerance))
-    open_graph, open_as_written = (
-        opener(graph, how, where.threads, len(oracle.outputs), has_state=is_ours) for how in (setup, AS_WRITTEN)
-    )
-    try:
-        verdict = _judge(verifier, graph, open_graph)
-        # Fused integer kernels ignore some of what the graph says, such as the axis of its scales. Others will not.
-        if oracle.rounds and not verdict.fault and (divergence := verifier.trace(graph, open_as_written)):
-            verdict = replace(verdict, fault=str(divergence), divergence=divergence)
-    except DeviceError as error:
-        return Report(False, device, reason=str(error))
-    fault = verdict.fault
-    if fault and origin and origin.source_sha256 != program.entry.model.sha256:
-        fault += " (it was converted from another file)"
-    return Report(
-        not fault,
-        device,
-        verdict.errors,
-        fault,
-        verdict.divergence,
-        verdict.stepwise,
-        verdict.unproven,
-        verdict.drift,
-        _distance_from_quantized(verifier) if checked.dequantize else {},
-    )
+    if device not in RUNTIMES:
+        devices.named(device, tuple(RUNTIMES))
+    if onnx_model is None:
+        program = load(source, Options.checked(options), limits)
+        graph = translate(program, targets.named(target or _usual_target(device, program.options)))
+        program = _as_converted(program, provenance_of(graph))
+    elif target is None:
+        graph = load_onnx(onnx_model)
+        origin = provenance_of(graph)
+        remembered = origin.options.changed() if origin else {}
+        program = load(source, Options.checked(remembered | dict(options)), limits)
+    else:
+        raise InputError("target chooses a fresh conversion, so it cannot be given with an ONNX model")
+
+    report = _File(graph, Oracle(program), where).check(as_samples(samples), checked_tolerance(tolerance))
+    if device in RUNTIMES:
+        return replace(report, reason=other_runtimes.with_advice(report.reason, graph))
+    return report
 
 
-def _judge(verifier: Verifier, graph: onnx.ModelProto, open_graph: Opener) -> Verdict:
-    verdict = verifier.judge(graph, open_graph(graph), open_graph)
-    if verdict.fault:
-        divergence = verdict.divergence or verifier.trace(graph, open_graph)
-        return replace(verdict, fault=str(divergence or verdict.fault), divergence=divergence)
-    if verdict.must_expose:
-        verdict = verifier.by_outputs(open_graph(graph), verdict)
-        fault = verdict.fault and f"each operator agrees, but once optimized as a whole, {verdict.fault}"
-        return replace(verdict, fault=fault)
-    if not verdict.stepwise and len(verdict.unproven) == len(verdict.errors) > 0 and provenance_of(graph) is None:
-        return replace(verdict, fault="every input tried gave only zeros or NaN; pass samples of your own")
-    return verdict
+def _usual_target(device: str, options: Options) -> TargetName:
+    if device in RUNTIMES:
+        return "portable"
+    return "cpu" if options.precision == "int8" else "plain"
+
+
+def _as_converted(program: Program, origin: Provenance | None) -> Program:
+    """A target may imply options, as "portable" does float arithmetic and edges."""
+    assert origin is not None
+    if origin.options.io != program.options.io:
+        program = program.with_real_edges()
+    return replace(program, options=origin.options)
+
+
+class _File:
+    """An ONNX model, opened as its users will open it."""
+
+    def __init__(self, graph: onnx.ModelProto, oracle: Oracle, where: DeviceOptions) -> None:
+        self._oracle = oracle
+        self._where = where
+        self._origin = origin = provenance_of(graph)
+        self._graph = graph if origin else in_model_order(graph, oracle)
+        self._state = origin.state if origin else ()
+        self._is_portable = origin is not None and origin.target == "portable"
+
+    def check(self, samples: Sequence[Sample], tolerance: float) -> Report:
+        device = self._where.name
+        if fault := interface_fault(self._graph, self._oracle, self._state, self._is_portable):
+            return Report(False, device, reason=fault)
+        open_graph = self._opener(device)
+        verifier = Verifier(self._oracle, samples, tolerance)
+        try:
+            verdict = self._judge(verifier, open_graph)
+        except DeviceError as error:
+            return Report(False, device, reason=str(error))
+        fault = verdict.fault
+        if fault and self._origin and self._origin.source_sha256 != self._oracle.entry.model.sha256:
+            fault += " (it was converted from another file)"
+        return Report(
+            not fault,
+            device,
+            verdict.errors,
+            fault,
+            verdict.divergence,
+            verdict.stepwise,
+            verdict.unproven,
+            verdict.drift,
+            _distance_from_quantized(verifier) if self._oracle.options.dequantize else {},
+        )
+
+    def _judge(self, verifier: Verifier, open_graph: Opener) -> Verdict:
+        graph = self._graph
+        on_cpu = self._where.name == "cpu"
+        with closing(open_graph(graph)) as session:
+            verdict = verifier.judge(graph, session, open_graph, on_cpu=on_cpu)
+            if verdict.must_expose and not verdict.fault:
+                verdict = verifier.judge_unexposed(graph, session, open_graph, verdict)
+        if verdict.fault:
+            with suppress(DeviceError):  # a runtime may refuse the graph with all its tensors as outputs
+                if not verdict.divergence and (found := verifier.trace(graph, open_graph, on_cpu=on_cpu)):
+                    return replace(verdict, fault=str(found), divergence=found)
+            return verdict
+        if self._origin is None and len(verdict.unproven) == len(verdict.errors) > 0:
+            return replace(verdict, fault="every input tried gave only zeros or NaN; pass samples of your own")
+        # Fused kernels ignore some of what a graph says, such as the axis of its scales. Other runtimes will not.
+        return verifier.audit(graph, self._opener(AS_WRITTEN), verdict)
+
+    def _opener(self, how: str | Setup) -> Opener:
+        """For a device by its name, or one way of opening a session."""
+        output_count = len(self._oracle.outputs)
+        has_state = self._origin is not None and not self._is_portable
+        if isinstance(how, str) and how in RUNTIMES:
+            open_graph = other_runtimes.opener(how, self._graph, output_count, has_state)
+        else:
+            if isinstance(how, str):
+                how = DEFAULT_SESSION if how == "cpu" else devices.plain_setup(self._where)
+            open_graph = opener(self._graph, how, self._where.threads, output_count, has_state)
+        if not self._is_portable:
+            return open_graph
+        return lambda graph: PortableSession(open_graph(graph), graph, self._oracle, self._state)
 
 
 def load_onnx(source: onnx.ModelProto | Source) -> onnx.ModelProto:
@@ -149,37 +204,9 @@ def load_onnx(source: onnx.ModelProto | Source) -> onnx.ModelProto:
     return graph
 
 
-def _in_model_order(graph: onnx.ModelProto, oracle: Oracle) -> onnx.ModelProto:
-    """Other tools may sort inputs and outputs. Names that match the signature's or the tensors' say which is which."""
-    copy, model = copy_of(graph), oracle.entry.graph
-    sides = (copy.graph.input, oracle.inputs, model.inputs), (copy.graph.output, oracle.outputs, model.outputs)
-    for values, infos, indices in sides:
-        for names in ([info.name for info in infos], [model.tensors[index].name for index in indices]):
-            if len(set(names)) == len(names) and set(names) <= {value.name for value in values}:
-                values.sort(
-                    key=lambda value, names=names: names.index(value.name) if value.name in names else len(names)
-                )
-                break
-    return copy
-
-
-def _interface_fault(graph: onnx.ModelProto, oracle: Oracle) -> str:
-    names = feed_names(graph)
-    if len(names) != len(oracle.inputs):
-        return f"it takes {len(names)} inputs, and the TFLite model {len(oracle.inputs)}"
-    for value, info in zip((value for value in graph.graph.input if value.name in names), oracle.inputs, strict=True):
-        shape = shape_of(value)
-        if shape and not fits(info.shape, shape):
-            hint = "give layout or shapes to describe it"
-            return f"its input {value.name!r} has the shape {list(shape)}, for {info}; {hint}"
-    return ""
-
-
 def _distance_from_quantized(verifier: Verifier) -> dict[str, float]:
     floating = verifier.oracle
     quantized = Oracle(replace(floating.program, options=replace(floating.options, dequantize=False)))
-    runs = [(quantized.run(probe.inputs), probe.expected) for probe in verifier.probes]
-    return {
-        info.name: max(compare(exact[k], rounded[k], 0).error for rounded, exact in runs)
-        for k, info in enumerate(floating.outputs)
-    }
+    probes = [probe for probe in verifier.probes if not probe.is_extra]
+    comparisons = [compare_outputs(floating, probe.expected, quantized.run(probe.inputs), 0) for probe in probes]
+    return dict(zip((info.name for info in floating.outputs), largest_errors(comparisons), strict=True))

@@ -1,19 +1,32 @@
 """When two arrays count as the same result."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from lite2onnx.errors import InputError
-from lite2onnx.interface import TensorInfo, describe
+from lite2onnx.interface import describe
 from lite2onnx.model import Array
 
 TOLERANCE = 2e-3
 """For floats, as a share of the expected array's peak."""
 FLOOR = 1e-5
 """An error that is always allowed, because sums that cancel leave this much."""
+
+
+@dataclass(frozen=True)
+class Bound:
+    """How far an array may be from the expected one. The default is not at all."""
+
+    tolerance: float = 0
+    """For floats, a share of the expected array's peak."""
+    floor: float = 0
+    """For floats, an error that is allowed however small the peak is."""
+    steps: float = 0
+    """For integers, the largest difference."""
+    share: float = 1
+    """For integers, the share of the elements that may differ."""
 
 
 @dataclass(frozen=True)
@@ -33,58 +46,56 @@ def checked_tolerance(tolerance: float) -> float:
 
 
 def peak(array: Array) -> float:
-    finite = np.isfinite(array)
-    return max(float(array.max(initial=0, where=finite)), -float(array.min(initial=0, where=finite)))
+    """The largest finite magnitude."""
+    if array.dtype.kind == "c":
+        array = np.abs(array)
+    largest = _largest_magnitude(array)
+    if math.isfinite(largest):
+        return largest
+    return _largest_magnitude(array[np.isfinite(array)])
 
 
-def compare(
-    actual: Array, expected: Array, tolerance: float, *, floor: float = FLOOR, steps: float = 0, share: float = 1
-) -> Difference:
-    """Integers may be `steps` apart, on at most `share` of the elements."""
+def compare(actual: Array, expected: Array, bound: Bound) -> Difference:
     if (actual.shape, actual.dtype) != (expected.shape, expected.dtype):
-        found, wanted = describe(actual.dtype, actual.shape), describe(expected.dtype, expected.shape)
+        found = describe(actual.dtype, actual.shape)
+        wanted = describe(expected.dtype, expected.shape)
         return Difference(math.inf, f"is {found}, not {wanted}")
-    if expected.dtype.kind != "f":
-        return _compare_integers(actual, expected, steps, share)
-    finite = np.isfinite(expected)
-    if not np.isfinite(actual[finite]).all():
-        return Difference(math.inf, "has NaN or infinity where the reference has a number")
-    if not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
-        return Difference(math.inf, "differs where the reference has NaN or infinity")
-    error = float(np.abs(actual[finite].astype(np.float64) - expected[finite]).max(initial=0))
-    allowed = tolerance * peak(expected)
-    if error > max(allowed, floor):
-        return Difference(error, f"is off by {error:.3g}, where {max(allowed, floor):.3g} is allowed")
-    return Difference(error, is_conclusive=error <= allowed and allowed > 0)
+    if expected.dtype.kind == "f":
+        return _compare_floats(actual, expected, bound)
+    return _compare_integers(actual, expected, bound)
 
 
-def compare_outputs(
-    actual: Sequence[Array],
-    expected: Sequence[Array],
-    infos: Sequence[TensorInfo],
-    tolerance: float,
-    drift: Sequence[float] = (),
-) -> list[Difference]:
-    """One run's outputs. A quantized one may be a step off, and any may be off by its `drift`."""
-    if len(actual) < len(expected):
-        return [Difference(math.inf, "is missing")] * len(expected)
-    differences = []
-    for position, info in enumerate(infos):
-        allowed = drift[position] if drift else 0
-        steps = allowed if info.scale is None else max(allowed, 1)
-        found = np.asarray(actual[position])
-        differences.append(compare(found, expected[position], tolerance, floor=max(allowed, FLOOR), steps=steps))
-    return differences
+def _largest_magnitude(array: Array) -> float:
+    """NaN if the array holds one."""
+    return max(float(array.max(initial=0)), -float(array.min(initial=0)))
 
 
-def _compare_integers(actual: Array, expected: Array, steps: float, share: float) -> Difference:
-    differs = actual != expected
-    # Python's integers neither overflow nor round.
-    exact = object if expected.dtype.itemsize == 8 else np.int64
-    error = float(np.abs(actual[differs].astype(exact) - expected[differs].astype(exact)).max(initial=0))
-    if error > steps:
-        return Difference(error, f"is off by {error:g}" + (f" steps, where {steps:g} is allowed" if steps else ""))
-    count, usual = np.count_nonzero(differs), share * expected.size
-    if count > usual + 3 * math.sqrt(usual) + 1:  # small tensors exceed any share by chance
-        return Difference(error, f"is a step off in {count / expected.size:.0%} of its elements, too many for rounding")
+def _compare_floats(actual: Array, expected: Array, bound: Bound) -> Difference:
+    with np.errstate(all="ignore"):
+        error = _largest_magnitude(np.subtract(actual, expected, dtype=np.promote_types(actual.dtype, np.float32)))
+    if not math.isfinite(error):
+        finite = np.isfinite(expected)
+        if not np.isfinite(actual[finite]).all():
+            return Difference(math.inf, "has NaN or infinity where the reference has a number")
+        if not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
+            return Difference(math.inf, "differs where the reference has NaN or infinity")
+        error = _largest_magnitude(actual[finite].astype(np.float64) - expected[finite])
+    relative = bound.tolerance * peak(expected)
+    allowed = max(relative, bound.floor)
+    if error > allowed:
+        return Difference(error, f"is off by {error:.3g}, where {allowed:.3g} is allowed")
+    return Difference(error, is_conclusive=error <= relative and relative > 0)
+
+
+def _compare_integers(actual: Array, expected: Array, bound: Bound) -> Difference:
+    differing = np.flatnonzero(actual != expected)
+    exact = object if expected.dtype.itemsize == 8 else np.int64  # Python's integers neither overflow nor round
+    error = _largest_magnitude(actual.take(differing).astype(exact) - expected.take(differing).astype(exact))
+    if error > bound.steps:
+        allowed = f" steps, where {bound.steps:g} is allowed" if bound.steps else ""
+        return Difference(error, f"is off by {error:g}{allowed}")
+    usual = bound.share * expected.size
+    if differing.size > usual + 3 * math.sqrt(usual) + 1:  # small tensors exceed any share by chance
+        share = differing.size / expected.size
+        return Difference(error, f"is a step off in {share:.0%} of its elements, too many for rounding")
     return Difference(error)

@@ -1,4 +1,4 @@
-"""How far a model itself amplifies rounding: the allowance for a graph of which only the outputs can be seen."""
+"""How far a model itself amplifies rounding, measured by disturbing the reference's intermediate tensors."""
 
 import math
 from collections.abc import Sequence
@@ -6,25 +6,68 @@ from collections.abc import Sequence
 import numpy as np
 
 from lite2onnx.model import Array, Op
-from lite2onnx.verification.agreement import compare_outputs
+from lite2onnx.verification.agreement import FLOOR, peak
 from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.outputs import compare_outputs, largest_errors
 from lite2onnx.verification.probes import Probe
 
+_FLOAT16_MAX = 65504
 
-def measure_drift(oracle: Oracle, probes: Sequence[Probe]) -> list[float]:
-    """Twice the distance that each output moves when a few roundings in every tensor go the other way."""
+
+def with_other_roundings(oracle: Oracle, probes: Sequence[Probe]) -> list[list[Array]]:
+    """The outputs for each probe when 4% of the values of every quantized tensor are a step off."""
     rng = np.random.default_rng(0)
 
     def nudge(_: int, op: Op, index: int, value: Array) -> Array:
         if oracle.entry.graph.tensors[index].quantization is None:
             return value
         steps = rng.choice([-1, 0, 1], value.shape, p=[0.02, 0.96, 0.02])
-        limits = np.iinfo(value.dtype)
-        return np.asarray(np.clip(value + steps, limits.min, limits.max), value.dtype)
+        bounds = np.iinfo(value.dtype)
+        return np.asarray(np.clip(value + steps, bounds.min, bounds.max), value.dtype)
 
     oracle.reset()
-    table = [
-        compare_outputs(oracle.run(probe.inputs, observe=nudge), probe.expected, oracle.outputs, 0) for probe in probes
-    ]
-    worst = [max(difference.error for difference in output) for output in zip(*table, strict=True)]
-    return [2 * error if error < math.inf else 0 for error in worst]
+    return [oracle.run(probe.inputs, observe=nudge) for probe in probes]
+
+
+def allowed_drift(oracle: Oracle, probes: Sequence[Probe], moved: Sequence[Sequence[Array]]) -> list[float]:
+    """Twice the distance that each output `moved`."""
+    runs = zip(moved, probes, strict=True)
+    errors = largest_errors([compare_outputs(oracle, outputs, probe.expected, 0) for outputs, probe in runs])
+    return [2 * error if error < math.inf else 0 for error in errors]
+
+
+def count_differing(runs: Sequence[Sequence[Array]], others: Sequence[Sequence[Array]], position: int) -> int:
+    """How many elements of one output differ by more than float noise, over all runs."""
+    count = 0
+    for run, other in zip(runs, others, strict=True):
+        if run[position].shape == other[position].shape:
+            distance = np.abs(run[position].astype(np.float64) - other[position])
+            count += int(np.count_nonzero(distance > FLOOR * peak(other[position])))
+    return count
+
+
+def amplifies(oracle: Oracle, probe: Probe, tolerance: float) -> bool:
+    """Whether errors of a twentieth of the tolerance, in every float, move an output beyond it."""
+    rng = np.random.default_rng(0)
+
+    def nudge(_: int, op: Op, index: int, value: Array) -> Array:
+        if value.dtype.kind != "f":
+            return value
+        factors = 1 + tolerance / 20 * rng.standard_normal(value.shape, np.float32)
+        return np.asarray(value * factors, value.dtype)
+
+    oracle.reset()
+    return bool(compare_outputs(oracle, oracle.run(probe.inputs, observe=nudge), probe.expected, tolerance).fault)
+
+
+def overflows_float16(oracle: Oracle, probe: Probe) -> bool:
+    """Whether a tensor comes so near to float16's largest number that a partial sum may pass it."""
+    peaks = [0.0]
+
+    def note(_: int, op: Op, index: int, value: Array) -> Array:
+        peaks.append(peak(value))
+        return value
+
+    oracle.reset()
+    oracle.run(probe.inputs, observe=note)
+    return max(peaks) > _FLOAT16_MAX / 4

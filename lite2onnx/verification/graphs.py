@@ -1,14 +1,19 @@
 """Reaching inside an ONNX graph: finding the TFLite tensors that it holds, reading them and feeding them."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 import onnx
 
 from lite2onnx.interface import Entry
-from lite2onnx.model import Array, Tensor
+from lite2onnx.model import Array, DType, Tensor
 from lite2onnx.provenance import Location, Provenance
 from lite2onnx.translate.encoding import other_sign
+from lite2onnx_reference.quantization import to_stored
+
+COMPUTED = "/computed"
+"""Ends the name of an output that gives a value whose own name is taken: by an input that replaces it, or by state."""
 
 
 def provenance_of(graph: onnx.ModelProto) -> Provenance | None:
@@ -16,16 +21,28 @@ def provenance_of(graph: onnx.ModelProto) -> Provenance | None:
 
 
 def locate(graph: onnx.ModelProto, entry: Entry) -> dict[int, Location]:
-    """Where the graph holds the model's tensors, by their indices. Empty unless lite2onnx made it from this model."""
+    """Where the graph holds the operators' results, by tensor. Empty unless lite2onnx made it from this model."""
     origin = provenance_of(graph)
     if origin is None or origin.source_sha256 != entry.model.sha256:
         return {}
+    results = {index for op in entry.graph.ops for index in op.outputs}
     computed = {name for node in graph.graph.node for name in node.output}  # others may have edited the graph
-    return {
-        index: location
-        for index, location in origin.locations.items()
-        if 0 <= index < len(entry.graph.tensors) and location.name in computed
-    }
+    located = origin.locations.items()
+    return {index: location for index, location in located if index in results and location.name in computed}
+
+
+def casts_to_float16(graph: onnx.ModelProto) -> bool:
+    casts = (node for node in graph.graph.node if node.op_type == "Cast")
+    return any(a.name == "to" and a.i == onnx.TensorProto.FLOAT16 for node in casts for a in node.attribute)
+
+
+def digest_of(graph: onnx.ModelProto) -> str:
+    """Taken part by part, since a whole graph cannot be serialized beyond 2 GB."""
+    digest = hashlib.sha256()
+    body = graph.graph
+    for part in (*graph.opset_import, *graph.metadata_props, *body.input, *body.output, *body.node, *body.initializer):
+        digest.update(part.SerializeToString())
+    return digest.hexdigest()
 
 
 def copy_of(graph: onnx.ModelProto) -> onnx.ModelProto:
@@ -42,28 +59,43 @@ def with_outputs(graph: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProt
     return copy
 
 
-def with_inputs(graph: onnx.ModelProto, examples: Mapping[str, Array]) -> onnx.ModelProto:
-    """A copy in which these values are no longer computed, but are inputs, typed and shaped like the examples."""
-    copy = copy_of(graph)
-    for node in copy.graph.node:
-        node.output[:] = [f"{name}/unused" if name in examples else name for name in node.output]
-    for name, example in examples.items():
-        element_type = onnx.helper.np_dtype_to_tensor_dtype(example.dtype)
-        copy.graph.input.append(onnx.helper.make_tensor_value_info(name, element_type, example.shape))
+def instrumented(
+    graph: onnx.ModelProto, output_count: int, names: Iterable[str], fed: Mapping[str, onnx.ValueInfoProto]
+) -> onnx.ModelProto:
+    """A copy that returns what it computes for `names`. The nodes that read a value in `fed` read an input instead."""
+    wanted = set(names)
+    further = graph.graph.output[output_count:]
+    state = wanted & {value.name for value in further if value.HasField("type")}  # a session keeps these to itself
+    renamed = {*state, *fed}
+    copy = with_outputs(graph, (name + COMPUTED if name in renamed else name for name in wanted))
+    if fed:
+        for node in copy.graph.node:
+            node.output[:] = [name + COMPUTED if name in fed else name for name in node.output]
+    copy.graph.input.extend(fed.values())
+    copy.graph.node.extend(onnx.helper.make_node("Identity", [name], [name + COMPUTED]) for name in sorted(state))
     return copy
 
 
-def from_graph(array: Array, location: Location, tensor: Tensor) -> Array:
-    """A value of the graph, as the reference holds it."""
-    if sorted(location.order) == list(range(array.ndim)):
-        array = array.transpose(np.argsort(location.order))
-    if array.dtype == np.uint8 and tensor.dtype == np.int8:
-        return other_sign(array)
-    return array
+def input_like(name: str, example: Array, *, any_shape: bool = False) -> onnx.ValueInfoProto:
+    element_type = onnx.helper.np_dtype_to_tensor_dtype(example.dtype)
+    return onnx.helper.make_tensor_value_info(name, element_type, None if any_shape else example.shape)
 
 
-def to_graph(array: Array, location: Location, tensor: Tensor) -> Array:
-    """A value of the reference, as the graph holds it."""
-    if array.dtype == np.int8 and tensor.quantization:
-        array = other_sign(array)
-    return array.transpose(location.order)
+def from_graph(value: Array, location: Location, tensor: Tensor, dtype: DType) -> Array:
+    """A value of the graph, with the axes and the `dtype` that the reference gives it."""
+    if value.dtype == np.uint8 and dtype == np.int8:
+        value = other_sign(value)
+    elif value.dtype.kind == "f" and dtype.kind == "f":
+        value = value.astype(dtype, copy=False)
+    elif value.dtype.kind == "f" and tensor.quantization:  # some targets hold quantized tensors as real numbers
+        value = _in_model_order(value, location).astype(np.float32, copy=False)
+        return to_stored(value, tensor) if tensor.quantization.per_tensor or value.shape == tensor.shape else value
+    elif value.dtype == np.int32 and dtype == np.int64:  # and some, indices in 32 bits
+        value = value.astype(dtype)
+    return _in_model_order(value, location)
+
+
+def _in_model_order(value: Array, location: Location) -> Array:
+    if sorted(location.order) != list(range(value.ndim)):
+        return value
+    return value.transpose(np.argsort(location.order))

@@ -10,9 +10,10 @@ import numpy as np
 
 from lite2onnx.errors import InputError, UnsupportedError
 from lite2onnx.interface import TensorInfo
-from lite2onnx.model import Array, Op
+from lite2onnx.model import Array, Op, Shape
 from lite2onnx.program import Program
 from lite2onnx_reference import Interpreter
+from lite2onnx_reference.registry import find_kernel
 
 Observer: TypeAlias = Callable[[int, Op, int, Array], Array]
 """(sample of the batch, operator, tensor index, value) -> the value that later operators read."""
@@ -27,23 +28,22 @@ class Oracle:
         self.options = options = program.options
         self.limits = limits = program.limits
         self._interpreter = Interpreter(entry.model, entry.index, limits=limits, rounding=not options.dequantize)
-        tensors = [tensor for graph in entry.model.reachable(entry.index) for tensor in graph.tensors]
+        graphs = list(entry.model.reachable(entry.index))
+        tensors = [tensor for graph in graphs for tensor in graph.tensors]
+        kernels = [find_kernel(op) for graph in graphs for op in graph.ops]
+        self.has_user_kernels = any(kernel.from_user for kernel in kernels if kernel)
         self.is_stateful = any(tensor.is_state for tensor in tensors)
         self.rounds = not options.dequantize and any(t.quantization and t.data is None for t in tensors)
         """Whether results are rounded to quantized steps on the way."""
         if options.batch and self.is_stateful:
             raise UnsupportedError("batch= cannot be used on a model with state")
+        self.input_shapes = [self._batched(info.shape) for info in entry.inputs]
+        """In the model's own order of axes, whatever the layout."""
         self.inputs = tuple(self._as_presented(info) for info in entry.inputs)
-        outputs = (replace(info, shape=(None,) * len(info.shape)) if entry.resized else info for info in entry.outputs)
+        outputs = entry.outputs
+        if entry.resized:
+            outputs = tuple(replace(info, shape=(None,) * len(info.shape)) for info in outputs)
         self.outputs = tuple(map(self._as_presented, outputs))
-
-    def _as_presented(self, info: TensorInfo) -> TensorInfo:
-        shape, batch = info.shape, self.options.batch
-        if batch and shape:
-            shape = (None if batch == "dynamic" else batch * (shape[0] or 1), *shape[1:])
-        if self.options.layout == "nchw" and len(shape) == 4:
-            shape = (shape[0], shape[3], shape[1], shape[2])
-        return replace(info, shape=shape)
 
     def reset(self) -> None:
         self._interpreter.reset()
@@ -53,20 +53,42 @@ class Oracle:
         arrays: Sequence[Array],
         *,
         observe: Observer | None = None,
+        before_rounding: bool = False,
         cancel: threading.Event | None = None,
         bounded: bool = True,
     ) -> list[Array]:
         def seen(sample: int, position: int, index: int, value: Array) -> Array:
             return observe(sample, self.entry.graph.ops[position], index, value) if observe else value
 
-        results = [
-            self._interpreter.run(inputs, observe=partial(seen, sample), cancel=cancel, bounded=bounded)
-            for sample, inputs in enumerate(self._samples([self._transposed(x, (0, 2, 3, 1)) for x in arrays]))
-        ]
+        run = partial(self._interpreter.run, before_rounding=before_rounding, cancel=cancel, bounded=bounded)
+        samples = self._samples(self.as_model_inputs(arrays))
+        results = [run(inputs, observe=partial(seen, sample)) for sample, inputs in enumerate(samples)]
         outputs = results[0]
         if self.options.batch:
             outputs = [np.concatenate(list(map(np.atleast_1d, parts))) for parts in zip(*results, strict=True)]
-        return [self._transposed(y, (0, 3, 1, 2)) for y in outputs]
+        return [self.in_layout(y) for y in outputs]
+
+    def as_model_inputs(self, arrays: Sequence[Array]) -> list[Array]:
+        """From the caller's layout to channel-last."""
+        return [self._transposed(x, (0, 2, 3, 1)) for x in arrays]
+
+    def in_layout(self, array: Array) -> Array:
+        """From channel-last to the caller's layout."""
+        return self._transposed(array, (0, 3, 1, 2))
+
+    def _batched(self, shape: Shape) -> Shape:
+        batch = self.options.batch
+        if not batch or not shape:
+            return shape
+        if batch == "dynamic":
+            return (None, *shape[1:])
+        return (batch * (shape[0] or 1), *shape[1:])
+
+    def _as_presented(self, info: TensorInfo) -> TensorInfo:
+        shape = self._batched(info.shape)
+        if self.options.layout == "nchw" and len(shape) == 4:
+            shape = (shape[0], shape[3], shape[1], shape[2])
+        return replace(info, shape=shape)
 
     def _samples(self, arrays: list[Array]) -> list[list[Array]]:
         if not self.options.batch:
@@ -76,5 +98,7 @@ class Oracle:
             raise InputError("with batch=, every input must hold the same number of samples, at least one")
         return [[x[sample : sample + 1] for x in arrays] for sample in range(counts.pop())]
 
-    def _transposed(self, x: Array, perm: tuple[int, ...]) -> Array:
-        return np.ascontiguousarray(x.transpose(perm)) if self.options.layout == "nchw" and x.ndim == 4 else x
+    def _transposed(self, x: Array, order: tuple[int, ...]) -> Array:
+        if self.options.layout == "nchw" and x.ndim == 4:
+            return np.ascontiguousarray(x.transpose(order))
+        return x

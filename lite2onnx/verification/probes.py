@@ -4,9 +4,10 @@ Nothing is known of the domain of an arbitrary model, so the reference is asked:
 end in NaN or in nothing but zeros, give way to others.
 """
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,61 +16,46 @@ from lite2onnx.errors import InputError, InvalidModelError, LimitError, Verifica
 from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Array, Op
 from lite2onnx.operators import facts
+from lite2onnx.verification.agreement import peak
 from lite2onnx.verification.arguments import bind
 from lite2onnx.verification.oracle import Observer, Oracle
+from lite2onnx.verification.pictures import is_picture
+from lite2onnx.verification.recipes import FLOAT_RANGES, RECIPE_COUNT, Recipe, draw, nth_recipe, stated_range
 
 Sample: TypeAlias = Array | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 """The inputs of one run: one array, a list of them in the model's order, or a mapping by name."""
 
-_WHOLE_NUMBERS = (-2, 2)
-"""This range is rounded, so that tests for equality come true."""
-_FLOATS = (
-    (0, 1),
-    (-1, 1),
-    (1, 4),
-    (-10, 10),
-    (0, 255),
-    _WHOLE_NUMBERS,
-    (0.1, 0.9),
-    (-1, 0),
-    (-1e3, 1e3),
-    (0, 0.01),
-    (-1e5, 1e5),
-)
-_INTEGERS = ((0, 10), (-9, 10), (1, 5), (0, 4), (0, 2), (1, 3), (0, 100), (1, 2), (0, 1))
-# Open sizes by axis; the last serves any further axes. Odd ones test SAME padding, even ones suit U-Nets.
-_SIZES = ((1, 32, 48), (2, 37, 23), (2, 64), (3,), (1, 8), (12,), (1, 128), (1, 224), (1, 256), (1, 512), (1,))
-_MOST_CANDIDATES = 80
 _STEPS_WITH_STATE = 4
-
-
-class Probe(NamedTuple):
-    inputs: list[Array]
-    expected: list[Array]
+_AMPLE_VALUES = 100_000_000
+"""A quantized model that computes this many values is well enough checked on one probe, and each costs seconds."""
+_LARGE_INTEGERS = (
+    {8: (395_000_000 << 32, 395_000_001 << 32), 4: (1 << 25, 1 << 26)},
+    {8: (400 << 32, 401 << 32), 4: (0, 1 << 16)},
+)
+"""By the size of the type. int32 goes beyond what float32 can count. int64 is a time in nanoseconds, beyond what
+float64 can count, or else in milliseconds; only the low 32 bits differ, which is what some kernels get wrong."""
+_REJECTIONS = (InputError, InvalidModelError, LimitError)
 
 
 @dataclass(frozen=True)
-class _Recipe:
-    floats: tuple[tuple[float, float], ...]
-    integers: tuple[tuple[int, int], ...]
-    """Like `floats`, a range for each input."""
-    sizes: tuple[int, ...]
-    ascending: bool = False
-    share_true: float = 0.5
+class Probe:
+    inputs: list[Array]
+    expected: list[Array]
+    is_extra: bool = False
+    """It tries a larger scale, which may be far from what the model was made for."""
 
 
-def find_probes(oracle: Oracle, samples: Sequence[Sample] = ()) -> list[Probe]:
+def find_probes(oracle: Oracle, samples: Sequence[Sample] = (), *, at_least_two: bool = False) -> list[Probe]:
     """The caller's samples, then seeded inputs. For a model with state they are consecutive steps from a reset."""
-    given = [_bound(oracle.inputs, sample) for sample in samples]
-    probes = [Probe(inputs, _from_reset(oracle, inputs)) for inputs in given]
+    probes = [Probe(inputs, _from_reset(oracle, inputs)) for inputs in bound_samples(oracle, samples)]
     try:
-        probes += _search(oracle, probes, _STEPS_WITH_STATE if oracle.is_stateful else 2)
+        probes += _Search(oracle).probes(probes, at_least_two)
     except VerificationError:
         if not probes:
             raise
     if oracle.is_stateful:
         oracle.reset()
-        probes = [Probe(probe.inputs, oracle.run(probe.inputs)) for probe in probes]
+        probes = [replace(probe, expected=oracle.run(probe.inputs)) for probe in probes]
     oracle.reset()
     return probes
 
@@ -79,9 +65,14 @@ def as_samples(samples: Iterable[Sample]) -> list[Sample]:
     return [samples] if isinstance(samples, np.ndarray | Mapping) else list(samples)
 
 
+def bound_samples(oracle: Oracle, samples: Sequence[Sample]) -> list[list[Array]]:
+    """Each sample's arrays, checked, in the model's order."""
+    return [_bound(oracle.inputs, sample) for sample in samples]
+
+
 def is_all_zero(array: Array) -> bool:
     """Only zeros, NaN or nothing: what a broken model gives too."""
-    return not np.any(array[np.isfinite(array)])
+    return not peak(array)
 
 
 def all_zero_outputs(probes: Sequence[Probe]) -> list[int]:
@@ -92,7 +83,9 @@ def all_zero_outputs(probes: Sequence[Probe]) -> list[int]:
 def _bound(inputs: Sequence[TensorInfo], sample: Sample) -> list[Array]:
     if isinstance(sample, Mapping):
         return bind(inputs, (), sample)
-    return bind(inputs, [sample] if isinstance(sample, np.ndarray | np.generic) else sample, {})
+    if isinstance(sample, np.ndarray | np.generic):
+        return bind(inputs, [sample], {})
+    return bind(inputs, sample, {})
 
 
 def _from_reset(oracle: Oracle, inputs: list[Array], observe: Observer | None = None) -> list[Array]:
@@ -100,116 +93,151 @@ def _from_reset(oracle: Oracle, inputs: list[Array], observe: Observer | None = 
     return oracle.run(inputs, observe=observe)
 
 
-def _refuse_vanished_image(_: int, op: Op, index: int, value: Array) -> Array:
-    if "padding" in op.options and not value.size:
-        raise InputError(f"the image is smaller than the window of {op}")
-    return value
+class _Search:
+    def __init__(self, oracle: Oracle) -> None:
+        self._oracle = oracle
+        self._rng = np.random.default_rng(0)
+        self._has_open_sizes = any(None in info.shape for info in oracle.inputs)
+        self._valid_recipes: list[Recipe] = []
+        self._value_count = 0
+        """How many values the last run computed."""
 
+    def probes(self, given: list[Probe], at_least_two: bool) -> list[Probe]:
+        wanted = _STEPS_WITH_STATE if self._oracle.is_stateful else 2
+        kept: list[Probe] = []
+        spare: list[Probe] = []
+        for probe in self._valid_probes():
+            if wanted == 2 and self._oracle.rounds and self._value_count > _AMPLE_VALUES and not at_least_two:
+                wanted = 1
+            is_finite = all(np.isfinite(output).all() for output in probe.expected)
+            shows_more = all_zero_outputs([*given, *kept, probe]) != all_zero_outputs(given + kept)
+            if is_finite and (len(kept) < wanted or shows_more):
+                kept.append(probe)
+            else:
+                spare.append(probe)
+            if len(kept) >= wanted and not all_zero_outputs(given + kept):
+                break
+        spare.sort(key=lambda probe: len(all_zero_outputs([probe])))
+        kept += spare[: max(wanted - len(kept), 0)]
+        return [*kept, *self._at_a_larger_scale(), *self._with_large_integers()]
 
-def _search(oracle: Oracle, given: list[Probe], count: int) -> list[Probe]:
-    kept: list[Probe] = []
-    spare: list[Probe] = []
-    for probe in _valid_probes(oracle):
-        finite = all(np.isfinite(output).all() for output in probe.expected)
-        useful = len(kept) < count or all_zero_outputs([*given, *kept, probe]) != all_zero_outputs(given + kept)
-        (kept if finite and useful else spare).append(probe)
-        if len(kept) >= count and not all_zero_outputs(given + kept):
-            break
-    spare.sort(key=lambda probe: len(all_zero_outputs([probe])))
-    return kept + spare[: max(count - len(kept), 0)]
-
-
-def _valid_probes(oracle: Oracle) -> Iterator[Probe]:
-    rng = np.random.default_rng(0)
-    found, working, failure = 0, None, None
-    has_open_sizes = any(None in info.shape for info in oracle.inputs)
-    for number in range(_MOST_CANDIDATES):
-        fresh = _recipe(oracle, number, found, rng)
-        for recipe in (fresh, replace(working, floats=fresh.floats)) if working else (fresh,):
-            inputs = [_draw(oracle, position, recipe, rng) for position in range(len(oracle.inputs))]
-            try:
-                expected = _from_reset(oracle, inputs, _refuse_vanished_image if has_open_sizes else None)
-            except (InputError, InvalidModelError, LimitError) as error:
-                if not _depends_on_inputs(oracle, error, number):
-                    raise
-                failure = failure or error
-                continue
-            found, working = found + 1, recipe
-            yield Probe(inputs, expected)
-            break
-        if found == len(_FLOATS):
+    def _valid_probes(self) -> Iterator[Probe]:
+        failure = None
+        for number in range(RECIPE_COUNT):
+            fresh = nth_recipe(self._oracle, number, len(self._valid_recipes), self._rng)
+            known = [replace(last, floats=fresh.floats) for last in self._valid_recipes[-1:]]
+            for recipe in (fresh, *known):
+                inputs = draw(self._oracle, recipe, self._rng)
+                self._value_count = 0
+                try:
+                    expected = _from_reset(self._oracle, inputs, self._observe)
+                except _REJECTIONS as error:
+                    if not self._depends_on_inputs(error, number):
+                        raise
+                    failure = failure or error
+                    continue
+                self._valid_recipes.append(recipe)
+                yield Probe(inputs, expected)
+                break
+            if len(self._valid_recipes) == len(FLOAT_RANGES):
+                return
+        if self._valid_recipes:
             return
-    if not found:
-        if not isinstance(failure, InputError) and failure:
+        if failure and not isinstance(failure, InputError):
             raise failure
         raise VerificationError(f"no input was found that the model accepts, so pass samples of your own: {failure}")
 
+    def _observe(self, _: int, op: Op, index: int, value: Array) -> Array:
+        if self._has_open_sizes and "padding" in op.options and not value.size:
+            raise InputError(f"the image is smaller than the window of {op}")
+        self._value_count += value.size
+        return value
 
-def _depends_on_inputs(oracle: Oracle, error: Exception, number: int) -> bool:
-    """Whether another candidate may fare better. Reaching a limit is slow, so that gets few tries."""
-    if isinstance(error, InputError):
-        return True
-    varied = any(None in info.shape or info.dtype.kind != "f" for info in oracle.inputs)
-    return varied and (number < 2 or not isinstance(error, LimitError))
+    def _depends_on_inputs(self, error: Exception, number: int) -> bool:
+        """Whether another candidate may fare better. Reaching a limit is slow, so that gets few tries."""
+        if isinstance(error, InputError):
+            return True
+        inputs_vary = self._has_open_sizes or any(info.dtype.kind != "f" for info in self._oracle.inputs)
+        return inputs_vary and (number < 2 or not isinstance(error, LimitError))
 
+    def _at_a_larger_scale(self) -> list[Probe]:
+        """Many models take pixels from 0 to 255, or features well beyond 1, and do not say so."""
+        oracle = self._oracle
+        recipe = self._valid_recipes[0]
+        floats = list(recipe.floats)
+        for position, info in enumerate(oracle.inputs):
+            if info.dtype.kind == "f" and not stated_range(oracle, position):
+                shape = tuple(size or 32 for size in oracle.input_shapes[position])
+                floats[position] = (0, 255) if is_picture(shape) else (-10, 10)
+        if oracle.is_stateful or tuple(floats) == recipe.floats:  # the steps of a model with state reach 10 already
+            return []
+        return self._first_extra([replace(recipe, floats=tuple(floats), pictures=True)])
 
-def _recipe(oracle: Oracle, number: int, found: int, rng: np.random.Generator) -> _Recipe:
-    count, sizes = len(oracle.inputs), _SIZES[number % len(_SIZES)]
-    floats = [_FLOATS[found % len(_FLOATS)]] * count
-    for position, scaling in oracle.entry.model.metadata.normalization.items():
-        if not found and position < count and scaling.mean and scaling.std and 1e-3 < scaling.std[0] < 1e6:
-            floats[position] = -scaling.mean[0] / scaling.std[0], (255 - scaling.mean[0]) / scaling.std[0]
-    if number < len(_INTEGERS):
-        return _Recipe(
-            tuple(floats), (_INTEGERS[number],) * count, sizes, share_true=(0.5, 0.5, 0.97, 0.03)[number % 4]
+    def _with_large_integers(self) -> list[Probe]:
+        """In all inputs if the model takes that, or else in one: the others may be indices."""
+        inputs = self._oracle.inputs
+        wide = [k for k, info in enumerate(inputs) if info.dtype.kind in "iu" and info.dtype.itemsize >= 4]
+        wide = [k for k in wide if inputs[k].scale is None]
+        if not wide:
+            return []
+        groups = dict.fromkeys([tuple(wide), *((k,) for k in wide[:4])])
+        recipes = []
+        for group in groups:
+            for ranges in _LARGE_INTEGERS:
+                integers = list(self._valid_recipes[0].integers)
+                for position in group:
+                    integers[position] = ranges[inputs[position].dtype.itemsize]
+                recipes.append(replace(self._valid_recipes[0], integers=tuple(integers)))
+        return self._first_extra(recipes)
+
+    def _first_extra(self, recipes: Sequence[Recipe]) -> list[Probe]:
+        """The first on which all is well defined. A large number may be a size or a count, so limits are narrow."""
+        limits = self._oracle.limits
+        narrow = replace(
+            limits,
+            tensor_bytes=min(limits.tensor_bytes, max(32 * self._value_count, 1 << 24)),
+            loop_trips=min(limits.loop_trips, 1000),
         )
-    # Inputs may each need a range of their own, and segment ids must be sorted.
-    integers = tuple(_INTEGERS[choice] for choice in rng.integers(len(_INTEGERS), size=count))
-    return _Recipe(tuple(floats), integers, sizes, ascending=number % 2 == 1)
+        oracle = Oracle(replace(self._oracle.program, limits=narrow))
+        for recipe in recipes:
+            inputs = draw(self._oracle, recipe, self._rng)
+            with contextlib.suppress(*_REJECTIONS):
+                return [Probe(inputs, _from_reset(oracle, inputs, _WellDefined(oracle, inputs)), is_extra=True)]
+        return []
 
 
-def _draw(oracle: Oracle, position: int, recipe: _Recipe, rng: np.random.Generator) -> Array:
-    info, shape = oracle.inputs[position], _shape(oracle, position, recipe)
-    oracle.limits.check_tensor(shape, info.dtype.itemsize, f"input {info.name!r}")
-    if info.dtype.kind == "f":
-        low, high = recipe.floats[position]
-        with np.errstate(all="ignore"):
-            values = rng.random(shape, np.float32) * (high - low) + low
-            return np.asarray(np.rint(values) if (low, high) == _WHOLE_NUMBERS else values, info.dtype)
-    if info.dtype.kind == "b":
-        return np.asarray(rng.random(shape) < recipe.share_true)
-    if (known := _shape_or_axes(oracle, position)) is not None and known.shape == shape:
-        return known.astype(info.dtype)
-    limits, (low, high) = np.iinfo(info.dtype), recipe.integers[position]
-    if info.scale is not None or (info.dtype.itemsize == 1 and (low, high) in _INTEGERS[:2]):
-        low, high = limits.min, limits.max + 1
-    numbers = rng.integers(max(low, limits.min), high, shape, info.dtype)
-    return np.sort(numbers, None).reshape(shape) if recipe.ascending else np.asarray(numbers)
+class _WellDefined:
+    """An observer that rejects a run in which something overflows, since runtimes differ on what comes of that."""
 
+    def __init__(self, oracle: Oracle, inputs: Sequence[Array]) -> None:
+        self._graph = oracle.entry.graph
+        self._extents: dict[int, tuple[float, float, int]] = {}
+        for index, x in zip(self._graph.inputs, oracle.as_model_inputs(inputs), strict=True):
+            self._note(index, x)
 
-def _shape(oracle: Oracle, position: int, recipe: _Recipe) -> tuple[int, ...]:
-    shape = oracle.inputs[position].shape
-    axes = (0, 3, 1, 2) if oracle.options.layout == "nchw" and len(shape) == 4 else range(len(shape))
-    defaults = oracle.entry.graph.tensors[oracle.entry.graph.inputs[position]].default_shape
+    def __call__(self, _: int, op: Op, index: int, value: Array) -> Array:
+        low, high, _ = self._note(index, value)
+        if not np.isfinite([low, high]).all() or self._overflows(op, index, value):
+            raise InputError(f"{op} overflows")
+        return value
 
-    def open_size(axis: int) -> int:
-        # A default other than the placeholder 1 is a size that the model is known to take.
-        known = defaults[axis] > 1 and recipe.sizes in (_SIZES[0], _SIZES[-1])
-        return defaults[axis] if known else recipe.sizes[min(axis, len(recipe.sizes) - 1)]
+    def _note(self, index: int, value: Array) -> tuple[float, float, int]:
+        real = value.real
+        self._extents[index] = float(real.min(initial=0)), float(real.max(initial=0)), value.size
+        return self._extents[index]
 
-    return tuple(open_size(axis) if size is None else size for size, axis in zip(shape, axes, strict=True))
-
-
-def _shape_or_axes(oracle: Oracle, position: int) -> Array | None:
-    """An input that is an operator's output shape, or its list of axes, has to match what the file declares."""
-    graph = oracle.entry.graph
-    for op in graph.ops:
-        at = facts(op.name).shape
-        if at is not None and op.inputs[at : at + 1] == (graph.inputs[position],) and op.outputs:
-            shape = graph.tensors[op.outputs[0]].shape
-            return None if None in shape else np.array(shape)
-        if op.options.get("keep_dims") is False and op.inputs[1:2] == (graph.inputs[position],) and op.outputs:
-            source, result, axes = (graph.tensors[index] for index in (op.operands[0], op.outputs[0], op.operands[-1]))
-            gone = len(source.shape) - len(result.shape)
-            return np.resize(np.arange(gone), axes.default_shape) if result.has_rank and gone > 0 else None
-    return None
+    def _overflows(self, op: Op, index: int, value: Array) -> bool:
+        if value.dtype.kind not in "iu" or self._graph.tensors[index].quantization:
+            return False
+        known = facts(op.name)
+        bounds = np.iinfo(value.dtype)
+        for operand in op.operands:
+            low, high, size = self._extents.get(operand, (0, 0, 0))
+            largest = max(high, -low)
+            if op.name == "CAST" and not bounds.min <= low <= high <= bounds.max:
+                return True
+            if known.sums and largest * max(size / max(value.size, 1), len(op.operands)) > bounds.max:
+                return True
+            if known.partial and largest >= bounds.bits:  # a power, mostly
+                return op.name != "DIV"
+        return False

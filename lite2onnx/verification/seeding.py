@@ -1,47 +1,200 @@
-"""Outputs that are all zeros on every probe, such as a detector's on noise, are checked from the middle of the graph.
+"""Seeded values for a graph's intermediate tensors, which reach the parts that no input of the model excites."""
 
-The operator where the values die gets seeded inputs of its own, on both sides.
-"""
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import TypeAlias
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+import numpy as np
+import onnx
 
-from lite2onnx.interface import Entry, without_dead_ops
-from lite2onnx.model import Array, Op
+from lite2onnx.errors import InputError, LimitError
+from lite2onnx.model import Array, Op, Subgraph, Tensor
+from lite2onnx.operators import facts
+from lite2onnx.provenance import Location
+from lite2onnx.translate.encoding import other_sign
+from lite2onnx.verification.agreement import peak
+from lite2onnx.verification.graphs import from_graph
 from lite2onnx.verification.oracle import Oracle
-from lite2onnx.verification.probes import Probe, is_all_zero
+from lite2onnx.verification.probes import is_all_zero
+from lite2onnx.verification.recipes import FLOAT_RANGES, uniform
+from lite2onnx_reference.quantization import to_real, to_stored
+
+Values: TypeAlias = Mapping[str, Array]
+"""A graph's values by name, in the graph's own form."""
+
+_LARGEST_AMPLITUDE = 1e3
+_LARGEST_FLOAT16_AMPLITUDE = 16
 
 
-def cut_before(oracle: Oracle, probe: Probe, outputs: Sequence[int], cuttable: Collection[int]) -> Entry | None:
-    """The model with the last live tensors before the outputs at these positions as further inputs."""
-    graph = oracle.entry.graph
-    live: dict[int, tuple[int, ...]] = {}
+class Isolation:
+    """Cuts a graph after each arithmetic operator, so that each can be given inputs of its own in a single run.
+
+    Inputs of operators that take any numbers become noise, which meets every weight. The others keep the values that
+    they have on a probe, and so stay valid.
+    """
+
+    def __init__(self, graph: onnx.ModelProto, model: Subgraph, locations: Mapping[int, Location]) -> None:
+        self._model = model
+        self._locations = locations
+        arithmetic = [op for op in model.ops if facts(op.name).work != "none" and not facts(op.name).unpacks]
+        results = {index for op in arithmetic for index in op.outputs if _is_real(model.tensors[index])}
+        self.fed = feedable(graph, model, locations, results)
+        self._noisy = self._take_any_numbers()
+
+    @property
+    def has_noise(self) -> bool:
+        return bool(self._noisy)
+
+    def as_computed(self, values: Values) -> dict[str, Array]:
+        return {name: values[name] for name in (self._locations[index].name for index in self.fed)}
+
+    def with_noise(self, values: Values, gain: float, seed: int) -> dict[str, Array]:
+        """The noise reaches `gain` times each tensor's peak in `values`. One seed and opposite gains mirror it."""
+        feed = self.as_computed(values)
+        rng = np.random.default_rng(seed)
+        for index in self._noisy:
+            name = self._locations[index].name
+            tensor = self._model.tensors[index]
+            if values[name].size > 1:  # a lone number may be a size or a threshold
+                noise = rng.integers(-128, 128, values[name].shape, np.int8).astype(np.float32)
+                noise += 0.5
+                if seed % 2:  # mostly small, so that single terms decide the sums
+                    noise *= noise * noise / 128**2
+                noise *= _amplitude(values[name], tensor, gain) / 128
+                feed[name] = _in_form_of(values[name], noise, tensor)
+        return feed
+
+    def _take_any_numbers(self) -> list[int]:
+        """The fed tensors from which no restricted operator can be reached without passing another fed one."""
+        restricted: set[int] = set()
+        for op in reversed(self._model.ops):
+            passed_on = restricted.intersection(op.outputs) - set(self.fed)
+            if passed_on or not _takes_any_numbers(op):
+                restricted.update(op.operands)
+            if facts(op.name).decides:
+                restricted.update(op.outputs)  # they may be indices, though they are floats
+        return [index for index in self.fed if index not in restricted and self._can_hold_noise(index)]
+
+    def _can_hold_noise(self, index: int) -> bool:
+        quantization = self._model.tensors[index].quantization
+        is_padded = bool(self._locations[index].channels)  # what pads the channels must stay zero
+        return not is_padded and (quantization is None or quantization.per_tensor)
+
+
+def feedable(graph: onnx.ModelProto, model: Subgraph, locations: Mapping[int, Location], wanted: Set[int]) -> list[int]:
+    """Those of the tensors that can become inputs: the graph must read them wherever the model does.
+
+    It need not, since a translation may reach past a tensor to what it was computed from.
+    """
+    outputs = {value.name for value in graph.graph.output}
+    first: dict[str, int] = {}
+    for index in (index for op in model.ops for index in op.outputs if index in locations):
+        first.setdefault(locations[index].name, index)
+    names = {name for name, index in first.items() if index in wanted and name not in outputs}
+    while bypassed := _bypassed(graph, model, locations, first, names):
+        names -= bypassed
+    return [index for name, index in first.items() if name in names]
+
+
+def _bypassed(
+    graph: onnx.ModelProto, model: Subgraph, locations: Mapping[int, Location], first: Mapping[str, int], fed: Set[str]
+) -> set[str]:
+    """Compares, for each value, the fed values that it is computed from in the graph and in the model."""
+    in_graph: dict[str, set[str]] = {}
+    for node in graph.graph.node:
+        sources = set().union(*({name} if name in fed else in_graph.get(name, ()) for name in node.input))
+        in_graph.update(dict.fromkeys(node.output, sources))
+
+    bypassed: set[str] = set()
+    in_model: dict[int, set[str]] = {}
+    for op in model.ops:
+        operands = () if op.name in ("RANK", "SHAPE") else op.operands
+        sources = set().union(*(in_model.get(index, ()) for index in operands))
+        for index in op.outputs:
+            name = locations[index].name if index in locations else ""
+            if name in fed and first[name] != index:
+                if sources != {name} or facts(op.name).work != "none":  # more than another view of the same value
+                    bypassed.add(name)
+            elif name:
+                bypassed |= sources - in_graph.get(name, set())
+            in_model[index] = {name} if name in fed else sources
+    return bypassed
+
+
+def last_nonzero_before(oracle: Oracle, inputs: Sequence[Array], outputs: Sequence[int]) -> set[int]:
+    """For outputs that are all zeros, by position: the last tensors on the way to them that are not."""
+    model = oracle.entry.graph
+    nonzero: set[int] = set()
 
     def note(_: int, op: Op, index: int, value: Array) -> Array:
         if not is_all_zero(value):
-            live[index] = value.shape
+            nonzero.add(index)
         return value
 
-    oracle.run(probe.inputs, observe=note)
-    dead = {graph.outputs[position] for position in outputs}
-    cut: set[int] = set()
-    for op in reversed(graph.ops):
-        if not dead.isdisjoint(op.outputs):
-            dead.update(index for index in op.operands if index not in live)
-            cut.update(index for index in op.operands if index in live and index in cuttable)
-    cut -= set(graph.outputs)
-    if not cut:
-        return None
+    oracle.reset()
+    oracle.run(inputs, observe=note)
+    zero = {model.outputs[position] for position in outputs}
+    last: set[int] = set()
+    for op in reversed(model.ops):
+        if not zero.isdisjoint(op.outputs):
+            zero.update(index for index in op.operands if index not in nonzero)
+            last.update(nonzero.intersection(op.operands))
+    return last
 
-    tensors = list(graph.tensors)
-    for index in cut:
-        tensors[index] = replace(tensors[index], shape=live[index], default_shape=live[index])
-    for index, x in zip(graph.inputs, probe.inputs, strict=True):
-        tensors[index] = replace(tensors[index], shape=x.shape, default_shape=x.shape)
-    # Whatever computed a cut tensor writes to a spare one instead.
-    spare = {index: len(tensors) + number for number, index in enumerate(sorted(cut))}
-    tensors += [tensors[index] for index in spare]
-    ops = tuple(replace(op, outputs=tuple(spare.get(index, index) for index in op.outputs)) for op in graph.ops)
-    shorter = without_dead_ops(replace(graph, tensors=tuple(tensors), ops=ops, inputs=(*graph.inputs, *spare)))
-    names = (*oracle.entry.input_names, *(f"tensor {index}" for index in spare))
-    return replace(oracle.entry.with_graph(shorter), input_names=names)
+
+def trial_feeds(
+    oracle: Oracle, inputs: Sequence[Array], fed: Mapping[int, Location], values: Values
+) -> Iterator[tuple[dict[str, Array], list[Array]]]:
+    """Seeded values for the `fed` tensors, range by range, each with the outputs that the reference makes of them."""
+    rng = np.random.default_rng(0)
+    tensors = oracle.entry.graph.tensors
+    feed: dict[str, Array] = {}
+
+    def substitute(_: int, op: Op, index: int, value: Array) -> Array:
+        if index not in fed:
+            return value
+        return from_graph(feed[fed[index].name], fed[index], tensors[index], value.dtype)
+
+    for bounds in FLOAT_RANGES:
+        for index, location in fed.items():
+            like = values[location.name]
+            feed[location.name] = _in_form_of(like, uniform(bounds, rng.random(like.shape, np.float32)), tensors[index])
+        oracle.reset()
+        try:
+            outputs = oracle.run(inputs, observe=substitute)
+        except (InputError, LimitError):
+            continue
+        if all(np.isfinite(output).all() for output in outputs):
+            yield dict(feed), outputs
+
+
+def _is_real(tensor: Tensor) -> bool:
+    return tensor.dtype.kind == "f" or tensor.quantization is not None
+
+
+def _takes_any_numbers(op: Op) -> bool:
+    known = facts(op.name)
+    if known.decides or known.partial or (op.is_custom and not known.sums_products):
+        return False
+    return known.sums_products or known.sums or known.elementwise or known.copies
+
+
+def _amplitude(like: Array, tensor: Tensor, gain: float) -> float:
+    if tensor.quantization:
+        bounds = np.iinfo(tensor.dtype)
+        return float(np.clip(gain, -1, 1)) * peak(to_real(np.array([bounds.min, bounds.max], tensor.dtype), tensor))
+    largest = _LARGEST_FLOAT16_AMPLITUDE if like.dtype == np.float16 else _LARGEST_AMPLITUDE
+    return float(np.clip(gain * max(peak(like), 1), -largest, largest))
+
+
+def _in_form_of(like: Array, real: Array, tensor: Tensor) -> Array:
+    """Real numbers as values of `tensor`, held as the graph holds `like`."""
+    if tensor.quantization:
+        real = to_stored(real, tensor)
+        if like.dtype.kind == "f":
+            real = to_real(real, tensor)
+        elif (real.dtype, like.dtype) == (np.int8, np.uint8):
+            return other_sign(real)
+    elif like.dtype.kind == "b":
+        return np.asarray(real > real.mean())
+    with np.errstate(all="ignore"):
+        return np.asarray(real, like.dtype)

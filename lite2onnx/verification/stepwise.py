@@ -5,119 +5,157 @@ the same way on both sides, and names the first operator that is wrong.
 """
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from lite2onnx.interface import describe
-from lite2onnx.model import Array, Op
+from lite2onnx.model import Array, Op, Tensor
 from lite2onnx.operators import facts
 from lite2onnx.provenance import Location
-from lite2onnx.verification.agreement import FLOOR, Difference, compare, peak
+from lite2onnx.verification.agreement import Difference, compare, peak
+from lite2onnx.verification.bounds import Bounds
 from lite2onnx.verification.graphs import from_graph
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.verdict import Divergence
-
-_SHARE_OFF_IF_WEIGHTED = 0.05
-"""A long sum rarely lands on a tie, so more than this is a bias, such as a wrong zero point."""
-_SHARE_OFF = 0.4
-"""Means and sums of two often do land on ties, which LiteRT and ONNX round differently."""
-_FLOAT_NOISE = 2.0**-22
-"""Calibration can give a sum that cancels, such as the mean of centred values, steps finer than float32 resolves."""
-_STEPS_IF_REPEATED = 4
-"""Recurrent cells and subgraphs round many times before anything can be compared."""
+from lite2onnx_reference.quantization import Grid, to_real, to_stored
 
 
-class Diverged(Exception):
-    def __init__(self, divergence: Divergence) -> None:
+class Disagreement(Exception):
+    """A check failed. The message says how."""
+
+    def __init__(self, fault: str, divergence: Divergence | None = None) -> None:
+        super().__init__(fault)
         self.divergence = divergence
 
 
 class OperatorCheck:
-    """An observer for one run of the reference, which raises `Diverged` or substitutes the session's value."""
+    """One run of the reference beside one of a session.
+
+    `values` are what the session computed, by name; each is dropped once it has been checked. Where the session was
+    `fed` another value in its place, the reference goes on from that one too.
+    """
 
     def __init__(
         self,
         oracle: Oracle,
-        inputs: Sequence[Array],
+        bounds: Bounds,
         locations: Mapping[int, Location],
-        values: Mapping[str, Array],
-        tolerance: float,
+        values: dict[str, Array],
+        fed: Mapping[str, Array],
     ) -> None:
+        self._oracle = oracle
         self._graph = oracle.entry.graph
+        self._bounds = bounds
         self._locations = locations
         self._values = values
-        self._tolerance = tolerance
-        self._samples = len(inputs[0]) if oracle.options.batch else 1
-        self._shapes = {index: x.shape for index, x in zip(self._graph.inputs, inputs, strict=True)}
+        self._fed = fed
+        self._sample_count = 1
+        self._uses = Counter(location.name for location in locations.values())
+        self._seen: Counter[str] = Counter()
+        self._shapes: dict[int, tuple[int, ...]] = {}
         self._peaks: dict[int, float] = {}
-        for index, x in zip(self._graph.inputs, inputs, strict=True):
-            self._note_peak(index, x)
+        self._unshared: set[int] = set()
+        """Tensors that the reference computed for itself, and so holds with other rounding errors than the session."""
 
-    def __call__(self, sample: int, op: Op, index: int, expected: Array) -> Array:
-        self._shapes[index] = expected.shape
-        self._note_peak(index, expected)
-        if index not in self._locations:
+    def run(self, inputs: Sequence[Array]) -> list[Array]:
+        """The outputs that the reference reaches. Raises `Disagreement`."""
+        if self._oracle.options.batch:
+            self._sample_count = len(inputs[0])
+        for index, x in zip(self._graph.inputs, self._oracle.as_model_inputs(inputs), strict=True):
+            self._note(index, x)
+        return self._oracle.run(inputs, observe=self._observe, before_rounding=True)
+
+    def _observe(self, sample: int, op: Op, index: int, result: Array) -> Array:
+        tensor = self._graph.tensors[index]
+        expected = to_stored(result, tensor) if self._oracle.rounds else result
+        location = self._locations.get(index)
+        if location is None:
+            if not self._has_same_inputs(op) or not (facts(op.name).copies or facts(op.name).unpacks):
+                self._unshared.add(index)
+            self._note(index, expected)
             return expected
-        location = self._locations[index]
-        actual = from_graph(self._values[location.name], location, self._graph.tensors[index])
-        if location.channels:
-            actual = actual.reshape(*actual.shape[:2], -1, location.channels)[..., : expected.shape[-1]]
-        if self._samples > 1 and actual.size == self._samples * expected.size:
-            actual = actual.reshape(self._samples, *expected.shape)[sample]
-        elif not expected.ndim and actual.shape == (1,):
-            actual = actual.reshape(())
-        difference = self._compare(op, index, actual, expected)
+
+        # Several tensors may lie in one value, as around a RESHAPE that changes nothing. Only the first computes it.
+        name = location.name
+        is_first = self._seen[name] % self._uses[name] == 0
+        self._seen[name] += 1
+        value = self._values[name] if is_first else self._fed.get(name, self._values[name])
+        if self._seen[name] == self._uses[name] * self._sample_count:
+            del self._values[name]
+
+        actual = self._as_held(value, location, tensor, expected, sample)
+        difference = self._compare(op, tensor, actual, expected, result)
         if difference.fault:
-            raise Diverged(self._divergence(op, index, expected, difference))
+            divergence = self._divergence(op, tensor, expected, difference)
+            raise Disagreement(str(divergence), divergence)
+        if name in self._fed:
+            actual = self._as_held(self._fed[name], location, tensor, expected, sample)
+        self._note(index, actual)
         return actual
 
-    def _note_peak(self, index: int, value: Array) -> None:
-        steps = self._graph.tensors[index].quantization
-        if value.dtype.kind == "f":
-            self._peaks[index] = peak(value)
-        elif steps:
-            self._peaks[index] = float(steps.scale.max()) * (peak(value) + peak(steps.zero_point))
+    def _as_held(self, value: Array, location: Location, tensor: Tensor, expected: Array, sample: int) -> Array:
+        """A value of the session in the reference's form, as far as its shape allows."""
+        actual = from_graph(value, location, tensor, expected.dtype)
+        kept = list(location.kept)
+        if kept and not (expected.ndim and 0 <= min(kept) <= max(kept) < expected.shape[-1]):
+            return actual
+        shape = (*expected.shape[:-1], len(kept)) if kept else expected.shape
+        if location.channels and shape and actual.ndim > 2 and math.prod(actual.shape[2:]) % location.channels == 0:
+            actual = actual.reshape(*actual.shape[:2], -1, location.channels)[..., : shape[-1]]
+        if self._sample_count > 1 and actual.size == self._sample_count * math.prod(shape):
+            actual = actual.reshape(self._sample_count, *shape)[sample]
+        elif not shape and actual.shape == (1,):
+            actual = actual.reshape(())
+        if kept and (actual.shape, actual.dtype) == (shape, expected.dtype):
+            whole = expected.copy()
+            whole[..., kept] = actual
+            return whole
+        return np.asarray(actual, order="C")
 
-    def _terms(self, op: Op) -> float:
-        """The size of the terms that `op` adds up, which sets its float noise however small their sum is."""
-        if facts(op.name).multiplies:
-            return 0
-        for index in op.operands:
-            if index not in self._peaks and (data := self._graph.tensors[index].data) is not None:
-                self._note_peak(index, data)
-        peaks = [self._peaks[index] for index in op.operands if index in self._peaks]
-        if facts(op.name).sums_products:
-            return math.prod(peaks[:2])
-        largest = max(peaks, default=1)
-        return largest if facts(op.name).sums else min(largest, 1)
-
-    def _compare(self, op: Op, index: int, actual: Array, expected: Array) -> Difference:
+    def _note(self, index: int, value: Array) -> None:
+        self._shapes[index] = value.shape
         tensor = self._graph.tensors[index]
+        quantization = tensor.quantization
+        if value.dtype.kind == "f" or (quantization and value.ndim == 1):  # a bias's scales lie far apart
+            self._peaks[index] = peak(to_real(value, tensor))
+        elif quantization:
+            self._peaks[index] = float(quantization.scale.max()) * (peak(value) + peak(quantization.zero_point))
+
+    def _has_same_inputs(self, op: Op) -> bool:
+        return self._unshared.isdisjoint(op.operands)
+
+    def _compare(self, op: Op, tensor: Tensor, actual: Array, expected: Array, unrounded: Array) -> Difference:
+        for operand in op.operands:
+            if operand not in self._shapes and (data := self._graph.tensors[operand].data) is not None:
+                self._note(operand, data)
+        same_inputs = self._has_same_inputs(op)
         if tensor.quantization is None or expected.dtype.kind == "f":
-            return compare(actual, expected, self._tolerance, floor=FLOOR * self._terms(op))
-        if op.callees or facts(op.name).recurrent:
-            return compare(actual, expected, 0, steps=_STEPS_IF_REPEATED * (256 if tensor.dtype == np.int16 else 1))
-        if (noise := _FLOAT_NOISE * self._terms(op) / (float(tensor.quantization.scale.min()) or 1)) > 0.1:
-            return compare(actual, expected, 0, steps=1 + int(noise))
-        return compare(actual, expected, 0, steps=1, share=self._share_off(op, index))
+            return compare(actual, expected, self._bounds.for_floats(op, tensor, self._peaks, same_inputs))
 
-    def _share_off(self, op: Op, index: int) -> float:
-        tensors = self._graph.tensors
-        result, *factors = (float(q.scale.max()) for i in (index, *op.operands) if (q := tensors[i].quantization))
-        if not (facts(op.name).sums_products and facts(op.name).has_weights) or tensors[index].dtype.itemsize > 1:
-            return _SHARE_OFF
-        # Where one unit of the sum is a sizeable part of a step, ties are that much more common.
-        return min(_SHARE_OFF, _SHARE_OFF_IF_WEIGHTED + math.prod(factors[:2]) / result)
+        difference = compare(actual, expected, self._bounds.for_steps(op, tensor, self._peaks))
+        if difference.fault or not difference.error or unrounded.dtype.kind != "f":
+            return difference
+        margin = self._bounds.tie_margin(op, tensor, self._peaks, same_inputs)
+        if margin is None or not tensor.quantization.per_tensor:
+            return difference
+        differing = np.flatnonzero(actual != expected)
+        grid = Grid.of(tensor)
+        distance = peak(actual.take(differing) - grid.zero_point - grid.exact_steps(unrounded.take(differing)))
+        if distance > 0.5 + margin:
+            fault = f"is {distance:.2f} steps from the exact sum, where rounding explains {0.5 + margin:.2f}"
+            return Difference(difference.error, fault)
+        return difference
 
-    def _divergence(self, op: Op, index: int, expected: Array, difference: Difference) -> Divergence:
+    def _divergence(self, op: Op, tensor: Tensor, expected: Array, difference: Difference) -> Divergence:
         tensors = self._graph.tensors
         return Divergence(
             op.position,
             op.name,
             dict(op.options),
             tuple(self._shapes.get(operand, tensors[operand].default_shape) for operand in op.operands),
-            f"{tensors[index].name!r} {describe(expected.dtype, expected.shape)}",
+            f"{tensor.name!r} {describe(expected.dtype, expected.shape)}",
             difference.error,
             difference.fault,
         )

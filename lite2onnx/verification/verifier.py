@@ -1,176 +1,237 @@
 """Deciding whether a session may be trusted. docs/verification.md states the contract."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeAlias
 
+import numpy as np
 import onnx
 
-from lite2onnx.errors import InputError, VerificationError
 from lite2onnx.model import Array
-from lite2onnx.provenance import Location
-from lite2onnx.verification.agreement import Difference, compare_outputs
-from lite2onnx.verification.drift import measure_drift
-from lite2onnx.verification.graphs import locate, to_graph, with_inputs, with_outputs
+from lite2onnx.verification import drift, saved
+from lite2onnx.verification.bounds import Bounds
+from lite2onnx.verification.graphs import casts_to_float16, digest_of, with_outputs
+from lite2onnx.verification.inspection import Inspector
 from lite2onnx.verification.oracle import Oracle
-from lite2onnx.verification.plan import make_plan
-from lite2onnx.verification.probes import Sample, all_zero_outputs, find_probes
-from lite2onnx.verification.seeding import cut_before
+from lite2onnx.verification.outputs import Comparison, by_output, compare_outputs, first_fault, largest_errors
+from lite2onnx.verification.plan import Plan, make_plan
+from lite2onnx.verification.probes import Probe, Sample, bound_samples, find_probes
 from lite2onnx.verification.sessions import Opener, Session
-from lite2onnx.verification.stepwise import Diverged, OperatorCheck
+from lite2onnx.verification.stepwise import Disagreement
 from lite2onnx.verification.verdict import Divergence, Verdict
 
 Runs: TypeAlias = Sequence[Sequence[Array]]
 """The outputs for each probe."""
-Table: TypeAlias = Sequence[Sequence[Difference]]
-"""For each probe, how each output compares."""
 
 
 class Verifier:
-    """It holds a model's probes and its plan, and judges any number of sessions by them."""
+    """It plans a model's checks once, and judges any number of sessions by that plan.
 
-    def __init__(self, oracle: Oracle, samples: Sequence[Sample], tolerance: float) -> None:
+    Each method's `open_graph` opens a graph on the device under test, and `on_cpu` says that this is ONNX Runtime's
+    CPU provider, whose rounding is known.
+    """
+
+    def __init__(
+        self, oracle: Oracle, samples: Sequence[Sample], tolerance: float, cache: saved.Store | None = None
+    ) -> None:
         self.oracle = oracle
         self.tolerance = tolerance
-        self.probes = find_probes(oracle, samples)
-        self.plan = make_plan(oracle, self.probes, tolerance)
+        self._samples = bound_samples(oracle, samples)
+        self._cache = None if oracle.has_user_kernels else cache  # no key could cover what their code does
         self._names = [info.name for info in oracle.outputs]
-        self._expected = [probe.expected for probe in self.probes]
+        self.plan = self._make_plan(at_least_two=False)
 
-    def judge(self, graph: onnx.ModelProto, session: Session, open_graph: Opener) -> Verdict:
-        """`open_graph` opens other graphs in the way that `session` was opened."""
-        results = self._run(session)
-        table = self._compare(results, self._expected)
-        worst = [max(difference.error for difference in output) for output in zip(*table, strict=True)]
+    @property
+    def probes(self) -> Sequence[Probe]:
+        return self.plan.probes
+
+    def judge(
+        self,
+        graph: onnx.ModelProto,
+        session: Session,
+        open_graph: Opener,
+        *,
+        on_cpu: bool = False,
+        device_key: str = "",
+    ) -> Verdict:
+        """Run `session`, which is `graph` opened. `device_key` names all of the device that could change results."""
+        plan = self._plan_for_replay if session.warm_up_runs else self.plan
+        probes = self._within_range(plan.probes, graph)
+        results = _run(session, probes)
+        comparisons = self._compare(results, [probe.expected for probe in probes])
         verdict = Verdict(
-            fault=self._first_fault(table),
-            errors=dict(zip(self._names, worst, strict=True)),
-            unproven=tuple(self._names[position] for position in self.plan.all_zero),
+            fault=first_fault(comparisons),
+            errors=self._errors(probes, comparisons),
+            unproven=tuple(self._names[position] for position in plan.all_zero),
         )
-        if session.warm_up_runs and not self.plan.outputs_vary:
+        if session.warm_up_runs and not plan.outputs_vary:
             return replace(verdict, fault="the outputs vary too little to tell a replayed result from a stale one")
 
-        locations = self._locations_to_check(graph, table)
-        if not locations:
-            if verdict.fault and self.oracle.rounds:
-                return self.by_outputs(session, verdict)
+        are_conclusive = all(any(difference.is_conclusive for difference in y) for y in by_output(comparisons))
+        if not verdict.fault and not are_conclusive:
+            plan = replace(plan, checks_operators=True)
+        if not verdict.fault and not plan.checks_operators:
             return verdict
-        found, expected = self._check_operators(graph, locations, open_graph)
-        verdict = replace(verdict, fault=found.fault, divergence=found.divergence, stepwise=True)
-        if verdict.fault:
-            return verdict
-        if self._first_fault(self._compare(results, expected)):
-            names = tuple(location.name for location in locations.values())
-            verdict = replace(verdict, must_expose=names)
-        if verdict.unproven:
-            return self._check_seeded(graph, open_graph, verdict)
+        plan = replace(plan, probes=probes)
+        inspector = self._inspector(graph, open_graph, on_cpu)
+        if not inspector.locations:
+            return self._judge_by_outputs(plan, results, verdict)
+        if self._cache is None or not device_key or plan.all_zero:
+            return self._judge_by_operators(plan, results, inspector, verdict)
+
+        # These very results were traced through the graph before, if the key is there.
+        arrays = [array for probe in probes for array in probe.inputs]
+        arrays += [array for run in results for array in run[: len(self._names)]]
+        key = saved.key_of("results", digest_of(graph), device_key, on_cpu, self.tolerance, arrays=arrays)
+        if self._cache.read(key) is not None:
+            return replace(verdict, fault="", stepwise=True)
+        verdict = self._judge_by_operators(plan, results, inspector, verdict)
+        if not verdict.fault and not verdict.must_expose:
+            self._cache.write(key, {})
         return verdict
 
-    def trace(self, graph: onnx.ModelProto, open_graph: Opener) -> Divergence | None:
+    def trace(self, graph: onnx.ModelProto, open_graph: Opener, *, on_cpu: bool = False) -> Divergence | None:
         """The first operator that differs, if the graph says where its tensors are."""
-        locations = locate(graph, self.oracle.entry)
-        if not locations:
-            return None
-        verdict, _ = self._check_operators(graph, locations, open_graph)
-        return verdict.divergence
-
-    def by_outputs(self, session: Session, verdict: Verdict) -> Verdict:
-        """Judge end to end, allowing for how far the model itself amplifies rounding."""
-        drift = measure_drift(self.oracle, self.probes) if self.oracle.rounds else []
-        fault = self._first_fault(self._compare(self._run(session), self._expected, drift))
-        return replace(verdict, fault=fault, drift=dict(zip(self._names, drift, strict=False)))
-
-    def _locations_to_check(self, graph: onnx.ModelProto, table: Table) -> dict[int, Location]:
-        """Empty if the outputs alone settle it."""
-        locations = locate(graph, self.oracle.entry)
-        if self.oracle.rounds:
-            return locations
-        if self._first_fault(table):
-            return {index: location for index, location in locations.items() if index in self.plan.decisive}
-        outputs = zip(*table, strict=True)
-        are_conclusive = all(any(difference.is_conclusive for difference in output) for output in outputs)
-        if are_conclusive and self.plan.outputs_vary:
-            return {}
-        return locations
-
-    def _run(self, session: Session) -> Runs:
-        for _ in range(session.warm_up_runs):
-            session.run(self.probes[-1].inputs)
-        session.reset()
-        results = [session.run(probe.inputs) for probe in self.probes]
-        session.reset()
-        return results
-
-    def _compare(self, actual: Runs, expected: Runs, drift: Sequence[float] = ()) -> Table:
-        runs = zip(actual, expected, strict=True)
-        return [compare_outputs(found, wanted, self.oracle.outputs, self.tolerance, drift) for found, wanted in runs]
-
-    def _first_fault(self, table: Table) -> str:
-        for row in table:
-            for name, difference in zip(self._names, row, strict=True):
-                if difference.fault:
-                    return f"output {name!r} {difference.fault}"
-        return ""
-
-    def _check_operators(
-        self, graph: onnx.ModelProto, locations: Mapping[int, Location], open_graph: Opener
-    ) -> tuple[Verdict, Runs]:
-        """Also returns the outputs that the reference reaches from the session's intermediate tensors."""
-        exposed = with_outputs(graph, (location.name for location in locations.values()))
-        reached = []
-        self.oracle.reset()
-        with closing(open_graph(exposed)) as session:
-            for probe in self.probes:
-                outputs = session.run(probe.inputs)
-                values = dict(zip(session.result_names, outputs, strict=True))
-                check = OperatorCheck(self.oracle, probe.inputs, locations, values, self.tolerance)
-                try:
-                    reached.append(self.oracle.run(probe.inputs, observe=check))
-                except Diverged as stop:
-                    return Verdict(str(stop.divergence), divergence=stop.divergence), []
-                except InputError as error:
-                    return Verdict(f"its intermediate tensors are not valid ones: {error}"), []
-                if fault := self._first_fault(self._compare([outputs], reached[-1:])):
-                    return Verdict(fault), []
-        return Verdict(), reached
-
-    def _check_seeded(self, graph: onnx.ModelProto, open_graph: Opener, verdict: Verdict) -> Verdict:
-        """Check the outputs that are all zeros from the last tensors before them that are not."""
-        options = self.oracle.options
-        if self.oracle.is_stateful or options.batch or options.layout != "nhwc" or options.dequantize:
-            return verdict
-        locations = locate(graph, self.oracle.entry)
-        entry = cut_before(self.oracle, self.probes[0], self.plan.all_zero, _distinct(locations))
-        if entry is None:
-            return verdict
+        inspector = self._inspector(graph, open_graph, on_cpu)
         try:
-            probes = find_probes(Oracle(self.oracle.program.with_entry(entry)))
-        except VerificationError:
+            if inspector.locations:
+                inspector.follow(self._within_range(self.probes, graph), inspector.locations)
+        except Disagreement as found:
+            return found.divergence
+        return None
+
+    def audit(self, graph: onnx.ModelProto, open_as_written: Opener, verdict: Verdict) -> Verdict:
+        """Check the graph itself, down to single weights, on the CPU and with no optimization."""
+        inspector = self._inspector(graph, open_as_written, on_cpu=True)
+        try:
+            if inspector.locations:
+                inspector.isolate(self._within_range(self.probes, graph))
+        except Disagreement as found:
+            return replace(verdict, fault=str(found), divergence=found.divergence)
+        return verdict
+
+    def judge_unexposed(
+        self, graph: onnx.ModelProto, session: Session, open_graph: Opener, verdict: Verdict
+    ) -> Verdict:
+        """For a graph that must be used as it is, though it passed only with `verdict.must_expose` as outputs.
+
+        Optimized as a whole, it may round some ties the other way. It may not differ by more than that explains.
+        """
+        probes = self._within_range(self.probes, graph)
+        results = _run(session, probes)
+        with closing(open_graph(with_outputs(graph, verdict.must_expose))) as exposed:
+            verified = [run[: len(self._names)] for run in _run(exposed, probes)]
+        expected = [probe.expected for probe in probes]
+        moved = drift.with_other_roundings(self.oracle, probes) if self.oracle.rounds else expected
+        allowed = drift.allowed_drift(self.oracle, probes, moved)
+        fault = first_fault(self._compare(results, verified, allowed))
+        for position, name in enumerate(self._names if self.oracle.rounds else ()):
+            usual = 3 * drift.count_differing(moved, expected, position) + 10
+            if drift.count_differing(results, verified, position) > usual:
+                fault = fault or f"output {name!r} is off in too many of its elements for rounding"
+        if fault:
+            return replace(verdict, fault=f"each operator agrees, but once optimized as a whole, {fault}")
+        return replace(verdict, drift=dict(zip(self._names, allowed, strict=True)))
+
+    def _make_plan(self, *, at_least_two: bool) -> Plan:
+        key = saved.probes_key(self.oracle, self._samples, at_least_two) if self._cache else ""
+        probes = saved.read_probes(self._cache, key, self.oracle) if self._cache else []
+        if not probes:
+            probes = find_probes(self.oracle, self._samples, at_least_two=at_least_two)
+            if self._cache:
+                saved.write_probes(self._cache, key, probes)
+        return make_plan(self.oracle, probes, self.tolerance)
+
+    @cached_property
+    def _plan_for_replay(self) -> Plan:
+        """It takes two probes to tell a replayed result from a stale one."""
+        return self.plan if len(self.probes) > 1 else self._make_plan(at_least_two=True)
+
+    def _inspector(self, graph: onnx.ModelProto, open_graph: Opener, on_cpu: bool) -> Inspector:
+        return Inspector(self.oracle, graph, open_graph, Bounds(self.oracle, self.tolerance, on_cpu=on_cpu))
+
+    def _within_range(self, probes: Sequence[Probe], graph: onnx.ModelProto) -> list[Probe]:
+        """A graph in float16 is not held to a guessed scale that float16 cannot reach."""
+        if not any(probe.is_extra for probe in probes) or not casts_to_float16(graph):
+            return list(probes)
+        return [probe for probe in probes if not (probe.is_extra and drift.overflows_float16(self.oracle, probe))]
+
+    def _compare(self, actual: Runs, expected: Runs, allowed: Sequence[float] = ()) -> list[Comparison]:
+        runs = zip(actual, expected, strict=True)
+        return [compare_outputs(self.oracle, found, wanted, self.tolerance, allowed) for found, wanted in runs]
+
+    def _errors(self, probes: Sequence[Probe], comparisons: Sequence[Comparison]) -> dict[str, float]:
+        """An absolute error at a guessed scale says little, so it counts only if nothing else shows a fault."""
+        usual = [comparison for probe, comparison in zip(probes, comparisons, strict=True) if not probe.is_extra]
+        counted = comparisons if first_fault(comparisons) and not first_fault(usual) else usual
+        return dict(zip(self._names, largest_errors(counted), strict=True))
+
+    def _without_unstable(self, plan: Plan, results: Runs) -> tuple[list[Probe], Runs]:
+        """Far from its own scale, a model may amplify rounding so much that no two runtimes agree on its outputs."""
+        probes = []
+        kept = []
+        for probe, outputs in zip(plan.probes, results, strict=True):
+            is_suspect = probe.is_extra and compare_outputs(self.oracle, outputs, probe.expected, self.tolerance).fault
+            if not (is_suspect and drift.amplifies(self.oracle, probe, self.tolerance)):
+                probes.append(probe)
+                kept.append(outputs)
+        return probes, kept
+
+    def _judge_by_outputs(self, plan: Plan, results: Runs, verdict: Verdict) -> Verdict:
+        """For a graph that does not say where its tensors are."""
+        if not verdict.fault:
             return verdict
+        probes, results = self._without_unstable(plan, results)
+        allowed = []
+        if self.oracle.rounds:
+            allowed = drift.allowed_drift(self.oracle, probes, drift.with_other_roundings(self.oracle, probes))
+        fault = first_fault(self._compare(results, [probe.expected for probe in probes], allowed))
+        return replace(verdict, fault=fault, drift=dict(zip(self._names, allowed, strict=False)))
 
-        own = len(self.oracle.inputs)
-        feeds = [
-            {
-                locations[index].name: to_graph(value, locations[index], entry.graph.tensors[index])
-                for index, value in zip(entry.graph.inputs[own:], probe.inputs[own:], strict=True)
-            }
-            for probe in probes
-        ]
-        with closing(open_graph(with_inputs(graph, feeds[0]))) as session:
-            for probe, feed in zip(probes, feeds, strict=True):
-                outputs = session.run([*probe.inputs[:own], *feed.values()])
-                (row,) = self._compare([outputs], [probe.expected])
-                for position in self.plan.all_zero:
-                    if fault := row[position].fault:
-                        name = self._names[position]
-                        return replace(verdict, fault=f"with seeded values before it, output {name!r} {fault}")
-        still_zero = [position for position in all_zero_outputs(probes) if position in self.plan.all_zero]
-        return replace(verdict, unproven=tuple(self._names[position] for position in still_zero))
+    def _judge_by_operators(self, plan: Plan, results: Runs, inspector: Inspector, verdict: Verdict) -> Verdict:
+        probes = plan.probes
+        fault = verdict.fault
+        if fault and plan.bounds_floats:
+            probes, results = self._without_unstable(plan, results)
+            fault = first_fault(self._compare(results, [probe.expected for probe in probes]))
+        checkpoints = {index: at for index, at in inspector.locations.items() if index in plan.checkpoints}
+        if fault and plan.bounds_floats and not checkpoints:
+            return replace(verdict, fault=fault)
+
+        verdict = replace(verdict, fault="", stepwise=True)
+        exposed = inspector.locations
+        reached: Runs = []
+        try:
+            if plan.checks_operators or len(probes) < len(plan.probes):
+                reached = inspector.follow(plan.probes, exposed)
+            if fault and plan.bounds_floats:
+                exposed = checkpoints
+                reached = inspector.follow(probes, exposed)
+            if fault and not self._are_the_same(probes, results, reached):
+                verdict = replace(verdict, must_expose=tuple(location.name for location in exposed.values()))
+            if plan.all_zero:
+                still_zero = inspector.seed_before(probes[0], plan.all_zero)
+                verdict = replace(verdict, unproven=tuple(self._names[position] for position in still_zero))
+        except Disagreement as found:
+            return replace(verdict, fault=str(found), divergence=found.divergence)
+        return verdict
+
+    def _are_the_same(self, probes: Sequence[Probe], results: Runs, reached: Runs) -> bool:
+        """Whether a session computes what its instrumented copy does, which a runtime may optimize differently."""
+        if self.oracle.options.precision == "float32":
+            return not first_fault(self._compare(results, reached))
+        # Each rounds in other places, so they can only be about as far from each other as from float32.
+        distances = largest_errors(self._compare(reached, [probe.expected for probe in probes]))
+        allowed = [4 * distance if np.isfinite(distance) else 0 for distance in distances]
+        return not first_fault(self._compare(results, reached, allowed))
 
 
-def _distinct(locations: Mapping[int, Location]) -> set[int]:
-    """Tensors that are the whole of an ONNX value, and share it with no other."""
-    uses = Counter(location.name for location in locations.values())
-    return {index for index, location in locations.items() if uses[location.name] == 1 and not location.channels}
+def _run(session: Session, probes: Sequence[Probe]) -> Runs:
+    for _ in range(session.warm_up_runs):
+        session.run(probes[-1].inputs)
+    session.reset()
+    results = [session.run(probe.inputs) for probe in probes]
+    session.reset()
+    return results

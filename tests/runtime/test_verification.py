@@ -6,7 +6,7 @@ import pytest
 
 from lite2onnx import Runner, VerificationError, VerificationWarning, convert, verify
 from lite2onnx.program import load
-from lite2onnx.verification.agreement import compare
+from lite2onnx.verification.agreement import Bound, compare
 from lite2onnx.verification.graphs import provenance_of
 from tests.support.environment import shared
 from tests.support.graphs import as_another_tools, change_constant, copy, nodes, set_attribute, spoil_result
@@ -39,8 +39,9 @@ def test_a_report_has_the_error_of_each_output():
 @pytest.mark.parametrize("peak", [1e-9, 1e-4, 0.08, 1, 1e6])
 def test_the_tolerance_follows_each_outputs_own_peak(peak):
     data = chain(("MUL", peak * 1.0))
-    assert verify(data, spoiled(data, operand=1.001)).ok
-    assert not verify(data, spoiled(data, operand=1.004)).ok
+    assert verify(data, spoiled(data, operand=1.000001)).ok
+    assert not verify(data, spoiled(data, operand=1.0001)).ok
+    assert not verify(data, spoiled(data, operand=1.004), tolerance=0.003).ok
     assert verify(data, spoiled(data, operand=1.004), tolerance=0.01).ok
 
 
@@ -189,7 +190,7 @@ def test_a_conversion_of_another_file_is_named_as_such():
     ],
 )
 def test_nan_and_infinity_must_be_where_the_reference_has_them(actual, expected, agrees):
-    assert (not compare(np.array(actual, "f4"), np.array(expected, "f4"), 2e-3).fault) == agrees
+    assert (not compare(np.array(actual, "f4"), np.array(expected, "f4"), Bound(2e-3)).fault) == agrees
 
 
 def test_a_fault_in_any_operator_of_the_palm_detector_is_traced_to_it():

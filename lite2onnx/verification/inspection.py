@@ -1,0 +1,133 @@
+"""The checks that look inside a graph. Each opens an instrumented copy of it, and raises `Disagreement`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+
+import onnx
+
+from lite2onnx.errors import InputError
+from lite2onnx.model import Array
+from lite2onnx.provenance import Location
+from lite2onnx.verification.bounds import Bounds
+from lite2onnx.verification.graphs import COMPUTED, input_like, instrumented, locate
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.outputs import compare_outputs
+from lite2onnx.verification.probes import Probe, is_all_zero
+from lite2onnx.verification.seeding import Isolation, Values, feedable, last_nonzero_before, trial_feeds
+from lite2onnx.verification.sessions import Opener, Session
+from lite2onnx.verification.stepwise import Disagreement, OperatorCheck
+
+_GAINS = (2, 8, 0.5, 32)
+"""Noise above a tensor's peak overcomes any bias, and noise below it stays clear of a clamp."""
+_VALUES_TO_CHECK = 8_000_000
+"""Beyond its first two runs, `isolate` goes on until it has checked this many. Small tensors need more runs."""
+
+
+class Inspector:
+    def __init__(self, oracle: Oracle, graph: onnx.ModelProto, open_graph: Opener, bounds: Bounds) -> None:
+        self._oracle = oracle
+        self._graph = graph
+        self._open_graph = open_graph
+        self._bounds = bounds
+        self.locations = locate(graph, oracle.entry)
+
+    def follow(self, probes: Sequence[Probe], locations: Mapping[int, Location]) -> list[list[Array]]:
+        """Check the tensors at `locations` on each probe. Returns the outputs that the reference reaches from them."""
+        self._oracle.reset()
+        with closing(self._open(locations)) as session:
+            return [self._check(session, probe.inputs, locations, {}) for probe in probes]
+
+    def isolate(self, probes: Sequence[Probe]) -> None:
+        """Check each operator by itself, on noise and on the values that the probes give it."""
+        isolation = Isolation(self._graph, self._oracle.entry.graph, self.locations)
+        with closing(self._open(self.locations)) as whole:
+            first = self._run_from_reset(whole, probes[0])
+            fed = {name: input_like(name, x, any_shape=True) for name, x in isolation.as_computed(first).items()}
+            size = sum(value.size for value in first.values())
+
+            def feeds() -> Iterator[tuple[Probe, Values]]:
+                for seed, gain in enumerate(_GAINS if isolation.has_noise else ()):
+                    yield probes[0], isolation.with_noise(first, gain, seed)
+                    yield probes[0], isolation.with_noise(first, -gain, seed)
+                    if seed == 0:
+                        yield from as_computed()
+                if not isolation.has_noise:
+                    yield from as_computed()
+
+            def as_computed() -> Iterator[tuple[Probe, Values]]:
+                return ((probe, isolation.as_computed(self._run_from_reset(whole, probe))) for probe in probes)
+
+            with closing(self._open(self.locations, fed)) as session:
+                for count, (probe, feed) in enumerate(feeds(), 1):
+                    self._check_from_reset(session, probe, feed)
+                    if count >= 2 and count * size > _VALUES_TO_CHECK:
+                        break
+
+    def seed_before(self, probe: Probe, outputs: Sequence[int]) -> list[int]:
+        """Check outputs that are all zeros from seeded values before them. Returns those that stay all zeros."""
+        if self._oracle.options.batch:
+            return list(outputs)
+        last = last_nonzero_before(self._oracle, probe.inputs, outputs)
+        whole = {index for index in last & self.locations.keys() if self._is_whole(index)}
+        cut = feedable(self._graph, self._oracle.entry.graph, self.locations, whole)
+        if not cut:
+            return list(outputs)
+        fed = {index: self.locations[index] for index in cut}
+        with closing(self._open(fed)) as session:
+            values = self._run_from_reset(session, probe)
+
+        remaining = list(outputs)
+        useful = []
+        for feed, expected in trial_feeds(self._oracle, probe.inputs, fed, values):
+            still_zero = [position for position in remaining if is_all_zero(expected[position])]
+            if still_zero != remaining or not remaining:
+                useful.append(feed)
+            remaining = still_zero
+            if not remaining and len(useful) >= 2:
+                break
+        if useful:
+            inputs = {name: input_like(name, x) for name, x in useful[0].items()}
+            with closing(self._open(self.locations, inputs)) as session:
+                for feed in useful:
+                    self._check_from_reset(session, probe, feed)
+        return remaining
+
+    def _is_whole(self, index: int) -> bool:
+        location = self.locations[index]
+        quantization = self._oracle.entry.graph.tensors[index].quantization
+        return not location.channels and not location.kept and (quantization is None or quantization.per_tensor)
+
+    def _open(self, locations: Mapping[int, Location], fed: Mapping[str, onnx.ValueInfoProto] | None = None) -> Session:
+        names = (location.name for location in locations.values())
+        return self._open_graph(instrumented(self._graph, len(self._oracle.outputs), names, fed or {}))
+
+    def _run_from_reset(self, session: Session, probe: Probe) -> Values:
+        session.reset()
+        return _by_name(session, session.run(probe.inputs))
+
+    def _check_from_reset(self, session: Session, probe: Probe, feed: Values) -> None:
+        session.reset()
+        self._oracle.reset()
+        try:
+            self._check(session, probe.inputs, self.locations, feed)
+        except Disagreement as found:
+            raise Disagreement(f"with seeded values before it, {found}", found.divergence) from None
+
+    def _check(
+        self, session: Session, inputs: Sequence[Array], locations: Mapping[int, Location], feed: Values
+    ) -> list[Array]:
+        results = session.run([*inputs, *feed.values()])
+        check = OperatorCheck(self._oracle, self._bounds, locations, _by_name(session, results), feed)
+        del results[len(self._oracle.outputs) :]  # so that the check can free each tensor as it goes
+        try:
+            reached = check.run(inputs)
+        except InputError as error:
+            raise Disagreement(f"its intermediate tensors are not valid ones: {error}") from None
+        if fault := compare_outputs(self._oracle, results, reached, self._bounds.for_outputs).fault:
+            raise Disagreement(fault)
+        return reached
+
+
+def _by_name(session: Session, results: Iterable[Array]) -> dict[str, Array]:
+    named = zip(session.result_names, results, strict=True)
+    return {name.removesuffix(COMPUTED): value for name, value in named}

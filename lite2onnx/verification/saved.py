@@ -1,0 +1,58 @@
+"""What verification keeps in a cache: NumPy's work, and never a session's."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Protocol
+
+import numpy as np
+
+from lite2onnx.model import Array
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.probes import Probe
+
+
+class Store(Protocol):
+    """Named arrays under a key. It returns exactly what was written by this version of the code, or nothing."""
+
+    def read(self, key: str) -> Mapping[str, Array] | None: ...
+
+    def write(self, key: str, arrays: Mapping[str, Array]) -> None: ...
+
+
+def key_of(*parts: object, arrays: Iterable[Array] = ()) -> str:
+    digest = hashlib.sha256(json.dumps(parts).encode())
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def probes_key(oracle: Oracle, samples: Sequence[Sequence[Array]], at_least_two: bool) -> str:
+    model = oracle.entry.model.sha256
+    arrays = (array for sample in samples for array in sample)
+    return key_of("probes", model, oracle.options.to_json(), asdict(oracle.limits), at_least_two, arrays=arrays)
+
+
+def write_probes(store: Store, key: str, probes: Sequence[Probe]) -> None:
+    arrays = {"is_extra": np.array([probe.is_extra for probe in probes])}
+    for number, probe in enumerate(probes):
+        arrays |= {f"input_{number}_{position}": x for position, x in enumerate(probe.inputs)}
+        arrays |= {f"output_{number}_{position}": y for position, y in enumerate(probe.expected)}
+    store.write(key, arrays)
+
+
+def read_probes(store: Store, key: str, oracle: Oracle) -> list[Probe]:
+    """Empty if there are none."""
+    arrays = store.read(key)
+    if arrays is None:
+        return []
+    return [
+        Probe(
+            [arrays[f"input_{number}_{position}"] for position in range(len(oracle.inputs))],
+            [arrays[f"output_{number}_{position}"] for position in range(len(oracle.outputs))],
+            bool(is_extra),
+        )
+        for number, is_extra in enumerate(arrays["is_extra"])
+    ]
