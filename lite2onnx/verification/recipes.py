@@ -56,7 +56,8 @@ def nth_recipe(oracle: Oracle, number: int, valid: int, rng: np.random.Generator
     count = len(oracle.inputs)
     floats = [FLOAT_RANGES[valid % len(FLOAT_RANGES)]] * count
     if valid < 2:
-        floats = [stated_range(oracle, position) or floats[position] for position in range(count)]
+        known_range = stated_range if valid == 0 else _published_range
+        floats = [known_range(oracle, position) or floats[position] for position in range(count)]
     sizes = _SIZES[number % len(_SIZES)]
     if number < len(_INTEGER_RANGES):
         integers = (_INTEGER_RANGES[number],) * count
@@ -78,9 +79,17 @@ def nth_recipe(oracle: Oracle, number: int, valid: int, rng: np.random.Generator
 
 def stated_range(oracle: Oracle, position: int) -> Range | None:
     """The range of a float input, if the metadata gives its normalisation or it is quantized straight away."""
+    return _published_range(oracle, position) or _quantized_range(oracle, position)
+
+
+def _published_range(oracle: Oracle, position: int) -> Range | None:
     scaling = oracle.entry.model.metadata.normalization.get(position)
     if scaling and scaling.mean and scaling.std and 1e-3 < scaling.std[0] < 1e6:
         return -scaling.mean[0] / scaling.std[0], (255 - scaling.mean[0]) / scaling.std[0]
+    return None
+
+
+def _quantized_range(oracle: Oracle, position: int) -> Range | None:
     graph = oracle.entry.graph
     index = graph.inputs[position]
     readers = [op for op in graph.ops if index in op.operands]

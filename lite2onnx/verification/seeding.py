@@ -186,6 +186,7 @@ def _amplitude(like: Array, tensor: Tensor, gain: float) -> float:
     return float(np.clip(gain * max(peak(like), 1), -largest, largest))
 
 
+@np.errstate(all="ignore")
 def _in_form_of(like: Array, real: Array, tensor: Tensor) -> Array:
     """Real numbers as values of `tensor`, held as the graph holds `like`."""
     if tensor.quantization:
@@ -196,5 +197,4 @@ def _in_form_of(like: Array, real: Array, tensor: Tensor) -> Array:
             return other_sign(real)
     elif like.dtype.kind == "b":
         return np.asarray(real > real.mean())
-    with np.errstate(all="ignore"):
-        return np.asarray(real, like.dtype)
+    return np.asarray(real, like.dtype)
