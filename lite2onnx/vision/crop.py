@@ -20,21 +20,26 @@ log = logging.getLogger(__name__)
 
 Border: TypeAlias = Literal["zero", "replicate"]
 _Positions: TypeAlias = NDArray[np.float32]
-"""[2, height, width]: the x and the y of each sample, in whole 32nds of a pixel."""
+"""[2, height, width]: the x and the y of each sample."""
 
 _FRACTION_BITS = 5
 _PIXEL = 1 << _FRACTION_BITS
+_GREY_LEVEL = np.float32(1 / 255)
 _OPENCV_LONGEST_SIDE = 32_766  # its coordinates are int16
 
 
 def crop(frame: Frame, region: Region, border: Border, out: NDArray[np.float32]) -> None:
-    """Fill `out`, which is [3, height, width], with the region's RGB from 0 to 1."""
-    positions = _positions(region, *out.shape[1:])
+    """Fill `out`, which is [3, height, width] and contiguous, with the region's RGB from 0 to 1."""
+    _, height, width = out.shape
+    cos = math.cos(region.angle)
+    sin = math.sin(region.angle)
+    across = np.array([[cos], [sin]]) * (_from_middle(width) * region.width)
+    down = np.array([[-sin], [cos]]) * (_from_middle(height) * region.height)
+    positions = _grid(across, down + region.centre[:, None])
     if _suits_opencv(frame) and opencv():
-        _sample_with_opencv(frame, positions, border, out)
+        _crop_with_opencv(frame, positions, border, out)
     else:
-        _sample_with_numpy(frame, positions, border, out)
-    out *= np.float32(1 / 255)
+        _crop_with_numpy(frame, positions, border, out)
 
 
 def paste(patch: NDArray[np.float32], region: Region, width: int, height: int) -> NDArray[np.float32]:
@@ -47,14 +52,13 @@ def paste(patch: NDArray[np.float32], region: Region, width: int, height: int) -
         return pasted
     origin, next_column, next_row = size * region.from_frame(np.array([[left, top], [left + 1, top], [left, top + 1]]))
     across = np.outer(next_column - origin, np.arange(right - left))
-    down = np.outer(next_row - origin, np.arange(bottom - top)) + origin[:, None]
-    positions = _grid(across, down)
+    down = np.outer(next_row - origin, np.arange(bottom - top))
+    x, y = _grid(across, down + origin[:, None])
     if max(width, height) <= _OPENCV_LONGEST_SIDE and opencv():
-        x, y = positions / _PIXEL
         pasted[top:bottom, left:right] = _remapped(patch, x, y, "zero")
         return pasted
-    columns, *column_weights = _neighbours(positions[0], size, "zero")
-    rows, *row_weights = _neighbours(positions[1], size, "zero")
+    columns, *column_weights = _neighbours(x, size, "zero")
+    rows, *row_weights = _neighbours(y, size, "zero")
     for row, column in np.ndindex(2, 2):
         weights = (row_weights[row] * column_weights[column]).astype(np.float32) / _PIXEL**2
         pasted[top:bottom, left:right] += weights * patch.take((rows + row) * size + columns + column)
@@ -71,20 +75,15 @@ def opencv() -> Any:
         return None
 
 
-def _positions(region: Region, height: int, width: int) -> _Positions:
-    cos = math.cos(region.angle)
-    sin = math.sin(region.angle)
-    across = np.outer([cos, sin], (np.arange(width) / width - 0.5) * region.width)
-    down = np.outer([-sin, cos], (np.arange(height) / height - 0.5) * region.height)
-    return _grid(across, down + region.centre[:, None])
+@functools.cache
+def _from_middle(count: int) -> Floats:
+    """Where each of `count` samples lies, as a fraction of the side."""
+    return np.arange(count) / count - 0.5
 
 
 def _grid(across: Floats, down: Floats) -> _Positions:
-    """Each column's (x, y) plus each row's, both in pixels."""
-    across = (across * _PIXEL).astype(np.float32)
-    down = (down * _PIXEL).astype(np.float32)
-    positions: _Positions = across[:, None, :] + down[:, :, None]
-    return np.rint(positions, out=positions)
+    """Each column's (x, y) plus each row's."""
+    return across.astype(np.float32)[:, None, :] + down.astype(np.float32)[:, :, None]
 
 
 def _suits_opencv(frame: Frame) -> bool:
@@ -97,14 +96,15 @@ def _suits_opencv(frame: Frame) -> bool:
     return pixels.dtype == np.uint8 and is_packed and goes_down and max(frame.size) <= _OPENCV_LONGEST_SIDE
 
 
-def _sample_with_opencv(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:
-    positions *= np.float32(1 / _PIXEL)
+def _crop_with_opencv(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:
+    cv2 = opencv()
     x, y = positions
     if frame.is_flipped:
-        x = frame.width - 1 - x
-    planes = opencv().split(_remapped(frame.stored, x, y, border))
+        x = frame.width - 1 - np.rint(x * _PIXEL) / _PIXEL  # rounded first, so that the subtraction is exact
+    planes = cv2.split(_remapped(frame.stored, x, y, border))
     for plane, channel in zip(out, frame.channels, strict=True):
-        plane[:] = planes[channel]
+        # The one call in OpenCV's Python interface that converts and scales in a single pass.
+        cv2.addWeighted(planes[channel], float(_GREY_LEVEL), planes[channel], 0, 0, dst=plane, dtype=cv2.CV_32F)
 
 
 def _remapped(image: NDArray[Any], x: Floats, y: Floats, border: Border) -> Any:
@@ -115,7 +115,7 @@ def _remapped(image: NDArray[Any], x: Floats, y: Floats, border: Border) -> Any:
     return cv2.remap(image, whole, fractions, cv2.INTER_LINEAR, borderMode=mode)
 
 
-def _sample_with_numpy(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:
+def _crop_with_numpy(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:
     x, y = positions.reshape(2, -1)
     columns, left, right = _neighbours(x, frame.width, border)
     rows, upper, lower = _neighbours(y, frame.height, border)
@@ -126,13 +126,13 @@ def _sample_with_numpy(frame: Frame, positions: _Positions, border: Border, out:
     levels += lines[1] * lower
     levels += _PIXEL**2 // 2
     levels >>= 2 * _FRACTION_BITS
-    out[:] = levels.reshape(out.shape)
+    np.multiply(levels.reshape(out.shape), _GREY_LEVEL, out=out, dtype=np.float32)
 
 
 def _neighbours(positions: NDArray[np.float32], size: int, border: Border) -> tuple[NDArray[np.int32], ...]:
     """Along one axis: the first of two pixels inside the frame, and the weights of both in 32nds."""
-    margin = _PIXEL if border == "zero" else 0
-    fixed = positions.clip(-margin, (size - 1) * _PIXEL + margin).astype(np.int32)
+    margin = 1 if border == "zero" else 0
+    fixed = np.rint(positions.clip(-margin, size - 1 + margin) * _PIXEL).astype(np.int32)
     first = (fixed >> _FRACTION_BITS).clip(np.int32(0), np.int32(size - 2))
     offset = fixed - (first << _FRACTION_BITS)
     if border == "replicate":

@@ -1,4 +1,4 @@
-"""The steps that are not particular to hands."""
+"""The steps that are not particular to any subject."""
 
 import itertools
 import math
@@ -9,16 +9,26 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lite2onnx import InputError
+from lite2onnx.vision import crop as crops
 from lite2onnx.vision import networks
-from lite2onnx.vision.crop import crop
+from lite2onnx.vision.crop import crop, paste
 from lite2onnx.vision.detection import anchors, decode, weighted_nms
 from lite2onnx.vision.frame import Frame
 from lite2onnx.vision.regions import Region, enclosing
 from lite2onnx.vision.smoothing import OneEuro
 from tests.hands import toy
+from tests.support.environment import require
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (23, 31, 3), np.uint8)
 TILTED = Region(14.2, 9.7, 47, 41, 0.6)
+
+
+@pytest.fixture(params=["OpenCV", "NumPy"])
+def both_paths(request, monkeypatch):
+    if request.param == "NumPy":
+        monkeypatch.setattr(crops, "opencv", lambda: None)
+    else:
+        require(crops.opencv(), "needs OpenCV")
 
 
 def cropped(image, region=TILTED, border="replicate", **options):
@@ -27,7 +37,7 @@ def cropped(image, region=TILTED, border="replicate", **options):
     return np.rint(out.transpose(1, 2, 0) * 255)
 
 
-def cropped_tap_by_tap(image, region, border):
+def cropped_pixel_by_pixel(image, region, border):
     height, width, _ = image.shape
     out = np.zeros((12, 16, 3))
     for v, u in np.ndindex(12, 16):
@@ -35,16 +45,53 @@ def cropped_tap_by_tap(image, region, border):
         x, y = round((region.x + offset.real) * 32) / 32, round((region.y + offset.imag) * 32) / 32
         for row, column in itertools.product(math.floor(y) + np.arange(2), math.floor(x) + np.arange(2)):
             if border == "replicate" or (0 <= row < height and 0 <= column < width):
-                tap = image[np.clip(row, 0, height - 1), np.clip(column, 0, width - 1)]
-                out[v, u] += (1 - abs(x - column)) * (1 - abs(y - row)) * tap
+                pixel = image[np.clip(row, 0, height - 1), np.clip(column, 0, width - 1)]
+                out[v, u] += (1 - abs(x - column)) * (1 - abs(y - row)) * pixel
     return np.floor(out + 0.5)
 
 
 @pytest.mark.parametrize("border", ["zero", "replicate"])
 @pytest.mark.parametrize("image", [IMAGE, IMAGE[:2, :2]], ids=["usual", "tiny"])
 @pytest.mark.parametrize("region", [TILTED, Region(1, 1, 5, 4, -2), Region(30, 22, 4, 4), Region(-9e5, 9e5, 8, 8)])
-def test_crop_follows_the_formula(image, region, border):
-    assert_array_equal(cropped(image, region, border), cropped_tap_by_tap(image, region, border))
+def test_crop_follows_the_formula(both_paths, image, region, border):
+    assert_array_equal(cropped(image, region, border), cropped_pixel_by_pixel(image, region, border))
+
+
+@pytest.mark.parametrize("border", ["zero", "replicate"])
+@pytest.mark.parametrize("flip", [False, True])
+def test_both_paths_give_the_same_bits(monkeypatch, border, flip):
+    require(crops.opencv(), "needs OpenCV")
+    rng = np.random.default_rng(1)
+    frame = Frame(rng.integers(0, 256, (90, 1500, 3), np.uint8), flip=flip)
+    regions = [Region(*row) for row in rng.uniform([-50, -50, 2, 2, -4], [1550, 140, 300, 300, 4], (20, 5))]
+    with_opencv, with_numpy = np.empty((2, len(regions), 3, 64, 64), np.float32)
+    with monkeypatch.context() as patch:
+        patch.setattr(crops, "_crop_with_numpy", None)
+        for region, out in zip(regions, with_opencv, strict=True):
+            crop(frame, region, border, out)
+    monkeypatch.setattr(crops, "opencv", lambda: None)
+    for region, out in zip(regions, with_numpy, strict=True):
+        crop(frame, region, border, out)
+    assert_array_equal(with_opencv, with_numpy)
+
+
+def test_a_frame_too_wide_for_opencv(both_paths):
+    wide = np.pad(IMAGE, [(0, 0), (40_000, 0), (0, 0)])
+    shifted = cropped(wide, Region(40_014, 9, 16, 12))
+    assert_array_equal(shifted, cropped(IMAGE, Region(14, 9, 16, 12)))
+
+
+@pytest.mark.parametrize("region", [Region(14.2, 9.7, 13, 13, 0.6), Region(2, 20, 70, 70, -2), Region(-99, 5, 9, 9)])
+def test_paste_follows_the_formula(both_paths, region):
+    patch = np.random.default_rng(2).random((8, 8), np.float32)
+    expected = np.zeros((23, 31))
+    for y, x in np.ndindex(23, 31):
+        place = complex(x - region.x, y - region.y) * np.exp(-1j * region.angle) / region.width + 0.5 + 0.5j
+        column, row = np.round(np.array([place.real, place.imag]) * 8 * 32) / 32
+        across = np.maximum(1 - abs(np.arange(8) - column), 0)
+        down = np.maximum(1 - abs(np.arange(8) - row), 0)
+        expected[y, x] = down @ patch @ across
+    assert_allclose(paste(patch, region, 31, 23), expected, atol=1e-6)
 
 
 def _unaligned(array):
@@ -58,6 +105,8 @@ def _unaligned(array):
         pytest.param(np.asfortranarray(IMAGE), id="planar"),
         pytest.param(np.rot90(np.rot90(IMAGE, -1).copy()), id="turned"),
         pytest.param(IMAGE.repeat(2, axis=0).repeat(3, axis=1)[1::2, 2::3], id="strided"),
+        pytest.param(np.pad(IMAGE, [(1, 2), (3, 4), (0, 0)])[1:-2, 3:-4], id="window"),
+        pytest.param(np.flipud(np.flipud(IMAGE).copy()), id="bottom-up"),
         pytest.param(np.dstack([IMAGE, IMAGE[..., 0]]), id="RGBA"),
         pytest.param(IMAGE / 255, id="float64"),
         pytest.param((IMAGE / 255).astype(np.float16), id="float16"),
@@ -65,18 +114,18 @@ def _unaligned(array):
         pytest.param(_unaligned(IMAGE / 255), id="unaligned"),
     ],
 )
-def test_storage_makes_no_difference(image):
+def test_storage_makes_no_difference(both_paths, image):
     assert_array_equal(cropped(image), cropped(IMAGE))
 
 
-def test_grey_bgra_and_flipped_frames():
+def test_grey_bgra_and_flipped_frames(both_paths):
     for grey in (IMAGE[..., 0], IMAGE[..., :1]):
         assert_array_equal(cropped(grey), cropped(IMAGE[..., [0, 0, 0]]))
     assert_array_equal(cropped(IMAGE[:, ::-1, [2, 1, 0, 0]].copy(), bgr=True, flip=True), cropped(IMAGE))
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
-def test_a_large_frame_is_never_copied(dtype):
+def test_a_large_frame_is_never_copied(both_paths, dtype):
     image = np.zeros((2160, 3840, 3), dtype)[10:, 10:]
     tracemalloc.start()
     try:
