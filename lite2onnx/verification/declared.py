@@ -74,6 +74,8 @@ def _operand(graph: Subgraph, op: Op, position: int | None) -> Tensor | None:
 
 
 def _implied(graph: Subgraph, op: Op, position: int, count: int) -> Array | None:
+    if (op.name, position) == ("Mfcc", 1):  # a sample rate, which must reach the highest frequency
+        return np.array(max(16_000, 2 * int(op.options.get("upper_frequency_limit", 0))))
     known = facts(op.name)
     data = _operand(graph, op, known.data)
     if data is None or len(data.shape) > _MOST_AXES:

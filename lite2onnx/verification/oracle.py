@@ -27,7 +27,7 @@ class Oracle:
         self.entry = entry = program.entry
         self.options = options = program.options
         self.limits = limits = program.limits
-        self._interpreter = Interpreter(entry.model, entry.index, limits=limits, rounding=not options.dequantize)
+        self.interpreter = Interpreter(entry.model, entry.index, limits=limits, rounding=not options.dequantize)
         graphs = list(entry.model.reachable(entry.index))
         tensors = [tensor for graph in graphs for tensor in graph.tensors]
         kernels = [find_kernel(op) for graph in graphs for op in graph.ops]
@@ -46,7 +46,7 @@ class Oracle:
         self.outputs = tuple(map(self._as_presented, outputs))
 
     def reset(self) -> None:
-        self._interpreter.reset()
+        self.interpreter.reset()
 
     def run(
         self,
@@ -60,7 +60,7 @@ class Oracle:
         def seen(sample: int, position: int, index: int, value: Array) -> Array:
             return observe(sample, self.entry.graph.ops[position], index, value) if observe else value
 
-        run = partial(self._interpreter.run, before_rounding=before_rounding, cancel=cancel, bounded=bounded)
+        run = partial(self.interpreter.run, before_rounding=before_rounding, cancel=cancel, bounded=bounded)
         samples = self._samples(self.as_model_inputs(arrays))
         results = [run(inputs, observe=partial(seen, sample)) for sample, inputs in enumerate(samples)]
         outputs = results[0]

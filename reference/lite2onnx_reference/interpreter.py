@@ -40,7 +40,7 @@ class Interpreter:
         self._calls = _count_calls(model, subgraph, {})
         self._limits = limits
         self._rounding = rounding
-        self._state = State()
+        self.state = State()
 
     def run(
         self,
@@ -67,7 +67,7 @@ class Interpreter:
         if bounded:
             self._limits.check("loop_trips", self._calls, "the number of calls to subgraphs")
 
-        run = _Run(self._programs, self._state.copy(), self._limits, self._rounding, cancel, bounded)
+        run = _Run(self._programs, self.state.copy(), self._limits, self._rounding, cancel, bounded)
         try:
             with np.errstate(all="ignore"):
                 results = run.subgraph(self._entry, arrays, observe, before_rounding)
@@ -77,11 +77,11 @@ class Interpreter:
                 ]
         except MemoryError as error:
             raise LimitError("there is not enough memory for the model's tensors") from error
-        self._state = run.state
+        self.state = run.state
         return outputs
 
     def reset(self) -> None:
-        self._state = State()
+        self.state = State()
 
 
 def _used(graph: Subgraph) -> set[int]:
