@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from lite2onnx import operands, operators
 from lite2onnx.errors import InputError
-from lite2onnx.operators import Facts, declare
 from lite2onnx.reader import builtin_operators
-from lite2onnx.translate.registry import supported_operators, translates
-from lite2onnx_reference import register_kernel
+from lite2onnx.reader.custom_options import is_list_operator, leave_raw
+from lite2onnx.translate import registry as translators
+from lite2onnx_reference import registry as kernels
 
 
 def register_operator(
@@ -30,8 +31,21 @@ def register_operator(
     """
     if not isinstance(name, str) or not name or not callable(translator) or not callable(kernel):
         raise InputError("an operator needs a name, and a function each as its translator and its kernel")
-    if name in supported_operators() or name in builtin_operators():
+    if _gives_way(name):
+        for table in (operands, operators, translators, kernels):
+            table.withdraw(name)
+    if name in translators.translators() or name in builtin_operators():
         raise InputError(f"the operator {name!r} is already registered")
-    register_kernel(name, kernel)
-    declare(name, Facts("broadcast" if elementwise else "mixed", elementwise=elementwise, decides=decides))
-    translates(name, custom=True, from_user=True)(translator)
+    leave_raw(name)
+    kernels.register_kernel(name, kernel)
+    known = operators.Facts("broadcast" if elementwise else "mixed", elementwise=elementwise, decides=decides)
+    operators.declare(name, known)
+    translators.translates(name, custom=True, from_user=True)(translator)
+
+
+def _gives_way(name: str) -> bool:
+    """Programs had to bring their own functions for these before lite2onnx had any, and may go on doing so."""
+    ours = translators.translators().get(name)
+    if ours is None or ours.from_user:
+        return False
+    return name in ("AudioSpectrogram", "Mfcc") or is_list_operator(name)

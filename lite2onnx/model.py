@@ -144,6 +144,8 @@ class Model:
     metadata: Metadata = field(default_factory=Metadata)
     description: str = ""
     sha256: str = ""
+    marks_ranks: bool = False
+    """Whether its converter sets `Tensor.has_rank` at all."""
 
     def reachable(self, root: int) -> Iterator[Subgraph]:
         """Subgraph `root` and all that it calls, each once."""

@@ -90,6 +90,10 @@ def takes(names: str, *forms: Form, rest: Form | None = None, results: int | Non
     _RULES.update(dict.fromkeys(names.split(), _Rule(forms, rest, results)))
 
 
+def withdraw(name: str) -> None:
+    del _RULES[name]
+
+
 def check_types(op: Op, graph: Subgraph) -> None:
     """Raise `Malformed` for an operand that is missing, surplus or of the wrong type."""
     if (rule := _RULES.get(op.name)) is None:
@@ -226,7 +230,7 @@ takes("PAD PADV2", DATA, INTEGER, _ONE_VALUE.optional)
 takes("DILATE", DATA, INTEGER, _ONE_VALUE)
 takes("DYNAMIC_UPDATE_SLICE", DATA, DATA, INTEGER)
 takes("REVERSE_SEQUENCE", DATA.from_rank(2), INTEGER.of_rank(1))
-takes("MATRIX_DIAG", DATA.from_rank(1))
+takes("MATRIX_DIAG", PLAIN.from_rank(1))
 takes("MATRIX_SET_DIAG", DATA.from_rank(2), DATA.from_rank(1))
 
 # Indexing.
@@ -263,6 +267,23 @@ takes("STABLEHLO_GATHER", DATA, INTEGER)
 takes("STABLEHLO_SCATTER", PLAIN, INTEGER, PLAIN)
 takes("STABLEHLO_PAD", DATA, _ONE_VALUE)
 takes("STABLEHLO_REDUCE_WINDOW", PLAIN, PLAIN.of_size(1))
+
+# Audio, and TensorFlow's lists.
+_FLOAT = Form("float", "f")
+_SIZES = INTEGER.of_rank(0, 1)
+
+takes("AudioSpectrogram", _FLOAT.of_rank(2))
+takes("Mfcc", _FLOAT.of_rank(3), _ONE_INTEGER)
+takes("FlexTensorListReserve FlexEmptyTensorList", _SIZES, _ONE_INTEGER)
+takes("FlexTensorListFromTensor", PLAIN.from_rank(1), _SIZES)
+takes("FlexTensorListStack", LIST, _SIZES)
+takes("FlexTensorListLength", LIST)
+takes("FlexTensorListGetItem", LIST, _ONE_INTEGER, _SIZES)
+takes("FlexTensorListGather", LIST, INTEGER.of_rank(1), _SIZES)
+takes("FlexTensorListSetItem", LIST, _ONE_INTEGER, PLAIN)
+takes("FlexTensorListPushBack", LIST, PLAIN)
+takes("FlexTensorListPopBack", LIST, _SIZES, results=2)
+takes("FlexTensorListResize", LIST, _ONE_INTEGER)
 
 # MediaPipe.
 takes("MaxPoolingWithArgmax2D", _IMAGE, results=2)

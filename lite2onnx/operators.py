@@ -52,12 +52,14 @@ class Facts:
     """Each element of the result is an operand's element or a constant, so nothing is rounded."""
     decides: bool = False
     """A difference in the last place of an input can change the result entirely."""
+    magnifies: bool = False
+    """It goes by the ratios of its inputs or by their order, so even an error far below their peak shows."""
     partial: bool = False
     """It gives NaN or overflows on some ordinary numbers."""
     sums: bool = False
     """It adds or averages its inputs, so its rounding error goes with their size, not with the result's."""
     multiplies: bool = False
-    """It multiplies or divides once, so its rounding error goes with the result's size."""
+    """It only multiplies or divides, so its rounding error goes with the result's size."""
     sums_products: bool = False
     """It adds up products of the data operand and the weights: a convolution or a product of matrices."""
     recurrent: bool = False
@@ -92,9 +94,13 @@ def facts(name: str) -> Facts:
 
 
 def declare(name: str, row: Facts) -> None:
-    if name in _TABLE:
+    if _TABLE.get(name, row) != row:
         raise InputError(f"the operator {name!r} is already registered")
     _TABLE[name] = row
+
+
+def withdraw(name: str) -> None:
+    del _TABLE[name]
 
 
 def declared() -> frozenset[str]:
@@ -109,15 +115,17 @@ def _rows(names: str, row: Facts) -> None:
 ELEMENTWISE = Facts("broadcast", work="results", elementwise=True)
 
 _rows("ABS COMPLEX_ABS COS NEG SIN SQUARE SQUARED_DIFFERENCE", ELEMENTWISE)
-_rows("EXP LOG POW RSQRT SQRT", replace(ELEMENTWISE, partial=True))
+_rows("EXP", replace(ELEMENTWISE, partial=True))
+_rows("LOG POW RSQRT SQRT", replace(ELEMENTWISE, partial=True, magnifies=True))
 _rows("ELU GELU HARD_SWISH LEAKY_RELU LOGISTIC PRELU RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 TANH", ELEMENTWISE)
 _rows("BITWISE_XOR LOGICAL_AND LOGICAL_NOT LOGICAL_OR RIGHT_SHIFT", ELEMENTWISE)
 _rows("MAXIMUM MINIMUM SELECT_V2", replace(ELEMENTWISE, copies=True))
 _rows("ADD ADD_N SUB", replace(ELEMENTWISE, sums=True))
 _rows("MUL", replace(ELEMENTWISE, multiplies=True))
-_rows("DIV", replace(ELEMENTWISE, multiplies=True, partial=True))
-_rows("ATAN2 BUCKETIZE CAST CEIL FAKE_QUANT FLOOR FLOOR_DIV FLOOR_MOD ROUND SIGN", replace(ELEMENTWISE, decides=True))
-_rows("EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL", replace(ELEMENTWISE, decides=True))
+_rows("DIV", replace(ELEMENTWISE, multiplies=True, partial=True, magnifies=True))
+_rows("CAST FAKE_QUANT FLOOR FLOOR_MOD ROUND", replace(ELEMENTWISE, decides=True))
+_rows("ATAN2 BUCKETIZE CEIL FLOOR_DIV SIGN", replace(ELEMENTWISE, decides=True, magnifies=True))
+_rows("EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL NOT_EQUAL", replace(ELEMENTWISE, decides=True, magnifies=True))
 _rows("IMAG REAL ZEROS_LIKE", replace(ELEMENTWISE, work="none", copies=True))
 _rows("QUANTIZE", replace(ELEMENTWISE, has_accumulator=True))
 _rows("DEQUANTIZE", replace(ELEMENTWISE, has_accumulator=True, unpacks=True))
@@ -155,12 +163,13 @@ _REDUCTION = Facts("reduced", work="inputs", axes=1)
 _NORMALIZATION = Facts("rows", least_rank=2, work="results")
 
 _rows("REDUCE_ALL REDUCE_ANY REDUCE_MAX REDUCE_MIN", replace(_REDUCTION, copies=True))
-_rows("REDUCE_PROD", _REDUCTION)
+_rows("REDUCE_PROD", replace(_REDUCTION, multiplies=True))
 _rows("MEAN SUM", replace(_REDUCTION, sums=True))
-_rows("ARG_MAX ARG_MIN", Facts("axis_operand", work="inputs", decides=True, axes=1))
+_rows("ARG_MAX ARG_MIN", Facts("axis_operand", work="inputs", decides=True, magnifies=True, axes=1))
 _rows("CUMSUM", Facts("axis_operand", work="results", sums=True, axes=1))
-_rows("L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION LOG_SOFTMAX SOFTMAX", _NORMALIZATION)
-_rows("TOPK_V2", Facts("rows", least_rank=2, work="inputs", decides=True))
+_rows("LOCAL_RESPONSE_NORMALIZATION LOG_SOFTMAX SOFTMAX", _NORMALIZATION)
+_rows("L2_NORMALIZATION", replace(_NORMALIZATION, magnifies=True))
+_rows("TOPK_V2", Facts("rows", least_rank=2, work="inputs", decides=True, magnifies=True))
 _rows("RFFT2D", Facts("rows", least_rank=3, work="inputs"))
 _rows("REDUCE_WINDOW SEGMENT_SUM", Facts(work="inputs"))
 _rows("UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM", Facts(work="inputs"))
@@ -192,7 +201,7 @@ _rows("EMBEDDING_LOOKUP", Facts("rows", least_rank=1, work="none", has_weights=T
 _rows("EMBEDDING_LOOKUP_SPARSE", Facts(work="results"))
 
 # Searches.
-_SEARCH = Facts(work="inputs", decides=True, data_dependent=True)
+_SEARCH = Facts(work="inputs", decides=True, magnifies=True, data_dependent=True)
 
 _rows("NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 UNIQUE WHERE", _SEARCH)
 _rows("TFLite_Detection_PostProcess", replace(_SEARCH, data_dependent=False))
@@ -210,6 +219,13 @@ _rows("STABLEHLO_MULTIPLY STABLEHLO_SHIFT_LEFT", _STABLEHLO_ARITHMETIC)
 _rows("STABLEHLO_GATHER STABLEHLO_PAD", _COPIES)
 _rows("STABLEHLO_REDUCE_WINDOW", Facts(work="windows"))
 _rows("STABLEHLO_SCATTER", Facts(work="updates"))
+
+# Audio, and TensorFlow's lists.
+_rows("AudioSpectrogram", Facts(work="results"))
+_rows("Mfcc", Facts(work="inputs"))
+_rows("FlexEmptyTensorList FlexTensorListFromTensor FlexTensorListGather FlexTensorListGetItem", _FREE)
+_rows("FlexTensorListLength FlexTensorListPopBack FlexTensorListPushBack FlexTensorListReserve", _FREE)
+_rows("FlexTensorListResize FlexTensorListSetItem FlexTensorListStack", _FREE)
 
 # MediaPipe.
 _rows("Landmarks2TransformMatrix", Facts("rows", least_rank=3, work="results"))

@@ -22,10 +22,22 @@ _ENUMS = {
 }
 
 
+_LEFT_RAW: set[str] = set()
+
+
+def is_list_operator(name: str) -> bool:
+    return name.startswith("FlexTensorList") or name == "FlexEmptyTensorList"
+
+
+def leave_raw(name: str) -> None:
+    """A user's functions get a Flex operator's options as bytes."""
+    _LEFT_RAW.add(name)
+
+
 def custom_options(name: str, raw: bytes) -> dict[str, Any]:
     if name in _STRUCTS:
         return _struct(name, raw)
-    if name.startswith("FlexTensorList") or name == "FlexEmptyTensorList":
+    if is_list_operator(name) and name not in _LEFT_RAW:
         with contextlib.suppress(Exception):  # neither format has a signature, so any failure means another
             return flex_options(raw)
     return map_options(raw)

@@ -86,8 +86,10 @@ class _Parser:
 
     def model(self) -> Model:
         root = self._root
+        subgraphs = tuple(map(self._subgraph, children(root, _SUBGRAPHS, tflite.SubGraph)))
         return Model(
-            subgraphs=tuple(map(self._subgraph, children(root, _SUBGRAPHS, tflite.SubGraph))),
+            subgraphs=subgraphs,
+            marks_ranks=any(tensor.has_rank for graph in subgraphs for tensor in graph.tensors),
             signatures=tuple(map(_signature, children(root, _SIGNATURES, tflite.SignatureDef))),
             description=text(root.Description()),
             sha256=hashlib.sha256(self._file.data).hexdigest(),
@@ -108,11 +110,14 @@ class _Parser:
         return self._file.view(offset, size) if offset > 1 else inline
 
     def _subgraph(self, table: Any) -> Subgraph:
+        ops = tuple(self._op(op, i) for i, op in enumerate(children(table, _OPERATORS, tflite.Operator)))
+        inputs = integers(table.InputsAsNumpy())
+        computed = {*inputs, *(index for op in ops for index in op.outputs)}
         graph = Subgraph(
             name=text(table.Name()),
-            tensors=self._tensors.read_all(children(table, _TENSORS, tflite.Tensor)),
-            ops=tuple(self._op(op, i) for i, op in enumerate(children(table, _OPERATORS, tflite.Operator))),
-            inputs=integers(table.InputsAsNumpy()),
+            tensors=self._tensors.read_all(children(table, _TENSORS, tflite.Tensor), computed),
+            ops=ops,
+            inputs=inputs,
             outputs=integers(table.OutputsAsNumpy()),
         )
         return without_idle_scales(graph)

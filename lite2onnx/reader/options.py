@@ -23,6 +23,7 @@ _TABLES = {name.upper().removesuffix("OPTIONS"): name for union in _UNIONS for n
 _IRREGULAR_TABLES = {
     **dict.fromkeys(["AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"], "POOL2D"),
     **dict.fromkeys(["MEAN", "SUM", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"], "REDUCER"),
+    **dict.fromkeys(["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"], "RANDOM"),
     "CONV_3D_TRANSPOSE": "CONV3D",
     "L2_NORMALIZATION": "L2NORM",
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SEQUENCERNN",

@@ -1,27 +1,47 @@
-"""Wide integers whose quantization means nothing."""
+"""Integers whose quantization means nothing. Some converters give indices and sizes a scale too, or a scale of 0."""
 
 from dataclasses import replace
 
-from lite2onnx.model import Op, Subgraph
+from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.operators import facts
 
 
 def without_idle_scales(graph: Subgraph) -> Subgraph:
-    """Some converters give indices and sizes a scale too. LiteRT heeds one on 32 bits only in biases and sums."""
     used = {index for op in graph.ops for index in op.operands + op.outputs}
-    heeded = {index for op in graph.ops for index in _heeded(op)}
-    idle = used - heeded
+    accumulators = {index for op in graph.ops for index in _accumulators(op)}
+    factors = {index for op in graph.ops for index in _factors(op, graph)}
     tensors = list(graph.tensors)
     for index, tensor in enumerate(graph.tensors):
-        if index in idle and tensor.quantization and tensor.dtype.itemsize >= 4:
+        if tensor.quantization is None:
+            continue
+        is_wide_and_idle = tensor.dtype.itemsize >= 4 and index in used and index not in accumulators
+        is_zero_and_idle = not _has_scale(tensor) and not tensor.quantization.block_size and index not in factors
+        if is_wide_and_idle or is_zero_and_idle:
             tensors[index] = replace(tensor, quantization=None)
     return replace(graph, tensors=tuple(tensors))
 
 
-def _heeded(op: Op) -> list[int | None]:
-    """The tensors whose scales `op` may go by, however wide they are."""
+def _accumulators(op: Op) -> list[int | None]:
+    """The tensors whose scales `op` may go by even on 32 bits or more, as in biases and sums."""
     known = facts(op.name)
     if not (known.has_accumulator or op.is_custom or op.callees):
         return []
     operands = [index for position, index in enumerate(op.inputs) if position != known.shape]
     return [*operands, *op.outputs]
+
+
+def _factors(op: Op, graph: Subgraph) -> tuple[int, ...]:
+    """The operands that `op` multiplies by their scales, even by 0, because it computes on real numbers."""
+    known = facts(op.name)
+    if op.is_custom or not op.outputs or not 0 <= op.outputs[0] < len(graph.tensors):
+        return ()
+    result = graph.tensors[op.outputs[0]]
+    has_weights = known.has_weights or known.has_accumulator
+    if has_weights and result.dtype.kind == "f":
+        return op.operands
+    is_arithmetic = has_weights or (known.elementwise and not known.copies)
+    return op.operands if is_arithmetic and _has_scale(result) else ()
+
+
+def _has_scale(tensor: Tensor) -> bool:
+    return tensor.quantization is not None and bool(tensor.quantization.scale.any())

@@ -1,7 +1,7 @@
 """Tensors: their types, their constant data and their quantization."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -30,23 +30,25 @@ class TensorReader:
         self._file = file
         self._decoded: dict[tuple[int, int, str], Array] = {}
 
-    def read_all(self, tables: Sequence[Any]) -> tuple[Tensor, ...]:
+    def read_all(self, tables: Sequence[Any], computed: Collection[int]) -> tuple[Tensor, ...]:
+        """Converters leave sparsity tables on `computed` tensors too, where LiteRT does not read them."""
         # Sparse weights are weighed before any is unpacked, and blockwise scales are themselves tensors.
         tensors: list[Tensor] = []
         index = 0
         try:
-            for index, table in enumerate(tables):  # noqa: B007 - the handler names the index
-                if table.Sparsity() is not None:
+            for index, table in enumerate(tables):
+                if table.Sparsity() is not None and index not in computed:
                     self._file.count_unpacked(math.prod(_shapes(table)[0]) * _type(table)[1].itemsize)
-            for index, table in enumerate(tables):  # noqa: B007
-                tensors.append(self._read(table))
+            for index, table in enumerate(tables):
+                sparsity = None if index in computed else child(table, table.Sparsity())
+                tensors.append(self._read(table, sparsity))
             for index, table in enumerate(tables):
                 tensors[index] = _quantized(tensors[index], child(table, table.Quantization()), tensors)
         except ValueError as error:
             raise InvalidModelError(f"tensor {index} is damaged: {error}") from error
         return tuple(tensors)
 
-    def _read(self, table: Any) -> Tensor:
+    def _read(self, table: Any, sparsity: Any) -> Tensor:
         name = text(table.Name())
         type_name, dtype = _type(table)
         default_shape, shape = _shapes(table)
@@ -57,7 +59,6 @@ class TensorReader:
 
         data = None
         unsupported = ""
-        sparsity = child(table, table.Sparsity())
         if Fields.of(table).integer(_EXTERNAL_BUFFER_SLOT):
             unsupported = "weights kept in an external file"
         elif type_name == "VARIANT" and raw.size:
@@ -145,9 +146,11 @@ def _quantized(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Tensor:
         return replace(tensor, unsupported="custom or multi-axis quantization")
     scale = vector(table.ScaleAsNumpy()).astype(np.float32)
     zero_point = vector(table.ZeroPointAsNumpy()).astype(np.int64)
-    # Converters leave ranges on float tensors, and a scale of 0 on plain integers.
-    if tensor.dtype.kind not in "iu" or not scale.any():
+    if tensor.dtype.kind not in "iu" or not scale.size:  # converters leave ranges on float tensors
         return tensor
+    if not scale.any():  # on plain integers, or on weights that are all zero: `without_idle_scales` tells which
+        zeros = Quantization(np.zeros(1, np.float32), np.zeros(1, np.int64))
+        return replace(tensor, quantization=None if tensor.data is None else zeros)
     if not np.isfinite(scale).all() or (scale < 0).any():
         raise ValueError("its quantization scale is negative or not finite")
     if zero_point.size not in (1, scale.size):

@@ -9,12 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lite2onnx.errors import Malformed
+from lite2onnx.model import DType, Tensor
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.entries import entries_of
 from lite2onnx.translate.layout import natural, positive_axis, without
 from lite2onnx.translate.value import Dim, Scalarlike, Value
 
 END = np.iinfo(np.int64).max
+_LONGEST_SCAN = 32
+"""Up to this length, comparing with every entry of a table is no more work than a search."""
 
 
 class Span(NamedTuple):
@@ -25,6 +28,8 @@ class Span(NamedTuple):
 
 def product(dims: Sequence[Dim]) -> Dim:
     fixed: Dim = math.prod(dim for dim in dims if not isinstance(dim, Value))
+    if fixed == 0:
+        return 0
     return functools.reduce(operator.mul, (dim for dim in dims if isinstance(dim, Value)), fixed)
 
 
@@ -60,12 +65,56 @@ def arange(g: Builder, length: Dim) -> Value:
     return g.emit("Range", g.scalar(0), g.scalar(length), g.scalar(1))
 
 
+def as_declared(g: Builder, indices: Value, declared: Tensor) -> Value:
+    """Indices or sizes, in the type that the file gives them."""
+    if declared.dtype.kind not in "iu":
+        raise Malformed(f"its indices or sizes cannot be {declared.type_name}")
+    return g.cast(indices, declared.dtype)
+
+
+def finite_range(dtype: DType) -> tuple[float, float]:
+    if dtype.kind == "b":
+        return False, True
+    if dtype.kind == "f":
+        return float(np.finfo(dtype).min), float(np.finfo(dtype).max)
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
 def as_float(g: Builder, dim: Dim) -> Value:
     return g.cast(g.scalar(dim), np.float32)
 
 
 def where(condition: Value, a: Scalarlike, b: Scalarlike) -> Value:
     return condition.g.map("Where", condition, a, b)
+
+
+def is_wide(x: Value) -> bool:
+    """Whether it holds integers that int32 cannot."""
+    return x.dtype.kind in "iu" and not np.can_cast(x.dtype, np.int32)
+
+
+def maximum(a: Value, b: Value) -> Value:
+    """ONNX Runtime's Max, Min, Clip and Sign misorder int64 numbers that differ only in their lower halves."""
+    return where(a < b, b, a) if is_wide(a) else a.g.map("Max", a, b)
+
+
+def minimum(a: Value, b: Value) -> Value:
+    return where(b < a, b, a) if is_wide(a) else a.g.map("Min", a, b)
+
+
+def combine(op_type: str, a: Value, b: Value) -> Value:
+    """An elementwise node, or what stands in for it where ONNX Runtime gets it wrong."""
+    if op_type == "Max":
+        return maximum(a, b)
+    if op_type == "Min":
+        return minimum(a, b)
+    return a.g.map(op_type, a, b)
+
+
+def clipped(x: Value, low: float, high: float) -> Value:
+    if is_wide(x):
+        return minimum(maximum(x, x.g.const(low, x.dtype)), x.g.const(high, x.dtype))
+    return x.g.map("Clip", x, low, high)
 
 
 def sign_bit(x: Value) -> Value:
@@ -174,6 +223,19 @@ def moved_axis(x: Value, source: int, destination: int) -> Value:
     perm = list(range(x.rank))
     perm.insert(positive_axis(destination, x.rank), perm.pop(source))
     return x.transposed(perm)
+
+
+def count_up_to(g: Builder, table: Value, x: Value) -> Value:
+    """For each element of `x`, how many entries of the sorted vector `table` are not above it, as int32."""
+    length = table.shape[0]
+    if length is None or length <= _LONGEST_SCAN:
+        is_above = g.unsqueeze(x, [-1]) < table
+        return reduce(g, "ReduceSum", g.cast(~is_above, np.int32), [-1])
+    count = filled(g, x.dims(), g.const(0, np.int32))
+    for bit in reversed(range(length.bit_length())):  # a binary search
+        more = g.map("Min", count + (1 << bit), length)
+        count = where(x < take(g, table, more - 1), count, more)
+    return count
 
 
 def top_k(g: Builder, x: Value, k: Dim) -> tuple[Value, Value]:

@@ -26,6 +26,17 @@ def _slice(x: Array, starts: Array, ends: Array, axes: Array, steps: Array) -> A
     return x[tuple(index)]
 
 
+def _cumsum(x: Array, axis: Array, exclusive: int = 0, reverse: int = 0) -> Any:
+    if not -x.ndim <= axis.item() < x.ndim:
+        raise Malformed(f"axis {axis} is out of range for rank {x.ndim}")
+    direction = -1 if reverse else 1
+    terms = np.moveaxis(x, axis.item(), 0)[::direction]
+    sums = terms.cumsum(0, x.dtype)
+    if exclusive:
+        sums = np.concatenate([np.zeros_like(sums[:1]), sums[:-1]])
+    return np.moveaxis(sums[::direction], 0, axis.item())
+
+
 def _gather(x: Array, indices: Array, axis: int = 0) -> Any:
     size = x.shape[axis]
     if ((indices < -size) | (indices >= size)).any():
@@ -34,7 +45,12 @@ def _gather(x: Array, indices: Array, axis: int = 0) -> Any:
 
 
 def _reducer(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda x, axes, keepdims: function(x, tuple(axes), keepdims=bool(keepdims))
+    def fold_reduction(x: Array, axes: Any, keepdims: int) -> Any:
+        if function in (np.max, np.min) and any(x.shape[axis] == 0 for axis in axes):
+            raise Malformed("it takes the largest or smallest of nothing")
+        return function(x, tuple(axes), keepdims=bool(keepdims))
+
+    return fold_reduction
 
 
 _FOLDERS: dict[str, Callable[..., Any]] = {
@@ -45,6 +61,7 @@ _FOLDERS: dict[str, Callable[..., Any]] = {
     "Ceil": np.ceil,
     "Clip": lambda x, low=None, high=None: np.clip(x, low, high),
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
+    "CumSum": _cumsum,
     "Div": _divide,
     "Equal": np.equal,
     "Expand": lambda x, shape: np.broadcast_to(x, np.broadcast_shapes(x.shape, tuple(shape))),

@@ -108,6 +108,10 @@ def composite_translator_for(op: Op) -> Translator | None:
     return _COMPOSITES.get(op.options["name"])
 
 
+def withdraw(name: str) -> None:
+    del _TRANSLATORS[name]
+
+
 def translators() -> dict[str, Translator]:
     return dict(_TRANSLATORS)
 

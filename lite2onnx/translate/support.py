@@ -36,6 +36,16 @@ def _check_operator(op: Op, graph: Subgraph) -> None:
         raise InvalidModelError(f"{op} is malformed: {error}") from error
 
 
+def _inputs_of_unknown_rank(entry: Entry) -> Iterator[str]:
+    """Old converters mark no tensor as having a rank. Only in their files is an unmarked empty shape a scalar's."""
+    if not entry.model.marks_ranks:
+        return
+    for name, index in zip(entry.input_names, entry.graph.inputs, strict=True):
+        tensor = entry.graph.tensors[index]
+        if not tensor.shape and not tensor.has_rank and tensor.type_name not in _ONLY_INSIDE:
+            yield f"the input {name!r}, whose rank is unknown; give its shape with shapes= or --shape"
+
+
 def _problems(entry: Entry) -> Iterator[str]:
     for graph in entry.model.reachable(entry.index):
         for op in graph.ops:
@@ -44,6 +54,7 @@ def _problems(entry: Entry) -> Iterator[str]:
         for index in sorted(used.union(graph.inputs, graph.outputs)):
             if reason := graph.tensors[index].unsupported:
                 yield reason
+    yield from _inputs_of_unknown_rank(entry)
     if not entry.graph.outputs:
         yield "a graph without outputs"
     for info in entry.inputs + entry.outputs:

@@ -11,7 +11,7 @@ from lite2onnx.model import Op, Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Operands: TypeAlias = Sequence[Tensor | None]
-Values: TypeAlias = Literal["real", "stored", "untouched"]
+Values: TypeAlias = Literal["real", "stored", "bits", "untouched"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Kernel:
 
     function: Callable[..., Any]
     values: Values = "real"
-    """Whether it computes on real numbers, moves stored ones, or hands its operands on as they come."""
+    """Whether it computes on real numbers, moves stored ones, computes on stored ones, or takes them as they come."""
     broadcasts: bool = False
     """It works element by element, on operands of one type that broadcast against each other."""
     averages: bool = False
@@ -85,6 +85,10 @@ def register_kernel(name: str, kernel: Callable[..., Any]) -> None:
     if name in supported_operators():
         raise InputError(f"the operator {name} already has a reference kernel")
     _CUSTOM[name] = Kernel(kernel, takes_complex=True, from_user=True)
+
+
+def withdraw(name: str) -> None:
+    del _CUSTOM[name]
 
 
 def supported_operators() -> frozenset[str]:

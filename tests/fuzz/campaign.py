@@ -26,10 +26,12 @@ class Findings:
     """By the mutant's number."""
 
 
-def campaign(seed, count, worker=("-m", "tests.fuzz.worker"), patience=PATIENCE_SECONDS, on_fault=None):
-    findings, number = Findings(), 0
-    while number < count:
-        for result in _supervised([*worker, str(seed), str(number), str(count)], count - number, patience):
+def campaign(seed, count, worker=("-m", "tests.fuzz.worker"), patience=PATIENCE_SECONDS, on_fault=None, first=0):
+    findings = Findings()
+    number = first
+    stop = first + count
+    while number < stop:
+        for result in _supervised([*worker, str(seed), str(number), str(stop)], stop - number, patience):
             if "fault" in result:
                 findings.faults[number] = result["fault"]
                 if on_fault:
@@ -70,6 +72,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--count", type=int, default=100_000)
+    parser.add_argument("--first", type=int, default=0, metavar="NUMBER", help="to run a campaign in slices")
     parser.add_argument("--replay", type=int, metavar="NUMBER")
     arguments = parser.parse_args()
     if arguments.replay is not None:
@@ -78,7 +81,9 @@ def main():
 
         print(trial(*mutant(arguments.seed, arguments.replay)))
         return
-    findings = campaign(arguments.seed, arguments.count, on_fault=lambda *found: print(*found, flush=True))
+    findings = campaign(
+        arguments.seed, arguments.count, first=arguments.first, on_fault=lambda *found: print(*found, flush=True)
+    )
     print(f"{arguments.count:,} mutants, {len(findings.faults)} faults; {dict(findings.reached.most_common())}")
     sys.exit(bool(findings.faults))
 

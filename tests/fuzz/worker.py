@@ -7,6 +7,7 @@ import traceback
 import warnings
 
 import lite2onnx
+from lite2onnx.errors import InternalError
 from lite2onnx.reader import is_bundle, read_bundle, read_model
 from tests.fuzz.mutations import mutant, pick
 
@@ -17,8 +18,12 @@ OPTIONS = ({}, {}, {}, {"target": "cpu"}, {"layout": "nchw"}, {"dequantize": Tru
 SHARE_SUMMARIZED, SHARE_VERIFIED = 0.5, 0.3
 
 
+class Disagreement(Exception):
+    """We converted the model, the reference runs it, and the results differ."""
+
+
 def trial(data, rng):
-    """How far the mutant got. Anything but a `Lite2OnnxError` is raised."""
+    """How far the mutant got. Anything but a deliberate refusal is raised."""
     reached = "refused"
     with _ours_allowed():
         model = next(iter(read_bundle(data, LIMITS).values())) if is_bundle(data) else data
@@ -32,7 +37,9 @@ def trial(data, rng):
         reached = "converted"
         if rng.random() < SHARE_VERIFIED:
             reached = "run"
-            lite2onnx.verify(model, graph, limits=LIMITS)
+            report = lite2onnx.verify(model, graph, limits=LIMITS)
+            if not report.ok:
+                raise Disagreement(" ".join(str(report).split()))
     return reached
 
 
@@ -42,9 +49,12 @@ def _ours_allowed():
         yield
     except lite2onnx.Lite2OnnxError as error:
         cause = error
-        while cause := cause.__cause__:
+        while cause is not None:
+            if isinstance(cause, InternalError):
+                raise cause.__cause__ from None
             if isinstance(cause, MemoryError):
                 raise cause from None
+            cause = cause.__cause__
 
 
 def _judged(data, rng):
@@ -54,7 +64,7 @@ def _judged(data, rng):
         except Exception as error:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "lite2onnx" in frame.filename]
             where = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
-            return {"fault": f"{type(error).__name__}{where}: {error!s:.200}"}
+            return {"fault": f"{type(error).__name__}{where}: {error!s:.300}"}
     if caught:
         return {"fault": f"{caught[0].category.__name__} at {caught[0].filename}:{caught[0].lineno}"}
     return {"reached": reached}

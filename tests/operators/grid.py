@@ -146,7 +146,9 @@ def _describe(operand):
 
 def _is_image(operand):
     kind = operand.dtype == F32 or (isinstance(operand.dtype, Quantized) and operand.dtype.dtype in (I8, U8))
-    return operand.role == "feed" and len(operand.shape) == 4 and kind and 0 not in operand.shape
+    if operand.role != "feed" or len(operand.shape) != 4:
+        return False
+    return kind and 0 not in operand.shape and not isinstance(operand.shape[3], Open)
 
 
 def _variants(operands, first):

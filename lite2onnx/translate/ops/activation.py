@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import reduce
+from lite2onnx.translate.arrays import clipped, reduce
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.tensors import activate
@@ -27,7 +29,22 @@ def relu_n1_to_1(g: Builder, x: Value) -> Value:
 
 @translates("RELU_0_TO_1")
 def relu_0_to_1(g: Builder, x: Value) -> Value:
-    return g.map("Clip", x, 0, 1)
+    return clipped(x, 0, 1)
+
+
+@translates("HARD_SWISH")
+def hard_swish(g: Builder, x: Value) -> Value:
+    if x.dtype == np.float64:  # HardSwish has no kernel for it
+        return x * clipped(x + 3, 0, 6) / 6
+    return g.map("HardSwish", x)
+
+
+@translates("LOGISTIC")
+def logistic(g: Builder, x: Value, *, exact_tail: bool = False) -> Value:
+    """Sigmoid is right only to about 1e-7, which is all of its value below -16. A pass says where that matters."""
+    if exact_tail:
+        return g.map("Reciprocal", g.map("Exp", -x) + 1)
+    return g.map("Sigmoid", x)
 
 
 @translates("LEAKY_RELU")

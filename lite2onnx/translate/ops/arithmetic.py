@@ -7,9 +7,11 @@ import operator
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import reduce, sign_bit, where
+from lite2onnx.translate.arrays import clipped, count_up_to, is_wide, maximum, minimum, sign_bit, where
 from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.registry import Kind, translates
+from lite2onnx.translate.ops import integers
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Complex, Value
 
 
@@ -19,26 +21,66 @@ def _unary(name: str, op_type: str) -> None:
         return g.map(op_type, x)
 
 
-def _binary(name: str, op_type: str, kind: Kind = "computes") -> None:
-    @translates(name, kind=kind)
+def _binary(name: str, op_type: str) -> None:
+    @translates(name)
     def binary(g: Builder, a: Value, b: Value) -> Value:
         return g.map(op_type, a, b)
 
 
-for _name in ("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "LOG", "NEG", "ROUND", "SIGN", "SIN", "SQRT", "TANH"):
+for _name in ("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "NEG", "ROUND", "SIN", "SQRT", "TANH"):
     _unary(_name, _name.title())
-_unary("HARD_SWISH", "HardSwish")
 _unary("LOGICAL_NOT", "Not")
-_unary("LOGISTIC", "Sigmoid")
 
-for _name in ("ADD", "DIV", "EQUAL", "GREATER", "LESS", "POW", "SUB"):
+for _name in ("ADD", "EQUAL", "GREATER", "LESS", "SUB"):
     _binary(_name, _name.title())
 _binary("GREATER_EQUAL", "GreaterOrEqual")
 _binary("LESS_EQUAL", "LessOrEqual")
 _binary("LOGICAL_AND", "And")
 _binary("LOGICAL_OR", "Or")
-_binary("MAXIMUM", "Max", "copies")
-_binary("MINIMUM", "Min", "copies")
+
+
+@translates("MAXIMUM", kind="copies")
+def maximum_(g: Builder, a: Value, b: Value) -> Value:
+    return maximum(a, b)
+
+
+@translates("MINIMUM", kind="copies")
+def minimum_(g: Builder, a: Value, b: Value) -> Value:
+    return minimum(a, b)
+
+
+@translates("SIGN")
+def sign(g: Builder, x: Value) -> Value:
+    return clipped(x, -1 if x.dtype.kind == "i" else 0, 1) if is_wide(x) else g.map("Sign", x)
+
+
+@translates("LOG")
+def log(g: Builder, x: Value, *, site: Site) -> Value:
+    if site.outputs[0].quantization:
+        x = g.map("Relu", x)  # LiteRT's table gives a negative number the lowest result
+    return g.map("Log", x)
+
+
+@translates("DIV")
+def div(g: Builder, a: Value, b: Value, *, site: Site) -> Value:
+    if a.dtype.kind != "f":
+        return integers.divide(g, a, b)
+    return _without_nan(a / b, site)
+
+
+@translates("POW")
+def pow_(g: Builder, base: Value, exponent: Value, *, site: Site) -> Value:
+    if base.dtype.kind != "f":
+        return integers.power(g, base, exponent)
+    return _without_nan(g.map("Pow", base, exponent), site)
+
+
+def _without_nan(y: Value, site: Site) -> Value:
+    """QuantizeLinear takes NaN to the lowest step. Wider types are rounded by a Cast, which leaves it undefined."""
+    result = site.outputs[0]
+    if result.quantization and result.dtype.itemsize > 1:
+        return where(y.equals(y), y, -math.inf)
+    return y
 
 
 @translates("MUL")
@@ -79,13 +121,13 @@ def rsqrt(g: Builder, x: Value) -> Value:
 def floor_div(g: Builder, a: Value, b: Value) -> Value:
     if a.dtype.kind == "f":
         return g.map("Floor", a / b)
-    return g.cast(g.cast(a, np.int64) // g.cast(b, np.int64), a.dtype)
+    return integers.floor_divide(g, a, b)
 
 
 @translates("FLOOR_MOD")
 def floor_mod(g: Builder, a: Value, b: Value) -> Value:
     if a.dtype.kind != "f":
-        return a % b
+        return integers.modulo(g, a, b)
     remainder = g.map("Mod", a, b, fmod=1)
     signs_differ = ((remainder < 0) & (b > 0)) | ((remainder > 0) & (b < 0))
     return where(signs_differ, remainder + b, remainder)
@@ -112,6 +154,8 @@ def select(g: Builder, condition: Value, a: Value, b: Value) -> Value:
 
 @translates("BUCKETIZE")
 def bucketize(g: Builder, x: Value, *, boundaries: tuple[float, ...]) -> Value:
-    x = x if x.dtype == np.float64 else g.cast(x, np.float32)
-    below = g.unsqueeze(x, [-1]) < g.const(boundaries, x.dtype)
-    return reduce(g, "ReduceSum", g.cast(~below, np.int32), [-1])
+    if list(boundaries) != sorted(boundaries):
+        raise Malformed("its boundaries are not sorted")
+    if x.dtype != np.float64:
+        x = g.cast(x, np.float32)
+    return count_up_to(g, g.const(boundaries, x.dtype), x)

@@ -4,7 +4,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, DType
-from lite2onnx.translate.arrays import pick, reduce, sign_bit, take, where
+from lite2onnx.translate.arrays import clipped, pick, reduce, sign_bit, take, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
@@ -25,7 +25,7 @@ def bitwise_xor(g: Builder, a: Value, b: Value) -> Value:
 @translates("RIGHT_SHIFT", kind="bits")
 def right_shift(g: Builder, x: Value, shift: Value) -> Value:
     width = 8 * x.dtype.itemsize
-    divisor = take(g, g.const(_powers_of_two(width)), g.map("Clip", g.cast(shift, np.int64), 0, width - 1))
+    divisor = take(g, g.const(_powers_of_two(width)), clipped(g.cast(shift, np.int64), 0, width - 1))
     return g.cast(g.cast(x, np.int64) // divisor, x.dtype)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import Span, padded, sliced
+from lite2onnx.model import Tensor
+from lite2onnx.translate.arrays import Span, arange, padded, sliced, take
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import channels_first
 from lite2onnx.translate.ops.window import Margins, check_positive, margin, margins, with_pads
@@ -32,6 +33,12 @@ def depthwise_conv_2d(
     del depth_multiplier  # LiteRT takes it from the shapes, and old files have it wrong
     strides = (stride_h, stride_w)
     dilations = (dilation_h_factor, dilation_w_factor)
+    if kernel.fixed(0) != 1:
+        raise Malformed(f"its kernel has the shape {list(kernel.shape)}")
+    if x.shape[3] is None:
+        # ONNX needs the number of groups now, so each filter gets its own copy of the channel that it reads.
+        filters = kernel.fixed(3)
+        x = take(g, x, arange(g, filters) * x.dim(3) / filters, 3)
     return _conv(g, site, x, kernel.transposed((3, 0, 1, 2)), bias, padding, strides, dilations, leading_pad)
 
 
@@ -74,16 +81,26 @@ def _conv(
     window = [kernel.fixed(axis) for axis in range(2, kernel.rank)]
     order = channels_first(kernel.rank)
     pairs = margins(x, padding, window, strides, dilations)
-    declared = site.inputs[0]
-    channels = x.shape[-1] or (declared and declared.shape[-1]) or kernel.fixed(1)
-    groups, spare = divmod(channels, kernel.fixed(1) or 1)
-    if spare or not kernel.fixed(1) or kernel.fixed(0) % groups:
+    depth = kernel.fixed(1)
+    if not depth:
+        raise Malformed("its kernel has no channels")
+    channels = x.shape[-1]
+    if channels is None:
+        channels = _likely_channels(site.inputs[0], depth)
+    groups, spare = divmod(channels, depth)
+    if spare or not groups or kernel.fixed(0) % groups:
         raise Malformed(f"its kernel does not fit an input of {channels} channels")
     x, pads = with_pads(g, x, leading_pad or pairs)
     return g.emit(
         "Conv", x.transposed(order), kernel, _checked_bias(g, bias, kernel.fixed(0)), order=order,
         kernel_shape=window, pads=pads, strides=strides, dilations=dilations, group=groups,
     )  # fmt: skip
+
+
+def _likely_channels(declared: Tensor | None, depth: int) -> int:
+    """For an open number of channels: the file's default if that makes whole groups, or else one group."""
+    default = declared.default_shape[-1] if declared and declared.default_shape else 0
+    return default if default and default % depth == 0 else depth
 
 
 def _checked_bias(g: Builder, bias: Value | None, channels: int) -> Value | None:

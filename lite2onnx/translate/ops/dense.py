@@ -1,7 +1,7 @@
 """Matrix products."""
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.translate.arrays import moved_axis
+from lite2onnx.translate.arrays import moved_axis, product
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.value import Value
@@ -24,6 +24,8 @@ def fully_connected(
 def _as_rows(g: Builder, x: Value, depth: int | Value) -> Value:
     if x.rank == 2 and x.shape[1] == depth:
         return x
+    if depth == 0:  # then the number of rows does not follow from the size
+        return g.reshape(x, [product(x.dims()[:-1]), 0])
     return g.reshape(x, [-1, depth])
 
 

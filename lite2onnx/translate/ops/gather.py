@@ -3,7 +3,7 @@
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import arange, moved_axis, reduce, take, where
+from lite2onnx.translate.arrays import arange, count_up_to, moved_axis, take, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import positive_axis
 from lite2onnx.translate.registry import translates
@@ -29,6 +29,8 @@ def gather(g: Builder, x: Value, indices: Value, *, axis: int, batch_dims: int) 
 
 @translates("GATHER_ND", kind="copies")
 def gather_nd(g: Builder, x: Value, indices: Value) -> Value:
+    if indices.fixed(-1) > x.rank:
+        raise Malformed(f"{indices.fixed(-1)} coordinates are too many for rank {x.rank}")
     shape = (*indices.shape[:-1], *x.shape[indices.fixed(-1) :])
     return g.emit("GatherND", x, g.cast(indices, np.int64), shape=shape)
 
@@ -38,11 +40,12 @@ def embedding_lookup(g: Builder, ids: Value, table: Value) -> Value:
     return take(g, table, ids)
 
 
-@translates("HASHTABLE_LOOKUP")
+@translates("HASHTABLE_LOOKUP", kind="bits")
 def hashtable_lookup(g: Builder, wanted: Value, keys: Value, table: Value) -> tuple[Value, Value]:
-    matches = g.cast(g.unsqueeze(wanted, [1]).equals(keys), np.int32)
-    found = reduce(g, "ReduceMax", matches, [1]) > 0
-    rows = take(g, table, g.emit("ArgMax", matches, axis=1, keepdims=0))
+    """The keys are sorted."""
+    place = g.map("Max", count_up_to(g, keys, wanted) - 1, 0)
+    found = take(g, keys, place).equals(wanted)
+    rows = take(g, table, place)
     return where(g.unsqueeze(found, range(1, rows.rank)), rows, 0), g.cast(found, np.uint8)
 
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.translate.arrays import arange, filled, larger, per_axis, reduce, take
+from lite2onnx.translate.arrays import arange, combine, filled, larger, per_axis, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import NCHW
+from lite2onnx.translate.ops import integers
 from lite2onnx.translate.ops.window import are_fixed, check_positive, margins, with_pads
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.value import Value
@@ -81,5 +82,5 @@ def reduce_window(
     for axis, (taps, stride, dilation) in enumerate(steps):
         count = larger((x.dim(axis) - (taps - 1) * dilation - 1) // stride + 1, 0)
         positions = g.unsqueeze(arange(g, count) * stride, [1]) + arange(g, taps) * dilation
-        x = reduce(g, reducer, take(g, x, positions, axis), [axis + 1])
-    return g.cast(g.map(combiner, x, initial), dtype)
+        x = integers.reduce(g, reducer, take(g, x, positions, axis), [axis + 1])
+    return g.cast(combine(combiner, x, initial), dtype)

@@ -90,8 +90,9 @@ def _diagonal(g: Builder, rows: int | Value, columns: int | Value) -> Value:
     return g.unsqueeze(arange(g, rows), [1]).equals(arange(g, columns))
 
 
-@translates("MATRIX_DIAG", kind="copies")
+@translates("MATRIX_DIAG", kind="bits")
 def matrix_diag(g: Builder, diagonal: Value) -> Value:
+    """LiteRT stores a 0 off the diagonal, whatever the zero point."""
     return where(_diagonal(g, diagonal.dim(-1), diagonal.dim(-1)), g.unsqueeze(diagonal, [-1]), 0)
 
 

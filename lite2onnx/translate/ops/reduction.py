@@ -1,32 +1,65 @@
 """Reductions, running sums and sorting."""
 
+import functools
+import math
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.translate import qdq
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import product, reduce, top_k
+from lite2onnx.translate.arrays import as_declared, filled, finite_range, larger, product, reduce, top_k, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import NCHW, without
-from lite2onnx.translate.registry import Kind, translates
+from lite2onnx.translate.ops import integers
+from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.value import Dim, Value
 
 
 def _axes(x: Value, axes: Value) -> list[int]:
     return sorted({x.order[x.axis(axis)] for axis in axes.ints()}) if x.rank else []
 
 
-def _reduction(name: str, op_type: str, kind: Kind = "computes") -> None:
-    @translates(name, kind=kind)
+def _count(x: Value, axes: Sequence[int]) -> Dim:
+    """How many elements go into each result."""
+    return product([x.dim(axis) for axis in axes])
+
+
+def _unless_empty(
+    g: Builder, x: Value, axes: Sequence[int], keep_dims: bool, reduced: Callable[[], Value], of_nothing: float
+) -> Value:
+    """`reduced()`, or `of_nothing` where there are no elements to reduce: LiteRT and ONNX differ on that."""
+    count = _count(x, axes)
+    if isinstance(count, Value):
+        return where(count.equals(0), of_nothing, reduced())
+    if count:
+        return reduced()
+    dims = [1 if axis in axes else x.dim(axis) for axis in range(x.rank) if keep_dims or axis not in axes]
+    return filled(g, dims, g.const(of_nothing, x.dtype))
+
+
+def _total(name: str, op_type: str) -> None:
+    @translates(name)
     @any_axes(1)
-    def reduction(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
-        return reduce(g, op_type, x, _axes(x, axes), keep_dims)
+    def total(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
+        return integers.reduce(g, op_type, x, _axes(x, axes), keep_dims)
 
 
-_reduction("SUM", "ReduceSum")
-_reduction("REDUCE_PROD", "ReduceProd")
-_reduction("REDUCE_MAX", "ReduceMax", "copies")
-_reduction("REDUCE_MIN", "ReduceMin", "copies")
+def _extreme(name: str, op_type: str, end: int) -> None:
+    @translates(name, kind="copies")
+    @any_axes(1)
+    def extreme(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
+        over = _axes(x, axes)
+        reduced = functools.partial(integers.reduce, g, op_type, x, over, keep_dims)
+        return _unless_empty(g, x, over, keep_dims, reduced, finite_range(x.dtype)[end])
+
+
+_total("SUM", "ReduceSum")
+_total("REDUCE_PROD", "ReduceProd")
+_extreme("REDUCE_MAX", "ReduceMax", 0)
+_extreme("REDUCE_MIN", "ReduceMin", 1)
 
 
 def _any(g: Builder, x: Value, axes: Value, keep_dims: bool) -> Value:
@@ -47,16 +80,19 @@ def reduce_all(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
 
 @translates("MEAN")
 @any_axes(1)
-def mean(g: Builder, x: Value, axes: Value, *, keep_dims: bool) -> Value:
+def mean(g: Builder, x: Value, axes: Value, *, keep_dims: bool, site: Site) -> Value:
     over = _axes(x, axes)
     if x.dtype.kind != "f":
-        total = reduce(g, "ReduceSum", g.cast(x, np.int64), over, keep_dims)
-        return g.cast(total / product([x.dim(axis) for axis in over]), x.dtype)
-    if over == [1, 2] and x.order == NCHW:
+        total = integers.reduce(g, "ReduceSum", g.cast(x, np.int64), over, keep_dims)
+        return g.cast(total / larger(_count(x, over), 1), x.dtype)
+    if over == [1, 2] and x.order == NCHW and 0 not in x.shape:
         # Unlike ReduceMean, this has an integer kernel and stays in the CPU's blocked layout.
         pooled = g.emit("GlobalAveragePool", x.as_stored, order=NCHW)
         return pooled if keep_dims else g.squeeze(pooled, over)
-    return reduce(g, "ReduceMean", x, over, keep_dims)
+    of_nothing = math.nan
+    if grid := site.outputs[0].quantization:  # LiteRT stores a 0
+        of_nothing = float(-grid.zero_point.flat[0] * grid.scale.flat[0])
+    return _unless_empty(g, x, over, keep_dims, lambda: reduce(g, "ReduceMean", x, over, keep_dims), of_nothing)
 
 
 def _arg_reduction(name: str, op_type: str) -> None:
@@ -67,7 +103,7 @@ def _arg_reduction(name: str, op_type: str) -> None:
         (over,) = _axes(x, axis)
         ranked = qdq.integers(x) if x.encoding and x.encoding.per_tensor else x
         index = g.emit(op_type, ranked.as_stored, axis=x.axis(over), keepdims=0, order=without(x.order, [over]))
-        return g.cast(index, site.outputs[0].dtype)
+        return as_declared(g, index, site.outputs[0])
 
 
 _arg_reduction("ARG_MAX", "ArgMax")
@@ -86,10 +122,12 @@ def cumsum(g: Builder, x: Value, axis: Value, *, exclusive: bool, reverse: bool)
 @translates("TOPK_V2", kind="copies")
 def topk_v2(g: Builder, x: Value, k: Value, *, site: Site) -> tuple[Value, Value]:
     values, indices = top_k(g, x, *g.elements(k))
-    return values, g.cast(indices, site.outputs[1].dtype)
+    return values, as_declared(g, indices, site.outputs[1])
 
 
 @translates("UNIQUE", kind="copies")
 def unique(g: Builder, x: Value, *, idx_out_type: str) -> tuple[Value, Value]:
+    if idx_out_type not in ("INT32", "INT64"):
+        raise Malformed(f"its indices cannot be {idx_out_type}")
     values, _, positions = g.emit_many("Unique", x, shapes=[(None,), (None,), x.shape], sorted=0)
     return values, g.cast(positions, idx_out_type.lower())

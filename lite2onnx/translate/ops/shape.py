@@ -4,7 +4,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import concat, filled, per_axis, where
+from lite2onnx.translate.arrays import END, arange, as_declared, concat, filled, larger, per_axis, product, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import unit_axes
 from lite2onnx.translate.registry import translates
@@ -15,9 +15,16 @@ from lite2onnx.translate.value import Complex, Value
 @translates("RESHAPE", kind="copies")
 def reshape(g: Builder, x: Value, shape: Value | None = None, *, new_shape: tuple[int, ...]) -> Value:
     if shape is not None and shape.rank == 1 and shape.dtype.kind == "i":
-        return g.reshape(x, g.elements(shape))
-    # Old converters write a scalar's shape as [0].
-    return g.reshape(x, [] if new_shape == (0,) else new_shape)
+        dims = g.elements(shape)
+    else:
+        dims = [] if new_shape == (0,) else list(new_shape)  # old converters write a scalar's shape as [0]
+    if any(size is not None and size < -1 for size in known(dims)) or known(dims).count(-1) > 1:
+        raise Malformed(f"{list(known(dims))} is not a shape")
+    if 0 in known(dims) and -1 in known(dims):
+        # LiteRT leaves the empty axes out of both products.
+        total = product([larger(size, 1) for size in x.dims()])
+        dims[known(dims).index(-1)] = total // product([larger(size, 1) for size in dims])
+    return g.reshape(x, dims)
 
 
 @translates("SQUEEZE", kind="copies")
@@ -40,7 +47,7 @@ def shape(g: Builder, x: Value | Complex, *, out_type: str, site: Site) -> Value
     del out_type  # it repeats the result's type
     if isinstance(x, Complex):
         x = x.real
-    return g.cast(g.vector(x.dims()), site.outputs[0].dtype)
+    return as_declared(g, g.vector(x.dims()), site.outputs[0])
 
 
 @translates("RANK")
@@ -76,7 +83,15 @@ def broadcast_args(g: Builder, a: Value, b: Value) -> Value:
 def range_(g: Builder, start: Value, limit: Value, delta: Value) -> Value:
     if delta.is_constant and not delta.array.all():
         raise Malformed("its step is zero")
-    return g.emit("Range", *(g.reshape(x, []) for x in (start, limit, delta)))
+    start, limit, delta = (g.reshape(x, []) for x in (start, limit, delta))
+    if start.dtype.kind != "f":
+        return g.emit("Range", start, limit, delta)
+    # ONNX counts in float64, where 0.3 / 0.1 of float32 is above 3. And LiteRT adds step by step.
+    count = g.map("Ceil", (limit - start) / delta)
+    if count.is_constant and not 0 <= count.array < END:
+        raise Malformed("its steps do not lead from its start to its limit")
+    (length,) = g.elements(g.cast(count, np.int64))
+    return g.emit("CumSum", where(arange(g, length).equals(0), start, delta), g.scalar(0))
 
 
 @translates("TILE", kind="copies")

@@ -25,6 +25,9 @@ from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Dim, Value
 
+_LARGEST_STOP = np.iinfo(np.int32).max - 1
+"""ONNX Runtime takes the next number to mean "to the end", in whichever direction the slice runs."""
+
 
 @translates("CONCATENATION")
 def concatenation(g: Builder, *parts: Value, axis: int) -> Value:
@@ -69,10 +72,15 @@ def _check_count(site: Site, count: int) -> None:
         raise Malformed(f"it makes {count} parts, and the file lists {len(site.outputs)}")
 
 
+def _either(condition: Value | bool, if_true: Dim, if_false: Dim) -> Dim:
+    if isinstance(condition, Value):
+        return where(condition, condition.g.scalar(if_true), condition.g.scalar(if_false))
+    return if_true if condition else if_false
+
+
 def _unless_minus_one(size: Dim, usually: Dim, otherwise: Dim) -> Dim:
-    if isinstance(size, Value):
-        return where(size.equals(-1), size.g.scalar(otherwise), size.g.scalar(usually))
-    return otherwise if size == -1 else usually
+    is_minus_one = size.equals(-1) if isinstance(size, Value) else size == -1
+    return _either(is_minus_one, otherwise, usually)
 
 
 @translates("SLICE", kind="copies")
@@ -109,14 +117,14 @@ def strided_slice(
             continue
         start = None if begin_mask >> i & 1 else starts[i]
         if shrink_axis_mask >> i & 1:
-            index = _from_the_front(start, x, axis)
+            index = 0 if start is None else _from_the_front(start, x, axis)
             spans[axis] = Span(index, index + 1)
             shrunk.append(axis)
             continue
         stop = None if end_mask >> i & 1 else stops[i]
         if offset and stop is not None:
-            stop = _from_the_front(start, x, axis) + stop
-        spans[axis] = _span(g, x.shape[axis], start, stop, steps[i])
+            stop = _first_index(x, axis, start, steps[i]) + stop
+        spans[axis] = _span(x, axis, start, stop, steps[i])
     return g.squeeze(sliced(g, x, spans), shrunk)
 
 
@@ -124,28 +132,37 @@ def _set_bits(mask: int, count: int) -> list[int]:
     return [position for position in range(count) if mask >> position & 1]
 
 
-def _from_the_front(index: Dim | None, x: Value, axis: int) -> Dim:
-    if index is None:
-        return 0
-    if isinstance(index, Value):
-        return where(index < 0, index + x.dim(axis), index)
-    return index + x.dim(axis) if index < 0 else index
+def _from_the_front(index: Dim, x: Value, axis: int) -> Dim:
+    if isinstance(index, int) and index >= 0:
+        return index
+    return _either(index < 0, index + x.dim(axis), index)
 
 
-def _span(g: Builder, size: int | None, start: Dim | None, stop: Dim | None, step: Dim) -> Span:
-    """Python's slice, with the ends that it leaves out written in."""
-    front: Dim
-    back: Dim
-    if isinstance(step, Value):
-        front = where(step > 0, g.scalar(0), -1)
-        back = where(step > 0, g.scalar(END), -END)
-    elif step == 0:
+def _first_index(x: Value, axis: int, start: Dim | None, step: Dim) -> Dim:
+    """Where a slice begins: at most one place outside the axis, on the side that it moves towards."""
+    lowest = _either(step > 0, 0, -1)
+    highest = x.dim(axis) + lowest
+    if start is None:
+        return _either(step > 0, lowest, highest)
+    return smaller(larger(_from_the_front(start, x, axis), lowest), highest)
+
+
+def _span(x: Value, axis: int, start: Dim | None, stop: Dim | None, step: Dim) -> Span:
+    """Python's slice, as ONNX's Slice takes it."""
+    if known([step]) == (0,):
         raise Malformed("a stride is zero")
-    elif step < 0 and size is not None and isinstance(start, int) and start < -size:
-        return Span(0, 0)  # ONNX would start at the first element
-    else:
-        front, back = (0, END) if step > 0 else (-1, -END)
-    return Span(front if start is None else start, back if stop is None else stop, step)
+    forwards = step > 0
+    if stop is None:
+        stop = _either(forwards, END, -END)
+    elif forwards is not True:
+        stop = smaller(stop, _LARGEST_STOP)
+    if start is None:
+        return Span(_either(forwards, 0, -1), stop, step)
+    if forwards is not True and not (isinstance(start, int) and start >= -1):
+        # Backwards from before the axis there is nothing, where ONNX would start at the first element.
+        stop = _either(forwards, stop, _either(start + x.dim(axis) < 0, 0, stop))
+        start = _either(forwards, start, larger(start, -larger(x.dim(axis), 1)))
+    return Span(start, stop, step)
 
 
 @translates("REVERSE_V2", kind="copies")

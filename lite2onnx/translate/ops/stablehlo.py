@@ -4,7 +4,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Subgraph
-from lite2onnx.translate.arrays import reduce, take
+from lite2onnx.translate.arrays import clipped, combine, reduce, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import ACTIVATION, translates
 from lite2onnx.translate.site import Site
@@ -51,7 +51,8 @@ def _elementwise(name: str) -> None:
     @translates(name)
     def elementwise(g: Builder, a: Value, b: Value, *, site: Site) -> Value:
         refuse_quantized(site)
-        return g.map((_LOGIC if a.dtype == np.bool_ else _ARITHMETIC)[name], a, b)
+        op_types = _LOGIC if a.dtype == np.bool_ else _ARITHMETIC
+        return combine(op_types[name], a, b)
 
 
 for _name in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"):
@@ -91,4 +92,4 @@ def shift_left(g: Builder, x: Value, shift: Value, *, site: Site) -> Value:
     wide, shift = _as_int64(g, x, shift)
     # The last factor, which -1 picks too, is for shifts that leave no bit.
     factors = np.append(1 << np.arange(width, dtype=np.int64), 0)
-    return g.cast(wide * take(g, g.const(factors), g.map("Clip", shift, -1, width)), x.dtype)
+    return g.cast(wide * take(g, g.const(factors), clipped(shift, -1, width)), x.dtype)

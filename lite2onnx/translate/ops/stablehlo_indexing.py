@@ -5,10 +5,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import END, Span, arange, concat, filled, pick, product, sliced, take, top_k, where
+from lite2onnx.translate.arrays import (
+    END,
+    Span,
+    arange,
+    combine,
+    concat,
+    filled,
+    pick,
+    product,
+    sliced,
+    take,
+    top_k,
+    where,
+)
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Driver
 from lite2onnx.translate.layout import inverse
+from lite2onnx.translate.ops.scatter import scatter_combining
 from lite2onnx.translate.ops.stablehlo import combiner_of, refuse_quantized
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
@@ -123,15 +137,11 @@ def scatter(
 
 def _combined(g: Builder, flat: Value, positions: Value, updates: Value, combiner: str | None) -> Value:
     if combiner in ("Add", "Mul"):
-        dtype = np.dtype(np.float32) if flat.dtype == np.float16 else flat.dtype  # it has no float16 arithmetic
-        y = g.emit(
-            "ScatterElements", g.cast(flat, dtype), positions, g.cast(updates, dtype), reduction=combiner.lower()
-        )
-        return g.cast(y, flat.dtype)
+        return scatter_combining(g, flat, positions, updates, combiner.lower())
     if combiner:
         # Scatters learn max and min only in opset 18. So sort the updates, and keep each position's first.
         _, ranking = top_k(g, updates, updates.dim(0))
         ranking = ranking if combiner == "Max" else sliced(g, ranking, {0: Span(-1, -END, -1)})
         positions, first = g.emit_many("Unique", take(g, positions, ranking), shapes=[(None,), (None,)])
-        updates = g.map(combiner, take(g, flat, positions), take(g, updates, take(g, ranking, first)))
+        updates = combine(combiner, take(g, flat, positions), take(g, updates, take(g, ranking, first)))
     return g.emit("ScatterElements", flat, positions, updates)

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import END, Span, arange, larger, padded, reduce, sliced, take
+from lite2onnx.translate.arrays import END, Span, arange, combine, larger, padded, sliced, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Driver
+from lite2onnx.translate.ops import integers
 from lite2onnx.translate.ops.slicing import dilate
 from lite2onnx.translate.ops.stablehlo import combiner_of, refuse_quantized
 from lite2onnx.translate.registry import translates
@@ -102,7 +103,7 @@ def reduce_window(
     y = _pooled(g, x, windows, combiner) if may_pool else None
     if y is None:
         y = _gathered(g, x, windows, combiner, initial)
-    return y if is_neutral else g.map(combiner, y, initial)
+    return y if is_neutral else combine(combiner, y, initial)
 
 
 def _pooled(g: Builder, x: Value, windows: Sequence[_Window], combiner: str) -> Value | None:
@@ -131,5 +132,5 @@ def _gathered(g: Builder, x: Value, windows: Sequence[_Window], combiner: str, i
             continue
         starts = arange(g, larger((x.dim(axis) - window.extent) // window.stride + 1, 0)) * window.stride
         under = take(g, x, g.unsqueeze(starts, [1]) + arange(g, window.taps) * window.dilation, axis)
-        x = reduce(g, _REDUCERS[combiner], under, [axis + 1])
+        x = integers.reduce(g, _REDUCERS[combiner], under, [axis + 1])
     return x

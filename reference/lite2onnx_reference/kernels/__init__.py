@@ -3,6 +3,7 @@
 from lite2onnx_reference.kernels import (  # noqa: F401
     activations,
     arithmetic,
+    audio,
     casting,
     control,
     convolution,
@@ -10,6 +11,7 @@ from lite2onnx_reference.kernels import (  # noqa: F401
     dense,
     detection,
     indexing,
+    lists,
     lstm,
     mediapipe,
     normalization,

@@ -43,7 +43,7 @@ kernel("MUL", broadcasts=True, takes_complex=True)(_binary(np.multiply))
 kernel("ATAN2", broadcasts=True)(_binary(np.arctan2))
 kernel("MAXIMUM", broadcasts=True, values="stored")(_binary(np.maximum))
 kernel("MINIMUM", broadcasts=True, values="stored")(_binary(np.minimum))
-kernel("BITWISE_XOR", broadcasts=True, values="stored")(_binary(np.bitwise_xor))
+kernel("BITWISE_XOR", broadcasts=True, values="bits")(_binary(np.bitwise_xor))
 kernel("EQUAL", broadcasts=True)(_binary(np.equal))
 kernel("NOT_EQUAL", broadcasts=True)(_binary(np.not_equal))
 kernel("GREATER", broadcasts=True)(_binary(np.greater))
@@ -80,7 +80,9 @@ def div(a: Array, b: Array) -> Array:
     if a.dtype.kind not in "iu":
         return a / b
     require(b.all(), "division by zero")
-    return np.asarray((a - np.fmod(a, b)) // b)  # towards zero
+    quotient = (a - np.fmod(a, b)) // b  # towards zero
+    bounds = np.iinfo(a.dtype)
+    return np.where((a == bounds.min) & (a < 0) & (b == -1), a.dtype.type(bounds.max), quotient)
 
 
 @kernel("FLOOR_DIV", broadcasts=True)
@@ -103,7 +105,7 @@ def power(base: Array, exponent: Array) -> Array:
     return np.power(base, exponent)
 
 
-@kernel("RIGHT_SHIFT", broadcasts=True, values="stored")
+@kernel("RIGHT_SHIFT", broadcasts=True, values="bits")
 def right_shift(x: Array, bits: Array) -> Array:
     return np.asarray(x >> np.clip(bits, 0, 8 * x.itemsize - 1))
 

@@ -37,7 +37,7 @@ def cast(x: Array, *, call: Call) -> Array:
     return np.where(wide < bounds.max, truncated, dtype.type(bounds.max))
 
 
-@kernel("BITCAST", values="stored")
+@kernel("BITCAST", values="bits")
 def bitcast(x: Array, *, call: Call) -> Array:
     """A narrower type adds a last axis, and a wider one consumes it."""
     dtype = call.result().dtype

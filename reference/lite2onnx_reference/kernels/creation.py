@@ -49,7 +49,7 @@ def one_hot(indices: Array, depth: Array, on: Array, off: Array, *, call: Call, 
     return np.moveaxis(rows, -1, axis_of(axis, rows.ndim))
 
 
-@kernel("MATRIX_DIAG", values="stored")
+@kernel("MATRIX_DIAG", values="bits")
 def matrix_diag(diagonal: Array, *, call: Call) -> Array:
     return matrix_set_diag(call.full((*diagonal.shape, diagonal.shape[-1]), 0, diagonal.dtype), diagonal)
 

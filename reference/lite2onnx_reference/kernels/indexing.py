@@ -47,7 +47,7 @@ def gather_nd(x: Array, indices: Array, *, call: Call) -> Array:
     return np.broadcast_to(x[_coordinates(indices, x.shape)], shape)
 
 
-@kernel("SCATTER_ND", values="stored")
+@kernel("SCATTER_ND", values="bits")
 def scatter_nd(indices: Array, updates: Array, shape: Array, *, call: Call) -> Array:
     """Updates to one place add up."""
     y = call.full(integers(shape), 0, updates.dtype)
@@ -86,7 +86,7 @@ def embedding_lookup(ids: Array, table: Array, *, call: Call) -> Array:
     return gather(table, ids, call=call, axis=0, batch_dims=0)
 
 
-@kernel("HASHTABLE_LOOKUP", values="stored")
+@kernel("HASHTABLE_LOOKUP", values="bits")
 def hashtable_lookup(wanted: Array, keys: Array, values: Array, *, call: Call) -> tuple[Array, Array]:
     """The rows of the keys that are found, zeros for the others, and which were found. Keys are sorted."""
     require(keys.shape == values.shape[:1], f"{list(keys.shape)} keys do not fit {list(values.shape)} values")

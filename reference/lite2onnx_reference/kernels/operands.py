@@ -3,7 +3,7 @@
 import numpy as np
 
 from lite2onnx.model import Array
-from lite2onnx_reference.call import require
+from lite2onnx_reference.call import Call, require
 
 _MAX_RANK = 64
 
@@ -57,6 +57,12 @@ def extremes(x: Array) -> tuple[float, float]:
     if x.dtype.kind == "f":
         return float(np.finfo(x.dtype).min), float(np.finfo(x.dtype).max)
     return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+
+
+def result_extremes(x: Array, call: Call) -> tuple[float, float]:
+    """Those of the result, since float16 arrives as float32."""
+    dtype = call.result().dtype
+    return extremes(np.empty(0, dtype) if dtype == np.float16 else x)
 
 
 def along(axis: int, index: slice) -> tuple[slice, ...]:

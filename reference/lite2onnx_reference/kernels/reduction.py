@@ -6,7 +6,7 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels.operands import along, axis_of, extremes, integer, integers
+from lite2onnx_reference.kernels.operands import along, axis_of, integer, integers, result_extremes
 from lite2onnx_reference.registry import kernel
 
 
@@ -25,9 +25,11 @@ def reduce_sum(x: Array, axes: Array, *, keep_dims: bool) -> Array:
 
 
 @kernel("MEAN")
-def mean(x: Array, axes: Array, *, keep_dims: bool) -> Array:
+def mean(x: Array, axes: Array, *, call: Call, keep_dims: bool) -> Array:
     total = x.sum(_axes(x, axes), _accumulator(x), keepdims=keep_dims)
     count = math.prod(x.shape[axis] for axis in _axes(x, axes))
+    if not count and call.result().quantization:  # LiteRT stores a 0, whatever the zero point
+        return np.zeros_like(total, call.result().dtype)
     if x.dtype.kind == "f":
         return np.asarray((total / count).astype(x.dtype))
     return np.asarray((np.sign(total) * (np.abs(total) // count)).astype(x.dtype))
@@ -39,18 +41,20 @@ def reduce_prod(x: Array, axes: Array, *, keep_dims: bool) -> Array:
 
 
 @kernel("REDUCE_MAX", "REDUCE_ANY", values="stored")
-def reduce_max(x: Array, axes: Array, *, keep_dims: bool) -> Array:
-    return np.asarray(x.max(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 0)))
+def reduce_max(x: Array, axes: Array, *, call: Call, keep_dims: bool) -> Array:
+    return np.asarray(x.max(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 0, call)))
 
 
 @kernel("REDUCE_MIN", "REDUCE_ALL", values="stored")
-def reduce_min(x: Array, axes: Array, *, keep_dims: bool) -> Array:
-    return np.asarray(x.min(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 1)))
+def reduce_min(x: Array, axes: Array, *, call: Call, keep_dims: bool) -> Array:
+    return np.asarray(x.min(_axes(x, axes), keepdims=keep_dims, initial=_start(x, 1, call)))
 
 
-def _start(x: Array, end: int) -> float:
+def _start(x: Array, end: int, call: Call) -> float:
     """An infinity is kept, but the extreme of nothing is finite."""
-    return (-math.inf, math.inf)[end] if x.size and x.dtype.kind == "f" else extremes(x)[end]
+    if x.size and x.dtype.kind == "f":
+        return (-math.inf, math.inf)[end]
+    return result_extremes(x, call)[end]
 
 
 @kernel("ARG_MAX")

@@ -6,7 +6,7 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels.operands import check_indices, extremes, integer, integers
+from lite2onnx_reference.kernels.operands import check_indices, integer, integers, result_extremes
 from lite2onnx_reference.registry import kernel
 
 
@@ -40,12 +40,12 @@ def unsorted_segment_prod(x: Array, ids: Array, count: Array, *, call: Call) -> 
 
 @kernel("UNSORTED_SEGMENT_MAX")
 def unsorted_segment_max(x: Array, ids: Array, count: Array, *, call: Call) -> Array:
-    return _by_segment(x, ids, integer(count), np.maximum, extremes(x)[0], call)
+    return _by_segment(x, ids, integer(count), np.maximum, result_extremes(x, call)[0], call)
 
 
 @kernel("UNSORTED_SEGMENT_MIN")
 def unsorted_segment_min(x: Array, ids: Array, count: Array, *, call: Call) -> Array:
-    return _by_segment(x, ids, integer(count), np.minimum, extremes(x)[1], call)
+    return _by_segment(x, ids, integer(count), np.minimum, result_extremes(x, call)[1], call)
 
 
 @kernel("EMBEDDING_LOOKUP_SPARSE")

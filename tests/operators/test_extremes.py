@@ -1,0 +1,113 @@
+"""What does not fit the table in `cases/extremes.py`."""
+
+import itertools
+
+import numpy as np
+import onnxruntime
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from numpy.testing import assert_allclose, assert_array_equal
+
+from lite2onnx import Limits, Reference, UnsupportedError, convert
+from tests.support.graphs import run_onnx
+from tests.support.litert import LiteRT, run_litert
+from tests.support.tflite_writer import Graph, model_object, pack, write
+
+OFFSET = {"offset": True}
+X = np.array([1, 2, 3], np.float32)
+BOUNDS = [-(2**31), -4, -3, -1, 0, 2, 3, 2**31 - 1]
+
+
+def vector(number):
+    return np.array([number], np.int32)
+
+
+@pytest.mark.parametrize("masks", [{}, {"begin_mask": 1}, {"end_mask": 1}, OFFSET, OFFSET | {"begin_mask": 1}])
+def test_slices_with_any_bounds_at_run_time(masks):
+    g = Graph()
+    operands = [g.input((None,)), *(g.input((1,), "int32") for _ in range(3))]
+    data = write(g.output(g.op("STRIDED_SLICE", *operands, shape=(None,), **masks)))
+    session = onnxruntime.InferenceSession(convert(data).SerializeToString(), providers=["CPUExecutionProvider"])
+    names = [info.name for info in session.get_inputs()]
+    litert, reference = LiteRT(data), Reference(data)
+    for numbers in itertools.product(BOUNDS, BOUNDS, (-2, -1, 2)):
+        inputs = [X, *map(vector, numbers)]
+        (expected,) = reference.run(*inputs).values()
+        assert_array_equal(*session.run(None, dict(zip(names, inputs, strict=True))), expected, str(numbers))
+        if "offset" not in masks:  # with it, LiteRT does not clamp the result's size, and leaves part unwritten
+            assert_array_equal(*litert(*inputs), expected, str(numbers))
+
+
+@pytest.mark.parametrize("size", [3, None])
+def test_reversed_slices_with_any_constant_bounds(size):
+    g = Graph()
+    x = g.input((size,))
+    pairs = list(itertools.product(BOUNDS, BOUNDS))
+    g.output(*(g.op("STRIDED_SLICE", x, [start], [stop], [-1]) for start, stop in pairs))
+    for (start, stop), y in zip(pairs, run_onnx(convert(write(g)), X), strict=True):
+        assert_array_equal(y, X[start:stop:-1], f"{start}:{stop}")
+
+
+@pytest.mark.parametrize("operator", ["DIV", "FLOOR_DIV", "FLOOR_MOD"])
+def test_an_integer_division_by_zero_is_an_error(operator):
+    g = Graph()
+    model = convert(write(g.output(g.op(operator, g.input((1,), "int32"), g.input((1,), "int32")))))
+    with pytest.raises(Exception, match="out of data bounds"):
+        run_onnx(model, vector(1), vector(0))
+
+
+@pytest.mark.parametrize("operator", ["DIV", "FLOOR_DIV"])
+def test_the_lowest_int32_divided_by_minus_one(operator):
+    g = Graph()
+    data = write(g.output(g.op(operator, g.input((1,), "int32"), g.input((1,), "int32"))))
+    inputs = vector(-(2**31)), vector(-1)
+    assert_array_equal(*run_onnx(convert(data), *inputs), vector(2**31 - 1 if operator == "DIV" else -(2**31)))
+
+
+def test_a_segment_maximum_needs_memory_in_proportion_to_its_input():
+    g = Graph()
+    x = np.random.default_rng(0).normal(size=(20_000, 4)).astype(np.float32)
+    ids = np.arange(len(x), dtype=np.int32) * 7 % 5000
+    data = write(g.output(g.op("UNSORTED_SEGMENT_MAX", g.input(x.shape), ids, 5000)))
+    assert_array_equal(*run_onnx(convert(data, limits=Limits(tensor_bytes=2 * x.nbytes)), x), *run_litert(data, x))
+
+
+@pytest.mark.parametrize("operator", ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"])
+def test_a_random_operator_with_a_seed_is_refused_by_name(operator):
+    g = Graph()
+    model = model_object(g.output(g.op(operator, [3], dtype="float32")))
+    (op,) = model.subgraphs[0].operators
+    op.builtinOptionsType = schema.BuiltinOptions.RandomOptions
+    op.builtinOptions = schema.RandomOptionsT()
+    op.builtinOptions.seed = 7
+    with pytest.raises(UnsupportedError, match=rf"{operator} \(random numbers"):
+        convert(pack(model))
+
+
+def test_a_sparsity_table_on_a_computed_tensor_is_ignored():
+    g = Graph()
+    model = model_object(g.output(g.op("RELU", g.op("NEG", g.input((3,))))))
+    for tensor in model.subgraphs[0].tensors:
+        tensor.sparsity = schema.SparsityParametersT()
+    assert_array_equal(*run_onnx(convert(pack(model)), -X), X)
+
+
+class TestUnknownRank:
+    @pytest.fixture
+    def graph(self):
+        g = Graph()
+        return g.output(g.op("MEAN", g.input(None, name="x"), [-1]))
+
+    def test_it_asks_for_the_shape(self, graph):
+        with pytest.raises(UnsupportedError, match=r"'x', whose rank is unknown.*shapes="):
+            convert(write(graph))
+
+    def test_with_the_shape_it_converts(self, graph):
+        model = convert(write(graph), shapes={"x": (None, 3)})
+        assert_allclose(*run_onnx(model, np.stack([X, 2 * X])), [2, 4])
+
+    def test_an_old_file_writes_a_scalar_in_the_same_way(self, graph):
+        model = model_object(graph)
+        for tensor in model.subgraphs[0].tensors:
+            tensor.hasRank = False
+        assert_array_equal(*run_onnx(convert(pack(model)), np.array(5, np.float32)), 5)
