@@ -54,6 +54,7 @@ def bench(
     models: options.Models = None,
     tolerance: options.Tolerance = None,
     samples: options.Samples = None,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Do not keep or reuse the reference's work.")] = False,
     limit: options.Limit = None,
     *,
     given: dict[str, Any],
@@ -75,6 +76,7 @@ def bench(
     threads = DeviceOptions.checked("auto", chosen_adapter, threads).threads
     settings: RunnerOptions = {"threads": threads, "adapter": chosen_adapter, "samples": own_samples, "limits": limits}
     settings.update(given)  # type: ignore[typeddict-item]
+    settings["cache"] = not no_cache
     if tolerance is not None:
         settings["tolerance"] = tolerance
     names = list(dict.fromkeys(devices or [*(device.name for device in installed()), "reference"]))

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, replace
@@ -22,6 +23,7 @@ from lite2onnx.reader import BundleSource, Source, full_name, read_bytes
 from lite2onnx.reader.bundle import read_contents
 from lite2onnx.runtime import pickling, selection
 from lite2onnx.runtime.attempt import Attempt
+from lite2onnx.runtime.cache import Cache, CacheOption
 from lite2onnx.runtime.notices import warn
 from lite2onnx.runtime.reference import ReferenceSession
 from lite2onnx.runtime.trials import Outcome, Request, Trials
@@ -43,6 +45,7 @@ class RunnerOptions(InterfaceOptions, total=False):
     adapter: Adapter
     tolerance: float
     samples: Iterable[Sample]
+    cache: CacheOption
     report: Callable[[Attempt], object] | None
     limits: Limits
 
@@ -52,7 +55,8 @@ class Runner:
 
     `device` is "auto" (GPUs first, then the CPU, then the reference with a warning), "fastest", or one of "cuda",
     "directml", "coreml", "webgpu", "tensorrt", "cpu" and "reference". `samples` are checked besides seeded inputs,
-    to `tolerance` of each output's peak. `report` is called with each device's `Attempt`.
+    to `tolerance` of each output's peak. `report` is called with each device's `Attempt`. With `cache`, True or
+    a folder, the reference's work is kept for the next time; every session is still run and compared.
     """
 
     device: str
@@ -69,6 +73,7 @@ class Runner:
         adapter: Adapter = None,
         tolerance: float = TOLERANCE,
         samples: Iterable[Sample] = (),
+        cache: CacheOption = False,
         report: Callable[[Attempt], object] | None = None,
         limits: Limits = DEFAULT_LIMITS,
         **options: Unpack[InterfaceOptions],
@@ -77,6 +82,7 @@ class Runner:
         where = DeviceOptions.checked(device, adapter, threads)
         checked = Options.checked(options)
         samples = as_samples(samples)
+        store = Cache.checked(cache)
         self._source = read_bytes(source)
         self._keywords = {
             "device": device,
@@ -84,13 +90,14 @@ class Runner:
             "adapter": adapter,
             "tolerance": tolerance,
             "samples": samples,
+            "cache": os.fspath(cache) if isinstance(cache, os.PathLike) else cache,
             **checked.changed(),
         }
         self._limits = limits
         program = load(self._source, checked, limits)
         if device != "reference":
             check_supported(program.entry)
-        trials = Trials(Request(program, where, samples, checked_tolerance(tolerance), self._source))
+        trials = Trials(Request(program, where, samples, checked_tolerance(tolerance), self._source, store))
 
         self.attempts = ()
         self.inputs = trials.oracle.inputs

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 import onnx
 
+from lite2onnx.backends import build
 from lite2onnx.backends.capture import can_capture, is_straight
 from lite2onnx.backends.device import (
     CPU_PROVIDER,
@@ -26,6 +27,7 @@ from lite2onnx.model import Shape
 from lite2onnx.program import Program, load
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.batches import BatchSizes, has_open_batch, options_for
+from lite2onnx.runtime.cache import Cache
 from lite2onnx.runtime.edges import QuantizedEdges, with_real_edges
 from lite2onnx.runtime.timing import median_ms
 from lite2onnx.targets import Target
@@ -52,6 +54,7 @@ class Request:
     tolerance: float
     source: bytes = b""
     """The file, for loading it again with other options."""
+    cache: Cache | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Trials:
 
     @cached_property
     def verifier(self) -> Verifier:
-        return Verifier(self.oracle, self.request.samples, self.request.tolerance)
+        return Verifier(self.oracle, self.request.samples, self.request.tolerance, self.request.cache)
 
     def attempt(self, device: Device, *, must_pay: bool = False) -> Outcome:
         """With `must_pay`, a GPU is declined if the work would be placed so that the CPU alone does better."""
@@ -140,7 +143,7 @@ class Trials:
 
     def trace(self, setup: Setup) -> Divergence | None:
         graph = self.graph(setup)
-        return self.verifier.trace(graph, self._opener(graph, setup))
+        return self.verifier.trace(graph, self._opener(graph, setup), on_cpu=setup.provider == CPU_PROVIDER)
 
     def _opener(self, graph: onnx.ModelProto, setup: Setup) -> Callable[[onnx.ModelProto], Session | QuantizedEdges]:
         inputs = self.oracle.inputs
@@ -159,7 +162,8 @@ class Trials:
             outcome = replace(outcome, session=session)
             if must_pay and session.placement.objection:
                 raise Unsuitable(session.placement.objection)
-            verdict = verifier.judge(graph, session, open_graph)
+            way = f"{build.description()} {self.request.where} {setup.identity()}"
+            verdict = verifier.judge(graph, session, open_graph, on_cpu=device.name == "cpu", device_key=way)
         except DeviceError as error:
             return outcome.declined(str(error), is_unsuitable=isinstance(error, Unsuitable))
 
