@@ -7,6 +7,7 @@ from lite2onnx.errors import InvalidModelError, Malformed, UnsupportedError
 from lite2onnx.interface import Entry
 from lite2onnx.model import Op, Subgraph
 from lite2onnx.operands import check_options, check_types
+from lite2onnx.operators import facts
 from lite2onnx.translate.registry import problems_of, translator_for
 
 _ONLY_INSIDE = {"RESOURCE": "a resource variable", "VARIANT": "a TensorList"}
@@ -46,10 +47,20 @@ def _inputs_of_unknown_rank(entry: Entry) -> Iterator[str]:
             yield f"the input {name!r}, whose rank is unknown; give its shape with shapes= or --shape"
 
 
+def _computes_per_axis(op: Op, graph: Subgraph) -> bool:
+    """Integer kernels, in LiteRT and in ONNX Runtime, round their results to one scale."""
+    if facts(op.name).work in ("none", "unknown") or op.name == "QUANTIZE":
+        return False
+    grids = (graph.tensors[index].quantization for index in op.outputs)
+    return any(grid and not grid.per_tensor for grid in grids)
+
+
 def _problems(entry: Entry) -> Iterator[str]:
     for graph in entry.model.reachable(entry.index):
         for op in graph.ops:
             yield from problems_of(op)
+            if _computes_per_axis(op, graph):
+                yield f"{op.name} with a result that has several scales"
         used = {index for op in graph.ops for index in op.operands + op.outputs}
         for index in sorted(used.union(graph.inputs, graph.outputs)):
             if reason := graph.tensors[index].unsupported:

@@ -9,6 +9,7 @@ import warnings
 import lite2onnx
 from lite2onnx.errors import InternalError
 from lite2onnx.reader import is_bundle, read_bundle, read_model
+from tests.fuzz.excuses import excuse
 from tests.fuzz.mutations import mutant, pick
 
 MEMORY_CAP = 3 << 30
@@ -32,15 +33,23 @@ def trial(data, rng):
         if rng.random() < SHARE_SUMMARIZED:  # this runs the reference too
             with _ours_allowed():
                 json.dumps(lite2onnx.summarize(data, limits=LIMITS).to_dict())
-        graph = lite2onnx.convert(model, limits=LIMITS, **pick(rng, OPTIONS))
+        options = pick(rng, OPTIONS)
+        graph = lite2onnx.convert(model, limits=LIMITS, **options)
         graph.SerializeToString()
         reached = "converted"
         if rng.random() < SHARE_VERIFIED:
             reached = "run"
             report = lite2onnx.verify(model, graph, limits=LIMITS)
             if not report.ok:
-                raise Disagreement(" ".join(str(report).split()))
+                reached = _excused(model, options, report)
     return reached
+
+
+def _excused(model, options, report):
+    with contextlib.suppress(lite2onnx.Lite2OnnxError):
+        if why := excuse(model, options, LIMITS):
+            return why
+    raise Disagreement(f"{options} {' '.join(str(report).split())}")
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from lite2onnx.model import Tensor
 from lite2onnx.translate.arrays import Span, arange, padded, sliced, take
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import channels_first
-from lite2onnx.translate.ops.window import Margins, check_positive, margin, margins, with_pads
+from lite2onnx.translate.ops.window import Margins, check_fits, check_positive, margin, margins, with_pads
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Dim, Value
@@ -90,6 +90,7 @@ def _conv(
     groups, spare = divmod(channels, depth)
     if spare or not groups or kernel.fixed(0) % groups:
         raise Malformed(f"its kernel does not fit an input of {channels} channels")
+    check_fits(x, window, dilations, leading_pad or pairs)
     x, pads = with_pads(g, x, leading_pad or pairs)
     return g.emit(
         "Conv", x.transposed(order), kernel, _checked_bias(g, bias, kernel.fixed(0)), order=order,

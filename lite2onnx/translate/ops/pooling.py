@@ -7,7 +7,7 @@ from lite2onnx.translate.arrays import arange, combine, filled, larger, per_axis
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.layout import NCHW
 from lite2onnx.translate.ops import integers
-from lite2onnx.translate.ops.window import are_fixed, check_positive, margins, with_pads
+from lite2onnx.translate.ops.window import are_fixed, check_fits, check_positive, margins, with_pads
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.value import Value
 
@@ -27,8 +27,9 @@ def max_pool_2d(
 ) -> Value:
     window = (filter_height, filter_width)
     strides = (stride_h, stride_w)
-    # Repeating the edge changes no window's maximum.
-    x, pads = with_pads(g, x, margins(x, padding, window, strides), mode="edge")
+    pairs = margins(x, padding, window, strides)
+    check_fits(x, window, (1, 1), pairs)
+    x, pads = with_pads(g, x, pairs, mode="edge")  # repeating the edge changes no window's maximum
     return g.emit("MaxPool", x.transposed(NCHW), order=NCHW, kernel_shape=window, strides=strides, pads=pads)
 
 
@@ -39,6 +40,7 @@ def average_pool_2d(
     window = (filter_height, filter_width)
     strides = (stride_h, stride_w)
     pairs = margins(x, padding, window, strides)
+    check_fits(x, window, (1, 1), pairs)
     if x.shape[1:3] == window and pairs == [(0, 0), (0, 0)]:
         return g.emit("GlobalAveragePool", x.transposed(NCHW), order=NCHW)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lite2onnx.errors import Malformed
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate.arrays import larger, padded
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.value import Dim, Value
@@ -35,6 +35,14 @@ def margins(
         (0, 0) if extent == 1 else margin(padding, x.dim(axis), extent, stride)
         for axis, (extent, stride) in enumerate(zip(extents, strides, strict=True), 1)
     ]
+
+
+def check_fits(x: Value, window: Sequence[int], dilations: Sequence[int], pairs: Margins) -> None:
+    """A window that is larger than its padded input gives LiteRT an empty result, and ONNX an error or one pixel."""
+    for size, taps, dilation, pair in zip(x.shape[1:-1], window, dilations, pairs, strict=True):
+        lengths = [length for length in (size, *known(pair)) if length is not None]
+        if len(lengths) == 3 and sum(lengths) <= (taps - 1) * dilation:
+            raise UnsupportedError(f"a window that is larger than its input of {list(x.shape)}")
 
 
 def are_fixed(pairs: Margins) -> bool:

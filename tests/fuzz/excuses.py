@@ -1,0 +1,56 @@
+"""Mutants that `verify` is right to reject, and that no translation could pass. They are counted apart."""
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+import lite2onnx
+from lite2onnx.reader import read_model
+from tests.support.tflite_writer import pack
+
+HUGE = 1e18
+"""The product of two such floats is near the end of float32."""
+HUGE_BIAS = 2**31 - 2**24
+"""A sum of products takes this beyond an int32 accumulator, in LiteRT too."""
+
+
+def excuse(data, options, limits):
+    """Why the model's results may differ from the reference's, or None."""
+    model = read_model(data, limits)
+    if any(_overflows(graph) for graph in model.subgraphs):
+        return "overflows"
+    plain = _without_declared_shapes(data)
+    if lite2onnx.verify(plain, lite2onnx.convert(plain, limits=limits, **options), limits=limits).ok:
+        return "false shapes"
+    return None
+
+
+def _overflows(graph):
+    """Whether infinity or NaN comes up depends on the order of operations, which nothing prescribes."""
+    for tensor in graph.tensors:
+        if tensor.quantization and _is_extreme(tensor.quantization.scale, both_ways=True):
+            return True
+        if tensor.data is not None and tensor.dtype.kind == "f" and _is_extreme(tensor.data):
+            return True
+        is_bias = tensor.data is not None and tensor.dtype == np.int32 and tensor.quantization
+        if is_bias and (np.abs(tensor.data.astype(np.int64)) > HUGE_BIAS).any():
+            return True
+    options = [value for op in graph.ops for value in op.options.values() if isinstance(value, float)]
+    return _is_extreme(np.array(options), both_ways=True)
+
+
+def _is_extreme(values, both_ways=False):
+    with np.errstate(all="ignore"):
+        sizes = np.abs(values.astype(np.float64))
+    return not (sizes < HUGE).all() or (both_ways and ((sizes > 0) & (sizes < 1 / HUGE)).any())
+
+
+def _without_declared_shapes(data):
+    """The translator believes the sizes that a file declares for results, where it cannot infer them."""
+    model = schema.ModelT.InitFromPackedBuf(data, 0)
+    for graph in model.subgraphs:
+        for op in graph.operators or ():
+            for index in () if op.outputs is None else op.outputs:
+                tensor = graph.tensors[index]
+                tensor.shape = tensor.shapeSignature = None
+                tensor.hasRank = False
+    return pack(model)
