@@ -196,9 +196,16 @@ def test_another_cell_is_not_taken_for_a_layer(converted, kind, options, unrolle
     model.check(LiteRT(data), *inputs(kind))
 
 
-@pytest.mark.parametrize("fields", [{"any_cell": False}, {"lacks": frozenset({"GRU"})}], ids=str)
-def test_a_layer_that_the_target_lacks_is_written_out(converted, fields):
-    data = recurrent("gru", activation="relu")
+@pytest.mark.parametrize(
+    ("kind", "activation", "fields"),
+    [
+        ("gru", "relu", {"any_cell": False}),
+        ("gru_reset_before", "tanh", {"any_cell": False}),
+        ("gru", "tanh", {"lacks": frozenset({"GRU"})}),
+    ],
+)
+def test_a_layer_that_the_target_lacks_is_written_out(converted, kind, activation, fields):
+    data = recurrent(kind, activation=activation)
     model = converted(data, unrolled_trips=TIME, **fields)
     assert model.counts["GRU"] == model.counts["Loop"] == 0
     model.check(LiteRT(data), *inputs("gru"))

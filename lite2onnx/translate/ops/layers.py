@@ -14,9 +14,10 @@ Run: TypeAlias = tuple[Value, list[Value]]
 _DEFAULT_ACTIVATIONS = {"LSTM": ["Sigmoid", "Tanh", "Tanh"], "GRU": ["Sigmoid", "Tanh"], "RNN": ["Tanh"]}
 
 
-def has_layer(g: Builder, kind: str, activations: Sequence[Activation]) -> bool:
-    """Whether the target runs such a node."""
-    return kind not in g.target.lacks and (g.target.any_cell or _are_default(kind, activations))
+def has_layer(g: Builder, kind: str, activations: Sequence[Activation], linear_before_reset: bool = False) -> bool:
+    """Whether the target runs such a node. cuDNN and OpenCV 4 know only the GRU that resets after its product."""
+    is_usual = _are_default(kind, activations) and linear_before_reset == (kind == "GRU")
+    return kind not in g.target.lacks and (g.target.any_cell or is_usual)
 
 
 def layer(

@@ -32,7 +32,7 @@ def scan(
     sequences = flatten(operands[state_count:][:sequence_count])
     arguments = operands[state_count + sequence_count :]
     (length,) = g.elements(trips)
-    if layer and layers.has_layer(g, layer.kind, layer.activations):
+    if layer and layers.has_layer(g, layer.kind, layer.activations, layer.linear_before_reset):
         collected = len(driver.model.subgraphs[body_subgraph_index].outputs) - state_count
         outputs, last = _as_layer(g, layer, sequences[0], flatten(states))
         return last + [outputs] * collected
