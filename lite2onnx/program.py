@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from lite2onnx import edges
 from lite2onnx.interface import Entry, select
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
-from lite2onnx.model import Normalization, Subgraph
+from lite2onnx.model import Model, Normalization, Subgraph
 from lite2onnx.options import Options
 from lite2onnx.reader import Source, read_model
 
@@ -32,7 +32,11 @@ class Program:
 
 
 def load(source: Source, options: Options, limits: Limits = DEFAULT_LIMITS) -> Program:
-    entry = select(read_model(source, limits), options)
+    return program_of(read_model(source, limits), options, limits)
+
+
+def program_of(model: Model, options: Options, limits: Limits) -> Program:
+    entry = select(model, options)
     if options.io == "float":
         entry = edges.with_real_edges(entry)
     if options.io == "pixels":

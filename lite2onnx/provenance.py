@@ -32,6 +32,8 @@ class StatePair(NamedTuple):
 
     input: str
     output: str
+    variable: Sequence[str | int] = ()
+    """A resource's container and name, or a tensor's subgraph and index. Every signature calls it the same."""
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
     name_nodes(model.graph, {at.name: frame.graph.tensors[index].name for index, at in locations.items()})
     opsets.stamp(model, target.opset, may_rise=options.opset is None)
 
-    pairs = tuple(StatePair(edge.before.name, edge.output) for edge in state)
+    pairs = tuple(StatePair(edge.before.name, edge.output, edge.variable) for edge in state)
     provenance = Provenance(entry.model.sha256, options, locations, target.name, pairs)
     helper.set_model_props(model, provenance.properties() | _publisher_properties(entry))
     return model

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,11 +20,13 @@ class StateEdge(NamedTuple):
     after: Value
     output: str
     """The name of the output that gives `after`."""
+    variable: Any = ()
 
 
 def state_edges(g: Builder, variables: Variables, taken: set[str]) -> list[StateEdge]:
     """Each input has its variable's first value as its default."""
-    return [StateEdge(x, g.view(after), unique(f"{x.name}_next", taken)) for x, after in variables.updates()]
+    updates = zip(variables.inputs, variables.updates(), strict=True)
+    return [StateEdge(x, g.view(after), unique(f"{x.name}_next", taken), key) for key, (x, after) in updates]
 
 
 def start_from_zeros(g: Builder, variables: Variables, model: Model, taken: set[str]) -> list[StateEdge]:
