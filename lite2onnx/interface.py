@@ -137,7 +137,7 @@ def _with_shapes(entry: Entry, shapes: Mapping[str, Sequence[int | None]]) -> En
         resized |= not old.shape or any(was not in (None, now) for was, now in zip(old.shape, shape, strict=True))
         defaults = old.default_shape or (1,) * len(shape)
         default_shape = tuple(size or default for size, default in zip(shape, defaults, strict=False))
-        tensors[index] = replace(old, shape=tuple(shape), default_shape=default_shape)
+        tensors[index] = replace(old, shape=tuple(shape), has_rank=True, default_shape=default_shape)
     return replace(entry.with_graph(replace(entry.graph, tensors=tuple(tensors))), resized=resized)
 
 

@@ -95,7 +95,10 @@ def dequantize(g: Builder, x: Value) -> Value:
     if not g.holds_integers:
         return to_float(g, x)
     if x.encoding and (x.encoding.is_8_bit or (x.is_constant and x.stored_dtype == np.int32)):
-        return _linear(g, "DequantizeLinear", integers(x), x.encoding)
+        real = _linear(g, "DequantizeLinear", integers(x), x.encoding)
+        if x.encoding.per_tensor:
+            g.graph.cache.grids[real.name] = x.encoding
+        return real
     return to_float(g, x)
 
 
@@ -120,7 +123,12 @@ def quantize(g: Builder, x: Value, encoding: Encoding) -> Value:
     if x.is_constant:
         return encoded(g.const(encoding.encode(x.array)), encoding)
     if encoding.is_8_bit and g.holds_integers:
-        return encoded(_linear(g, "QuantizeLinear", dequantize(g, x), encoding), encoding)
+        real = dequantize(g, x)
+        old = g.graph.cache.grids.get(real.name)
+        if old and encoding.per_tensor and old.unsigned() != encoding.unsigned():
+            # ONNX Runtime merges two roundings in a row into a third. It drops this Clip only after that step.
+            real = clamp(g, real, encoding)
+        return encoded(_linear(g, "QuantizeLinear", real, encoding), encoding)
     return rounded(g, x, encoding)
 
 

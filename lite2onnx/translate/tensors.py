@@ -8,7 +8,7 @@ import numpy as np
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, Tensor
 from lite2onnx.translate import compact, qdq
-from lite2onnx.translate.arrays import sign_bit
+from lite2onnx.translate.arrays import clipped, maximum, sign_bit
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.encoding import Encoding
 from lite2onnx.translate.grids import on_grid
@@ -81,10 +81,10 @@ def activate(g: Builder, x: Value, activation: str) -> Value:
         case "RELU" if x.dtype.kind == "f":
             return g.map("Relu", x)
         case "RELU":
-            return g.map("Max", x, 0)
+            return maximum(x, g.const(0, x.dtype))
         case "RELU6" | "RELU_N1_TO_1":
             low, high = CLAMPS[activation]
-            return g.map("Clip", x, max(low, 0) if x.dtype.kind == "u" else low, high)
+            return clipped(x, max(low, 0) if x.dtype.kind == "u" else low, high)
         case "TANH":
             return g.map("Tanh", x)
         case "SIGMOID":
