@@ -49,11 +49,18 @@ def prepare(g: Builder, op_type: str, operands: list[Value | None]) -> tuple[lis
     has_integer_kernel = any(x.stored_dtype.itemsize == 1 and not x.is_constant for x in quantized)
     if not has_integer_kernel:
         return each_present(lambda x: to_float(g, x), operands), None
-    if g.target.signed_weights and op_type in _WEIGHTED:
+    if op_type in _WEIGHTED:
         x, weights, *rest = operands
-        if weights is not None and weights.is_constant:
+        if x is not None and weights is not None and _takes_signed(g, op_type, x, weights):
             operands = [x, with_dtype(g, weights, np.int8), *rest]
     return each_present(lambda x: dequantize(g, x), operands), None
+
+
+def _takes_signed(g: Builder, op_type: str, x: Value, weights: Value) -> bool:
+    if not weights.is_constant:
+        return False
+    is_depthwise = op_type == "Conv" and weights.shape[:2] == (x.shape[1], 1) and x.shape[1] != 1
+    return g.target.signed_weights or (is_depthwise and g.target.signed_depthwise_weights)
 
 
 def keep_grid(g: Builder, op_type: str, operands: list[Value | None], results: list[Value]) -> None:

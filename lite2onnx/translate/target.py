@@ -34,6 +34,8 @@ class Target:
     """Whether every input is read and has no default. State then starts from zeros."""
     signed_weights: bool = False
     """Whether integer kernels get int8 weights: faster, but they saturate on CPUs without VNNI."""
+    signed_depthwise_weights: bool = False
+    """The same for depthwise convolutions alone, whose kernels widen to 16 bits first and cannot saturate."""
     unrolled_trips: int = 0
     """A loop of at most this many trips is written out."""
     lacks: frozenset[str] = frozenset()
