@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 from numpy.typing import ArrayLike
@@ -10,7 +11,7 @@ from lite2onnx.interface import TensorInfo
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
 from lite2onnx.options import InterfaceOptions, Options
-from lite2onnx.program import load
+from lite2onnx.program import Program, load
 from lite2onnx.reader import Source
 from lite2onnx.verification.arguments import bind
 from lite2onnx.verification.oracle import Oracle
@@ -35,11 +36,23 @@ class ReferenceSession:
         """Nothing is held but memory."""
 
 
+def check_batch(program: Program) -> None:
+    """Refuse `batch=` where `convert` does. Run one sample at a time, a model that mixes samples would seem to work."""
+    if program.options.batch:
+        # Imported only now, because all else here works without the translator.
+        from lite2onnx.conversion import translate
+        from lite2onnx.targets import PLAIN
+
+        translate(replace(program, options=replace(program.options, precision="float32", opset=None)), PLAIN)
+
+
 class Reference:
     """Runs a TFLite model in NumPy, with neither the translator nor ONNX Runtime. Slow, and easy to trust."""
 
     def __init__(self, source: Source, *, limits: Limits = DEFAULT_LIMITS, **options: Unpack[InterfaceOptions]) -> None:
-        self._oracle = Oracle(load(source, Options.checked(options), limits))
+        program = load(source, Options.checked(options), limits)
+        self._oracle = Oracle(program)
+        check_batch(program)
         self._session = ReferenceSession(self._oracle)
 
     @property

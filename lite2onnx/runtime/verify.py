@@ -92,7 +92,6 @@ def verify(
     if onnx_model is None:
         program = load(source, Options.checked(options), limits)
         graph = translate(program, targets.named(target or _usual_target(device, program.options)))
-        program = _as_converted(program, provenance_of(graph))
     elif target is None:
         graph = load_onnx(onnx_model)
         origin = provenance_of(graph)
@@ -101,8 +100,16 @@ def verify(
     else:
         raise InputError("target chooses a fresh conversion, so it cannot be given with an ONNX model")
 
-    report = _File(graph, Oracle(program), where).check(as_samples(samples), checked_tolerance(tolerance))
-    if device in RUNTIMES:
+    return verify_loaded(program, graph, where, as_samples(samples), tolerance)
+
+
+def verify_loaded(
+    program: Program, graph: onnx.ModelProto, where: DeviceOptions, samples: Sequence[Sample], tolerance: float
+) -> Report:
+    """`verify`, for a caller that has read the model already."""
+    oracle = Oracle(_as_converted(program, provenance_of(graph)))
+    report = _File(graph, oracle, where).check(samples, checked_tolerance(tolerance))
+    if where.name in RUNTIMES:
         return replace(report, reason=other_runtimes.with_advice(report.reason, graph))
     return report
 
@@ -114,11 +121,10 @@ def _usual_target(device: str, options: Options) -> TargetName:
 
 
 def _as_converted(program: Program, origin: Provenance | None) -> Program:
-    """A target may imply options, as "portable" does float arithmetic and edges."""
-    assert origin is not None
-    if origin.options.io != program.options.io:
-        program = program.with_real_edges()
-    return replace(program, options=origin.options)
+    """The portable target implies float arithmetic, inputs and outputs."""
+    if origin is None or origin.target != "portable":
+        return program
+    return replace(program, options=replace(program.options, dequantize=True)).with_real_edges()
 
 
 class _File:

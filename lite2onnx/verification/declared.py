@@ -133,7 +133,7 @@ def _permutation(before: Shape, after: Shape | None, count: int) -> Array | None
 def _axes(op: Op, before: Shape, after: Shape | None, count: int) -> Array | None:
     for axes, shape in _results_by_axes(op, before, count):
         if after is None or _could_be(shape, after):
-            return np.resize(axes, count)  # an axis may be named twice
+            return np.resize(axes, count)  # the declared shape may need an axis to be named twice
     return None
 
 

@@ -1,7 +1,8 @@
 """The checks that look inside a graph. Each opens an instrumented copy of it, and raises `Disagreement`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from itertools import chain, islice
 
 import onnx
 
@@ -20,7 +21,9 @@ from lite2onnx.verification.stepwise import Disagreement, OperatorCheck
 _GAINS = (2, 8, 0.5, 32)
 """Noise above a tensor's peak overcomes any bias, and noise below it stays clear of a clamp."""
 _VALUES_TO_CHECK = 8_000_000
-"""Beyond its first two runs, `isolate` goes on until it has checked this many. Small tensors need more runs."""
+"""`isolate` makes further runs up to this many values in all. Small models need them, and can afford them."""
+_ENOUGH_PLACES = 32
+"""With fewer, a RELU may hide a weight in all of them, so the same noise is tried with the other sign."""
 
 
 class Inspector:
@@ -42,26 +45,18 @@ class Inspector:
         isolation = Isolation(self._graph, self._oracle.entry.graph, self.locations)
         with closing(self._open(self.locations)) as whole:
             first = self._run_from_reset(whole, probes[0])
+            least = 1 if isolation.fewest_places(first) >= _ENOUGH_PLACES else 2
+            count = max(least, _VALUES_TO_CHECK // max(sum(value.size for value in first.values()), 1))
+            noisy = (
+                (probes[0], isolation.with_noise(first, sign * gain, seed))
+                for seed, gain in enumerate(_GAINS if isolation.has_noise else ())
+                for sign in (1, -1)
+            )
+            usual = ((probe, isolation.as_computed(self._run_from_reset(whole, probe))) for probe in probes)
             fed = {name: input_like(name, x, any_shape=True) for name, x in isolation.as_computed(first).items()}
-            size = sum(value.size for value in first.values())
-
-            def feeds() -> Iterator[tuple[Probe, Values]]:
-                for seed, gain in enumerate(_GAINS if isolation.has_noise else ()):
-                    yield probes[0], isolation.with_noise(first, gain, seed)
-                    yield probes[0], isolation.with_noise(first, -gain, seed)
-                    if seed == 0:
-                        yield from as_computed()
-                if not isolation.has_noise:
-                    yield from as_computed()
-
-            def as_computed() -> Iterator[tuple[Probe, Values]]:
-                return ((probe, isolation.as_computed(self._run_from_reset(whole, probe))) for probe in probes)
-
             with closing(self._open(self.locations, fed)) as session:
-                for count, (probe, feed) in enumerate(feeds(), 1):
+                for probe, feed in islice(chain(islice(noisy, 2), usual, noisy), count):
                     self._check_from_reset(session, probe, feed)
-                    if count >= 2 and count * size > _VALUES_TO_CHECK:
-                        break
 
     def seed_before(self, probe: Probe, outputs: Sequence[int]) -> list[int]:
         """Check outputs that are all zeros from seeded values before them. Returns those that stay all zeros."""

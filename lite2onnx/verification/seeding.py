@@ -1,5 +1,6 @@
 """Seeded values for a graph's intermediate tensors, which reach the parts that no input of the model excites."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import TypeAlias
 
@@ -21,6 +22,8 @@ from lite2onnx_reference.quantization import to_real, to_stored
 Values: TypeAlias = Mapping[str, Array]
 """A graph's values by name, in the graph's own form."""
 
+_POOL_MARGIN = 1 << 16
+"""Tensors take their noise from one pool, each from another start."""
 _LARGEST_AMPLITUDE = 1e3
 _LARGEST_FLOAT16_AMPLITUDE = 16
 
@@ -51,17 +54,28 @@ class Isolation:
         """The noise reaches `gain` times each tensor's peak in `values`. One seed and opposite gains mirror it."""
         feed = self.as_computed(values)
         rng = np.random.default_rng(seed)
+        largest = max(value.size for value in feed.values())
+        pool = rng.random(largest + _POOL_MARGIN, np.float32) * 2 - 1
+        if seed % 2:  # mostly small, so that single terms decide the sums
+            pool *= pool * pool
         for index in self._noisy:
             name = self._locations[index].name
-            tensor = self._model.tensors[index]
-            if values[name].size > 1:  # a lone number may be a size or a threshold
-                noise = rng.integers(-128, 128, values[name].shape, np.int8).astype(np.float32)
-                noise += 0.5
-                if seed % 2:  # mostly small, so that single terms decide the sums
-                    noise *= noise * noise / 128**2
-                noise *= _amplitude(values[name], tensor, gain) / 128
-                feed[name] = _in_form_of(values[name], noise, tensor)
+            like = values[name]
+            if like.size > 1:  # a lone number may be a size or a threshold
+                tensor = self._model.tensors[index]
+                start = rng.integers(_POOL_MARGIN)
+                noise = pool[start : start + like.size].reshape(like.shape)
+                feed[name] = _in_form_of(like, noise * _amplitude(like, tensor, gain), tensor)
         return feed
+
+    def fewest_places(self, values: Values) -> int:
+        """How many values of noise each weight meets at least, in one run: the pixels of the smallest tensor."""
+        counts = []
+        for index in self._noisy:
+            location = self._locations[index]
+            sizes = zip(values[location.name].shape, location.order, strict=False)
+            counts.append(math.prod(size for size, axis in sizes if axis != len(location.order) - 1))
+        return min(counts, default=0)
 
     def _take_any_numbers(self) -> list[int]:
         """The fed tensors from which no restricted operator can be reached without passing another fed one."""
