@@ -110,7 +110,8 @@ class Editor:
 
     def copy(self, index: int, shape: Shape) -> int:
         """A computed tensor with the type and quantization of another."""
-        return self.new(replace(self.tensors[index], name="", shape=shape, data=None, stands_for=None))
+        tensor = self.tensors[index]
+        return self.new(replace(tensor, name="", shape=shape, data=None, stands_for=None, channels_of=None))
 
     def record_origin(self, new: int, old: int) -> int:
         """Note that `new` holds the elements of `old`, so that verification can still find them."""
