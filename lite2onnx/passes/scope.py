@@ -20,5 +20,15 @@ def on_every_subgraph(rewrite: SubgraphPass) -> Pass:
     return apply
 
 
+def on_reachable_subgraphs(rewrite: SubgraphPass) -> Pass:
+    """The main graph and all that it calls: loop bodies, branches and the decompositions of composites."""
+
+    def apply(program: Program) -> Program:
+        reachable = set(program.entry.model.reachable(program.entry.index))
+        return on_every_subgraph(lambda graph: rewrite(graph) if graph in reachable else graph)(program)
+
+    return apply
+
+
 def on_main_graph(rewrite: SubgraphPass) -> Pass:
     return lambda program: program.with_graph(rewrite(program.entry.graph))

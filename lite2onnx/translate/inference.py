@@ -1,37 +1,95 @@
 """True shapes and constants for the passes, from a translation that is thrown away."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
+from lite2onnx.interface import Entry
+from lite2onnx.model import Op, Subgraph, Tensor
+from lite2onnx.operators import facts
 from lite2onnx.program import Program
 from lite2onnx.translate import tensors
 from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.driver import Driver
+from lite2onnx.translate.driver import Driver, Frame, Result
 from lite2onnx.translate.graph import Graph
 from lite2onnx.translate.target import Target
 from lite2onnx.translate.value import Value
 
 
 def resolved(program: Program) -> Program:
-    """Each tensor has the shape that it really gets, and operators on constants are replaced by their results."""
+    """Each tensor has the shape that it really gets, and operators on constants are replaced by their results.
+
+    In a subgraph that is called, a size that differs between calls or trips is open.
+    """
     entry = program.entry
-    graph = entry.graph
     g = Builder(Graph(()), Target(name="shapes"), program.limits)
     arguments = []
-    for index in graph.inputs:
-        tensor = graph.tensors[index]
+    for index in entry.graph.inputs:
+        tensor = entry.graph.tensors[index]
         stored = g.placeholder(g.graph.fresh("input"), tensor.dtype, tensor.shape)
         arguments.append(tensors.from_file_form(g, stored, tensor))
-    frame = Driver(g, entry).run(entry.index, arguments)
+    driver = _RecordingDriver(g, entry)
+    driver.run(entry.index, arguments)
 
+    reachable = set(entry.model.reachable(entry.index))
+    subgraphs = list(entry.model.subgraphs)
+    for index, graph in enumerate(subgraphs):
+        if graph in reachable:
+            frames = driver.frames.pop(index, [])
+            subgraphs[index] = _resolved(
+                g, graph, frames, is_main=index == entry.index, compact=program.options.compact
+            )
+    return program.with_entry(replace(entry, model=replace(entry.model, subgraphs=tuple(subgraphs))))
+
+
+class _RecordingDriver(Driver):
+    def __init__(self, g: Builder, entry: Entry) -> None:
+        super().__init__(g, entry)
+        self.frames: dict[int, list[Frame]] = defaultdict(list)
+
+    def run(self, index: int, arguments: Sequence[Result]) -> Frame:
+        frame = super().run(index, arguments)
+        self.frames[index].append(frame)
+        return frame
+
+
+def _resolved(g: Builder, graph: Subgraph, frames: list[Frame], *, is_main: bool, compact: bool) -> Subgraph:
     declared = list(graph.tensors)
+
+    def values_of(index: int) -> list[Value]:
+        return [value for frame in frames if isinstance(value := frame.values[index], Value)]
+
+    def folds(op: Op) -> bool:
+        if not frames or not op.outputs or op.callees:
+            return False
+        if compact and facts(op.name).unpacks and declared[op.operands[0]].quantization:
+            return False
+        # The arguments of one call may be constants, and those of the next others.
+        if not is_main and any(declared[index].data is None for index in op.operands):
+            return False
+        return all((values := values_of(index)) and values[0].is_constant for index in op.outputs)
+
+    if not is_main:
+        for index in graph.inputs:
+            declared[index] = _with_common_shape(declared[index], values_of(index))
     ops = []
     for op in graph.ops:
-        results = {index: value for index in op.outputs if isinstance(value := frame.values[index], Value)}
-        constants = [index for index, value in results.items() if value.is_constant]
-        folds = len(constants) == len(op.outputs) > 0 and not op.callees
-        for index, value in results.items():
-            data = tensors.to_file_form(g, value, declared[index]).data if folds else None
-            declared[index] = replace(declared[index], shape=value.shape, has_rank=True, data=data)
-        if not folds:
+        for index in op.outputs:
+            declared[index] = _with_common_shape(declared[index], values_of(index))
+        if not folds(op):
             ops.append(op)
-    return program.with_graph(replace(graph, tensors=tuple(declared), ops=tuple(ops)))
+            continue
+        for index in op.outputs:
+            data = tensors.to_file_form(g, values_of(index)[0], declared[index]).data
+            declared[index] = replace(declared[index], data=data)
+    return replace(graph, tensors=tuple(declared), ops=tuple(ops))
+
+
+def _with_common_shape(tensor: Tensor, values: list[Value]) -> Tensor:
+    if tensor.dtype.kind not in "bfiu":
+        return tensor  # complex numbers and handles have no value of their own
+    if len({value.rank for value in values}) != 1:
+        return replace(tensor, shape=(), has_rank=False)
+    by_axis = zip(*(value.shape for value in values), strict=True)
+    shape = tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in by_axis)
+    return replace(tensor, shape=shape, has_rank=True)
