@@ -65,6 +65,10 @@ class Pattern:
     def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
         raise NotImplementedError
 
+    def where(self, condition: Callable[[Editor, Match], bool]) -> Pattern:
+        """This pattern, if the condition holds of what has been matched up to and including it."""
+        return _Conditional(self, condition)
+
     def __or__(self, other: Pattern) -> Pattern:
         return _Either(self, other)
 
@@ -82,6 +86,9 @@ class Pattern:
 
     def __truediv__(self, other: Operand) -> Result:
         return Result("DIV", self, other)
+
+    def __rtruediv__(self, other: Operand) -> Result:
+        return Result("DIV", other, self)
 
 
 Operand: TypeAlias = Pattern | float
@@ -183,6 +190,17 @@ class _Either(Pattern):
     def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
         for alternative in self._alternatives:
             yield from alternative.matches(editor, index, found)
+
+
+class _Conditional(Pattern):
+    def __init__(self, pattern: Pattern, condition: Callable[[Editor, Match], bool]) -> None:
+        self._pattern = pattern
+        self._condition = condition
+
+    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+        for extended in self._pattern.matches(editor, index, found):
+            if self._condition(editor, extended):
+                yield extended
 
 
 def _satisfies(value: Any, condition: Any) -> bool:

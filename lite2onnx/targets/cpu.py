@@ -7,7 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from lite2onnx.passes import ort_cpu
+from lite2onnx.passes import canonical, fusion, ort_cpu
+from lite2onnx.targets import cpu_rules
 from lite2onnx.targets.plain import PLAIN
 from lite2onnx.translate.target import Target
 
@@ -15,7 +16,15 @@ from lite2onnx.translate.target import Target
 @functools.cache
 def for_cpu(block: int, *, signed_weights: bool = False) -> Target:
     """For a CPU on which the provider packs `block` channels together."""
-    return replace(PLAIN, name="cpu", unrolled_trips=128, tuning=ort_cpu.passes(block), signed_weights=signed_weights)
+    return replace(
+        PLAIN,
+        name="cpu",
+        unrolled_trips=128,
+        passes=(*canonical.PASSES, *ort_cpu.on_stored_weights(signed_weights=signed_weights), *fusion.PASSES),
+        tuning=ort_cpu.passes(block),
+        rules={"Transpose": cpu_rules.transpose},
+        signed_weights=signed_weights,
+    )
 
 
 def for_this_cpu(*, signed_weights: bool = False) -> Target:

@@ -170,10 +170,11 @@ class ChannelFlow:
 
     def _record(self, op: Op, group: Group, values: Array, rank: int) -> None:
         y = op.outputs[0]
-        activate = _FORMULAS.get(activation_of(op), lambda x: x * np.nan)
+        activate = _FORMULAS.get(activation_of(op))
+        values = activate(values) if activate else np.full(group.count, np.nan)
         group.tensors.append(y)
         self.groups[y] = group
-        self.values[y] = _as_held(activate(values), self._editor.tensors[y])
+        self.values[y] = _as_held(values, self._editor.tensors[y])
         self._ranks[y] = rank
 
 

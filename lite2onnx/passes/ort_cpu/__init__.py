@@ -1,7 +1,8 @@
-"""Rewrites that only ONNX Runtime's CPU provider gains from. They need true shapes."""
+"""Rewrites that only ONNX Runtime's CPU provider gains from."""
 
 from functools import partial
 
+from lite2onnx.passes.ort_cpu.activations import fuse_gelu, maximum_as_prelu
 from lite2onnx.passes.ort_cpu.blocked import (
     channel_pad_as_conv,
     clamp_in_conv,
@@ -10,18 +11,29 @@ from lite2onnx.passes.ort_cpu.blocked import (
     prelu_as_convs,
     spread_gates,
 )
+from lite2onnx.passes.ort_cpu.broadcasting import lengthen_broadcast_rows
 from lite2onnx.passes.ort_cpu.integer import pack_pixels
+from lite2onnx.passes.ort_cpu.integer_elementwise import maximum_on_integers, prelu_on_integers, rescale_by_adding_zero
+from lite2onnx.passes.ort_cpu.integer_weights import look_up_before_dequantizing, products_on_integer_kernels
 from lite2onnx.passes.ort_cpu.interpolation import resize_as_products
-from lite2onnx.passes.ort_cpu.reordering import conv_before_upsampling, single_filter_as_depthwise
+from lite2onnx.passes.ort_cpu.normalization import fuse_norms
+from lite2onnx.passes.ort_cpu.reordering import conv_before_upsampling, pointwise_as_dense, single_filter_as_depthwise
 from lite2onnx.passes.ort_cpu.widening import widen_channels
-from lite2onnx.passes.scope import Pass, SubgraphPass, on_main_graph
+from lite2onnx.passes.scope import Pass, SubgraphPass, on_reachable_subgraphs
+
+
+def on_stored_weights(*, signed_weights: bool) -> tuple[Pass, ...]:
+    """Those that go before anything turns the weights into floats."""
+    products = partial(products_on_integer_kernels, signed_weights=signed_weights)
+    return on_reachable_subgraphs(look_up_before_dequantizing), products
 
 
 def passes(block: int) -> tuple[Pass, ...]:
-    """`block` is how many channels the provider packs together, or 0 if it does not."""
-    rewrites: list[SubgraphPass] = [conv_before_upsampling]
+    """Those that need true shapes. `block` is how many channels the provider packs together, or 0 if it does not."""
+    rewrites: list[SubgraphPass] = [fuse_norms, fuse_gelu, pointwise_as_dense, conv_before_upsampling]
     if block:
         rewrites += [
+            maximum_as_prelu,
             pack_pixels,
             partial(widen_channels, block=block),
             single_filter_as_depthwise,
@@ -34,4 +46,5 @@ def passes(block: int) -> tuple[Pass, ...]:
             pack_pixels,  # again, for the convolutions that widening has changed
             resize_as_products,
         ]
-    return tuple(map(on_main_graph, rewrites))
+    rewrites += [maximum_on_integers, prelu_on_integers, rescale_by_adding_zero, lengthen_broadcast_rows]
+    return tuple(map(on_reachable_subgraphs, rewrites))

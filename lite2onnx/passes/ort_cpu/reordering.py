@@ -1,11 +1,12 @@
-"""The same arithmetic on fewer pixels."""
+"""Convolutions that are cheaper in another place or form."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.model import Op
-from lite2onnx.passes.editor import activation_of, operand, without_activation
+from lite2onnx.model import Op, Subgraph
+from lite2onnx.operators import facts
+from lite2onnx.passes.editor import ACTIVATION, activation_of, operand, without_activation
 from lite2onnx.passes.images import ImageEditor
 from lite2onnx.passes.ort_cpu.layout import RESIZES, BlockedEditor
 
@@ -61,6 +62,33 @@ def single_filter_as_depthwise(editor: BlockedEditor, op: Op) -> bool:
     bias = editor.real_values(operand(op, 2))
     editor.mix(filtered, np.ones((1, depth)), y, bias=bias, activation=activation_of(op))
     return True
+
+
+def pointwise_as_dense(graph: Subgraph) -> Subgraph:
+    """
+    before: CONV_2D(x, 1x1 kernel), where no operator of the graph looks at neighbouring pixels, as in an MLP-Mixer
+    after:  RESHAPE(FULLY_CONNECTED(x, kernel))
+
+    Such a graph gains nothing from the blocked layout, and would pay a transpose and a reorder at every layer.
+    """
+    editor = ImageEditor(graph)
+    on_images = {op for op in graph.ops if facts(op.name).least_rank == 4}
+    if not on_images or not all(op.name == "CONV_2D" and _is_pointwise(editor, op) for op in on_images):
+        return graph
+
+    def as_dense(op: Op) -> bool:
+        if op not in on_images or editor.shape(op.outputs[0]).count(None) > 1:
+            return False
+        x, kernel, *bias = op.operands
+        y = op.outputs[0]
+        filters = editor.channels(y)
+        matrix = editor.constant(np.asarray(editor.real_values(kernel)).reshape(filters, -1))
+        options = {"keep_num_dims": False, "weights_format": "DEFAULT", ACTIVATION: activation_of(op)}
+        rows = editor.add("FULLY_CONNECTED", (x, matrix, *bias), editor.copy(y, (None, filters)), **options)
+        editor.reshape(rows, editor.shape(y), y)
+        return True
+
+    return editor.rewrite(as_dense)
 
 
 def _is_pointwise(editor: ImageEditor, op: Op) -> bool:

@@ -1,0 +1,37 @@
+"""Operators on 8-bit tensors, in nodes that ONNX Runtime runs on the integers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lite2onnx.operators import ELEMENTWISE, declare
+from lite2onnx.translate import qdq
+from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.registry import translates
+from lite2onnx.translate.value import Value
+
+declare("INTERNAL_INTEGER_HALF", ELEMENTWISE)
+declare("INTERNAL_INTEGER_MAXIMUM", ELEMENTWISE)
+
+
+@translates("INTERNAL_INTEGER_HALF", internal=True)
+def half(g: Builder, x: Value, *, is_negative: bool) -> Value:
+    """min(x, 0) or max(x, 0)."""
+    if x.encoding is None:
+        return g.map("Min" if is_negative else "Max", x, 0)
+    (zero,) = x.encoding.zero_point
+    low, high = x.encoding.bounds
+    bounds = (low, zero) if is_negative else (zero, high)
+    return qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), x.encoding)
+
+
+@translates("INTERNAL_INTEGER_MAXIMUM", internal=True)
+def maximum(g: Builder, a: Value, b: Value) -> Value:
+    """a + max(b - a, 0), where `a` has the result's steps. The inner maximum is the saturation of uint8."""
+    if a.encoding is None:
+        return g.map("Max", a, b)
+    (scale,) = a.encoding.scale
+    negated = qdq.encoded(qdq.integers(a), replace(a.encoding, scale=(-scale,)))  # there is no kernel for Sub
+    excess = qdq.quantize(g, b + negated, Encoding(np.dtype(np.uint8), (scale,), (0,)))
+    return a + excess
