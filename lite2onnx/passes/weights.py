@@ -41,6 +41,8 @@ class Weights:
 
     def nonzero(self) -> Array:
         """Where the real value is not zero. Not for blockwise weights."""
+        if self.data.dtype == np.float16:  # which NumPy compares slowly; the shift drops the sign
+            return np.asarray(self.data.view(np.uint16) << 1 != 0)
         if self.tensor.quantization is None:
             return np.asarray(self.data != 0)
         zero_point = self._along_axis(self.tensor.quantization.zero_point)

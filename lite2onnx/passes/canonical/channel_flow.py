@@ -83,16 +83,16 @@ class ChannelFlow:
         x = op.operands[0]
         if not self._takes_another_bias(layer):
             return False
-        values = np.full(layer.depth, np.nan)
         if x in self.groups and self.groups[x].count == layer.depth:
-            values = self.values[x]
             self.groups[x].mixers.append(layer)
         else:
             self._pin(x)
         rank = layer.kernel.data.ndim
         if op.options.get("keep_num_dims"):
             rank = self._ranks.get(x, 0)
-        self._record(op, Group(layer.filters), layer.results(values), rank)
+        # Verification may feed x with noise, so only a filter with no weights at all counts as constant.
+        values = np.where(layer.reads.any(axis=1), np.nan, layer.real_bias())
+        self._record(op, Group(layer.filters), values, rank)
         return True
 
     def _takes_another_bias(self, layer: Layer) -> bool:
@@ -107,7 +107,9 @@ class ChannelFlow:
         x = layer.op.operands[0]
         if x not in self.groups or self.groups[x].count != layer.filters:
             return False
-        self._record(layer.op, self.groups[x], layer.results(self.values[x]), 4)
+        varying = layer.varying(self.values[x])
+        constants = layer.real_bias() + layer.share_of(~varying, self.values[x])
+        self._record(layer.op, self.groups[x], np.where(layer.reads[0] & varying, np.nan, constants), 4)
         return True
 
     def _elementwise(self, op: Op) -> bool:

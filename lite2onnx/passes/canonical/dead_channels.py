@@ -41,8 +41,7 @@ def _dropped(graph: Subgraph, follows_quantized: bool) -> Subgraph:
 
 
 def _has_idle_weights(layer: Layer) -> bool:
-    reads = layer.reads()
-    return not (reads.any(axis=0).all() and reads.any(axis=1).all())
+    return not (layer.reads.any(axis=0).all() and layer.reads.any(axis=1).all())
 
 
 def _kept_channels(flow: ChannelFlow) -> dict[int, Array]:
@@ -63,7 +62,7 @@ def _live_channels(flow: ChannelFlow, group: Group, kept: dict[int, Array]) -> A
     is_live = np.zeros(group.count, bool)
     for layer in group.mixers:
         filters = kept.get(layer.op.outputs[0], slice(None))
-        is_read = layer.reads()[filters].any(axis=0)
+        is_read = layer.reads[filters].any(axis=0)
         is_live |= is_read & layer.varying(flow.values[layer.op.operands[0]])
     return is_live
 

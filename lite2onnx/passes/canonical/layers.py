@@ -1,6 +1,7 @@
 """Convolutions and dense layers with constant weights, seen as maps from channels to channels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -45,6 +46,7 @@ class Layer:
     def depth(self) -> int:
         return self.kernel.shape[-1]
 
+    @cached_property
     def reads(self) -> Array:
         """[filters, depth]: whether a filter has any weight for a channel. A depthwise layer has one row."""
         return np.asarray(self._by_window(self.kernel.nonzero()).any(axis=1))
@@ -54,13 +56,6 @@ class Layer:
         has_window = self.kernel.shape[1:-1] not in ((), (1, 1))
         pads = "leading_pad" in self.op.options or (has_window and self.op.options["padding"] == "SAME")
         return np.asarray(values != 0 if pads else np.isnan(values))
-
-    def results(self, values: Array) -> Array:
-        """The same for each filter, before the activation."""
-        varying = self.varying(values)
-        reads_varying = self.reads() & varying
-        varies = reads_varying[0] if self.is_depthwise else reads_varying.any(axis=1)
-        return np.where(varies, np.nan, self.real_bias() + self.share_of(~varying, values))
 
     def real_bias(self) -> Array:
         return np.zeros(self.filters) if self.bias is None else self.bias.real()
