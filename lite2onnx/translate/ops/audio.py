@@ -4,8 +4,6 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Array
-from lite2onnx.operands import INTEGER, Form, takes
-from lite2onnx.operators import Facts, declare
 from lite2onnx.translate.arrays import arange, filled, larger, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.ops.spectral import real_transform
@@ -80,9 +78,3 @@ def _mel_filters(g: Builder, rate: Value, bins: int, bands: int, lower: int, upp
 def _cosines(bands: int, count: int) -> Array:
     angles = np.outer(np.arange(bands) + 0.5, np.arange(count)) * (np.pi / bands)
     return np.asarray(np.sqrt(2 / bands) * np.cos(angles), np.float32)
-
-
-takes("AudioSpectrogram", Form("float", "f").of_rank(2))
-takes("Mfcc", Form("float", "f").of_rank(3), INTEGER.of_size(1))
-declare("AudioSpectrogram", Facts(work="results"))
-declare("Mfcc", Facts(work="inputs"))

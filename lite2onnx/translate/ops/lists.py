@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
-from lite2onnx.operands import INTEGER, LIST, PLAIN, takes
-from lite2onnx.operators import Facts, declare
 from lite2onnx.translate.arrays import Span, concat, filled, larger, padded, pick, sliced, take
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.registry import translates
@@ -150,20 +148,3 @@ def resize(g: Builder, items: TensorList, length: Value) -> TensorList:
     if items.rows is None:
         return replace(items, length=new_length)
     return list_of(_resized(g, items.rows, new_length))
-
-
-_SIZES = INTEGER.of_rank(0, 1)
-_INDEX = INTEGER.of_size(1)
-takes("FlexTensorListReserve FlexEmptyTensorList", _SIZES, _INDEX)
-takes("FlexTensorListFromTensor", PLAIN.from_rank(1), _SIZES)
-takes("FlexTensorListStack", LIST, _SIZES)
-takes("FlexTensorListLength", LIST)
-takes("FlexTensorListGetItem", LIST, _INDEX, _SIZES)
-takes("FlexTensorListGather", LIST, INTEGER.of_rank(1), _SIZES)
-takes("FlexTensorListSetItem", LIST, _INDEX, PLAIN)
-takes("FlexTensorListPushBack", LIST, PLAIN)
-takes("FlexTensorListPopBack", LIST, _SIZES, results=2)
-takes("FlexTensorListResize", LIST, _INDEX)
-declare("FlexEmptyTensorList", Facts(work="none"))
-for _name in "Reserve FromTensor Stack Length GetItem Gather SetItem PushBack PopBack Resize".split():  # noqa: SIM905
-    declare(f"FlexTensorList{_name}", Facts(work="none"))

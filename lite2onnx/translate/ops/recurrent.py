@@ -9,7 +9,6 @@ from lite2onnx.translate import qdq
 from lite2onnx.translate.arrays import END, Span, concat, moved_axis, reduce, sliced, split
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Stateful
-from lite2onnx.translate.ops import audio, scans  # noqa: F401
 from lite2onnx.translate.ops.cells import EXCITATION, Gates, Grids, LstmCell, RnnCell, on_grid, project, regridded
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site

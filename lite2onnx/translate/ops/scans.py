@@ -8,7 +8,7 @@ from lite2onnx.errors import Malformed
 from lite2onnx.operators import Facts, declare
 from lite2onnx.passes.fusion.layers import Layer
 from lite2onnx.translate import scopes
-from lite2onnx.translate.arrays import Span, arange, concat, sliced, take
+from lite2onnx.translate.arrays import Span, arange, concat, larger, sliced, take
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.driver import Driver, Result
 from lite2onnx.translate.ops import layers
@@ -81,7 +81,7 @@ def leading_rows(g: Builder, x: Value | TensorList, count: Value) -> Value:
 def overwrite_rows(g: Builder, old: Value | TensorList, new: Value, *, last_only: bool) -> Value | TensorList:
     """`old` with its leading rows replaced by those of `new`, or by the last of them."""
     if last_only:
-        new = sliced(g, new, {0: Span(-1)})
+        new = sliced(g, new, {0: Span(larger(new.dim(0) - 1, 0))})
     rows = old if isinstance(old, Value) else rows_of(g, old, new.dims()[1:])
     length = rows.shape[0] if isinstance(old, Value) else known([old.length])[0]
     if length is None or length != new.shape[0]:

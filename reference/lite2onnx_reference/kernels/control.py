@@ -4,7 +4,6 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx_reference.call import Call, require
-from lite2onnx_reference.kernels import audio, lists  # noqa: F401
 from lite2onnx_reference.registry import kernel
 
 
