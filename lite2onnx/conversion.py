@@ -10,6 +10,7 @@ import onnx
 from lite2onnx import targets
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationWarning
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
+from lite2onnx.operators import facts
 from lite2onnx.options import Batch, InterfaceOptions, Options
 from lite2onnx.passes.batch import rebatch, single_sample
 from lite2onnx.passes.float16 import in_float16
@@ -40,8 +41,8 @@ def convert(
 
 @np.errstate(all="ignore")  # arithmetic on constants overflows to infinity, as it would at run time
 def translate(program: Program, target: Target) -> onnx.ModelProto:
-    if program.options.precision == "int8" and target.name != "cpu":
-        raise InputError(f"precision='int8' needs ONNX Runtime's CPU kernels: use target='cpu', not {target.name!r}")
+    if program.options.precision == "int8":
+        target = _with_integer_kernels(target)
     if target.is_float:
         program = replace(program, options=replace(program.options, dequantize=True)).with_real_edges()
     check_supported(program.entry)
@@ -55,6 +56,23 @@ def translate(program: Program, target: Target) -> onnx.ModelProto:
         raise LimitError("there is not enough memory to convert this model") from error
     _warn_of_foreign_operators(model, target)
     return model
+
+
+def _with_integer_kernels(target: Target) -> Target:
+    """Only ONNX Runtime's CPU provider has them. A plain file is still not tuned for any one CPU."""
+    if target.name == "plain":
+        return targets.for_cpu(block=0)
+    if target.name != "cpu":
+        raise InputError(f"precision='int8' needs ONNX Runtime's CPU kernels: use target='cpu', not {target.name!r}")
+    return target
+
+
+def _warn_of_quantized_operators(program: Program) -> None:
+    graph = program.entry.graph
+    products = [op for op in graph.ops if facts(op.name).sums_products]
+    if any(graph.tensors[index].quantization for op in products for index in op.outputs):
+        message = "precision='float16' leaves this model's quantized operators as they are"
+        warnings.warn(message, VerificationWarning, stacklevel=6)
 
 
 def _warn_of_foreign_operators(model: onnx.ModelProto, target: Target) -> None:
@@ -75,6 +93,7 @@ def _rewritten(program: Program, target: Target) -> Program:
     for rewrite in target.tuning:
         program = rewrite(program)
     if program.options.precision == "float16":
+        _warn_of_quantized_operators(program)
         program = program.with_graph(in_float16(resolved(program).entry.graph))
     return program
 

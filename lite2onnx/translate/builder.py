@@ -15,8 +15,9 @@ from lite2onnx.model import DType, Shape
 from lite2onnx.translate import kernels, qdq
 from lite2onnx.translate.entries import entries_of, moved_entries
 from lite2onnx.translate.folding import can_fold, fold
-from lite2onnx.translate.graph import Graph, element_type, infer
+from lite2onnx.translate.graph import Graph
 from lite2onnx.translate.layout import Order, inverse, natural, positive_axis, unit_axes, with_unit_axes, without
+from lite2onnx.translate.nodes import element_type, infer
 from lite2onnx.translate.target import Target
 from lite2onnx.translate.value import Dim, Scalarlike, Value, each_present
 
@@ -248,7 +249,7 @@ class Builder:
     def contrib(self, op_type: str, *inputs: Value | None, dtype: DType, shape: Shape, **attributes: Any) -> Value:
         """Add one of ONNX Runtime's own operators, whose result ONNX cannot infer. Its inputs are taken as stored."""
         names = [self.name_of(self.view(x)) for x in inputs]
-        (name,) = self.graph.add(op_type, names, 1, {**attributes, "domain": "com.microsoft"})
+        (name,) = self.graph.add(op_type, names, 1, attributes, domain="com.microsoft")
         return self.placeholder(name, dtype, shape)
 
     def _by_rule(self, op_type: str, inputs: Sequence[Value | None], attributes: dict[str, Any]) -> Value | None:

@@ -7,7 +7,7 @@ import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lite2onnx import InputError, Reference, Runner, UnsupportedError, convert, verify
+from lite2onnx import InputError, Reference, Runner, UnsupportedError, VerificationWarning, convert, verify
 from lite2onnx.options import InterfaceOptions, Options
 from tests.support.environment import shared
 from tests.support.graphs import node_counts, nodes, optimized, run_onnx
@@ -156,6 +156,11 @@ def test_weights_beyond_float16_stay_in_float32():
     g = Graph()
     data = write(g.output(g.op("FULLY_CONNECTED", g.input((1, 2)), np.float32([[1e6, 1]]), None)))
     assert_allclose(run_onnx(convert(data, precision="float16"), np.float32([[2, 1]])), [[[2000001]]])
+
+
+def test_float16_says_that_it_leaves_quantized_operators_alone():
+    with pytest.warns(VerificationWarning, match="leaves this model's quantized operators as they are"):
+        convert(quantized_network(blocks=1), precision="float16")
 
 
 def test_a_node_is_named_after_the_tensor_that_it_computes():

@@ -27,7 +27,8 @@ def counter(first):
 
 
 def state_pairs(model):
-    return json.loads(next(entry.value for entry in model.metadata_props if entry.key == "lite2onnx.state"))
+    pairs = json.loads(next(entry.value for entry in model.metadata_props if entry.key == "lite2onnx.state"))
+    return [{"input": pair["input"], "output": pair["output"]} for pair in pairs]
 
 
 @pytest.mark.parametrize(
