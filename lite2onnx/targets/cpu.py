@@ -24,6 +24,7 @@ def for_cpu(block: int, *, signed_weights: bool = False) -> Target:
         tuning=ort_cpu.passes(block),
         rules={"Transpose": cpu_rules.transpose},
         signed_weights=signed_weights,
+        signed_depthwise_weights=True,
     )
 
 
