@@ -32,7 +32,7 @@ class StatePair(NamedTuple):
 
     input: str
     output: str
-    variable: Sequence[str | int] = ()
+    variable: tuple[str | int, ...] = ()
     """A resource's container and name, or a tensor's subgraph and index. Every signature calls it the same."""
 
 
@@ -67,7 +67,7 @@ class Provenance:
             return None
         try:
             locations = {int(index): _location(*at) for index, at in json.loads(properties[_TENSORS]).items()}
-            state = tuple(StatePair(**pair) for pair in json.loads(properties.get(_STATE, "[]")))
+            state = tuple(_state_pair(**pair) for pair in json.loads(properties.get(_STATE, "[]")))
             options = Options.checked(json.loads(properties[_OPTIONS]))
             return cls(properties[_SOURCE], options, locations, properties.get(_TARGET, ""), state)
         except (AttributeError, TypeError, ValueError) as error:
@@ -76,3 +76,7 @@ class Provenance:
 
 def _location(name: str, order: Sequence[int], channels: int, kept: Sequence[int] = ()) -> Location:
     return Location(str(name), tuple(map(int, order)), int(channels), tuple(map(int, kept)))
+
+
+def _state_pair(input: str, output: str, variable: Sequence[str | int] = ()) -> StatePair:
+    return StatePair(str(input), str(output), tuple(part if isinstance(part, int) else str(part) for part in variable))

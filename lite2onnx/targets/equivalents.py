@@ -12,7 +12,7 @@ import numpy as np
 
 from lite2onnx.translate.arrays import reduce, where
 from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.graph import element_type
+from lite2onnx.translate.nodes import element_type
 from lite2onnx.translate.value import Value
 
 Rule: TypeAlias = Callable[..., Value | None]

@@ -15,7 +15,7 @@ import numpy as np
 
 from lite2onnx.targets.equivalents import Rule
 from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.graph import element_type
+from lite2onnx.translate.nodes import element_type
 from lite2onnx.translate.value import Value
 
 _INT32 = np.dtype(np.int32)

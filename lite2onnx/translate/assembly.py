@@ -10,7 +10,8 @@ from lite2onnx.interface import unique
 from lite2onnx.model import Array
 from lite2onnx.translate import compact
 from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.graph import element_type, live_nodes, value_info
+from lite2onnx.translate.graph import live_nodes, value_info
+from lite2onnx.translate.nodes import element_type
 from lite2onnx.translate.value import Value
 
 

@@ -12,14 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from lite2onnx.model import Array, DType
 from lite2onnx.translate.cache import Cache
-from lite2onnx.translate.nodes import OPSET as OPSET
 from lite2onnx.translate.nodes import SMALL, make_node
 from lite2onnx.translate.nodes import element_type as element_type
 
 if TYPE_CHECKING:
     import onnx
-
-IR_VERSION = 8
 
 
 class Graph:

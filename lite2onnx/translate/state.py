@@ -40,11 +40,11 @@ def start_from_zeros(g: Builder, variables: Variables, model: Model, taken: set[
     started = g.placeholder(unique("state_started", taken), np.dtype(np.float32), (1,))
     edges = []
     with g.graph.scope() as prologue:
-        for (before, after), first, name in zip(updates, firsts, names, strict=True):
+        for key, (before, after), first, name in zip(variables.inputs, updates, firsts, names, strict=True):
             given = replace(before, name=name)
             g.graph.add("Identity", [_or_first(g, given, first, started).name], 1, {})
             prologue[-1].output[0] = before.name
-            edges.append(StateEdge(given, after, unique(f"{name}_next", taken)))
+            edges.append(StateEdge(given, after, unique(f"{name}_next", taken), key))
     g.graph.nodes[:0] = prologue
     if any(first.any() for first in firsts):
         edges.append(StateEdge(started, started * 0 + 1, unique(f"{started.name}_next", taken)))

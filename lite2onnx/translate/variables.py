@@ -1,6 +1,7 @@
 """Recurrent state. Each variable becomes an extra input, with its first value as the default, and an extra output."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,7 @@ class Variables:
     def __setitem__(self, key: Hashable, value: Value) -> None:
         if key not in self.inputs:
             self.declare(key, np.zeros([size or 0 for size in value.shape], value.dtype))
+            self.inputs[key] = replace(self.inputs[key], shape=value.shape)  # an open size starts empty
         self.written[key] = value
 
     def updates(self) -> list[tuple[Value, Value]]:
