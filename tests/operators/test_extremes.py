@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from lite2onnx import Limits, Reference, UnsupportedError, convert
 from tests.support.graphs import run_onnx
 from tests.support.litert import LiteRT, run_litert
-from tests.support.tflite_writer import Graph, model_object, pack, write
+from tests.support.tflite_writer import Graph, Quantized, model_object, pack, write
 
 OFFSET = {"offset": True}
 X = np.array([1, 2, 3], np.float32)
@@ -92,6 +92,21 @@ def test_a_sparsity_table_on_a_computed_tensor_is_ignored():
     assert_array_equal(*run_onnx(convert(pack(model)), -X), X)
 
 
+def test_a_window_larger_than_its_input_is_refused():
+    g = Graph()
+    window = {"padding": "VALID", "stride_h": 3, "stride_w": 3, "filter_height": 3, "filter_width": 3}
+    with pytest.raises(UnsupportedError, match="larger than its input"):
+        convert(write(g.output(g.op("MAX_POOL_2D", g.input((1, 7, 1, 2)), **window))))
+
+
+def test_a_computed_result_with_several_scales_is_refused():
+    g = Graph()
+    x = g.input((1, 2), Quantized("int8", 0.1))
+    y = g.op("ADD", x, x, shape=(1, 2), dtype=Quantized("int8", [0.1, 0.2], axis=1))
+    with pytest.raises(UnsupportedError, match="ADD with a result that has several scales"):
+        convert(write(g.output(y)))
+
+
 class TestUnknownRank:
     @pytest.fixture
     def graph(self):
@@ -105,6 +120,9 @@ class TestUnknownRank:
     def test_with_the_shape_it_converts(self, graph):
         model = convert(write(graph), shapes={"x": (None, 3)})
         assert_allclose(*run_onnx(model, np.stack([X, 2 * X])), [2, 4])
+
+    def test_a_scalar_is_a_shape_too(self, graph):
+        assert_array_equal(*run_onnx(convert(write(graph), shapes={"x": ()}), np.array(5, np.float32)), 5)
 
     def test_an_old_file_writes_a_scalar_in_the_same_way(self, graph):
         model = model_object(graph)

@@ -59,12 +59,24 @@ def _start(x: Array, end: int, call: Call) -> float:
 
 @kernel("ARG_MAX")
 def arg_max(x: Array, axis: Array, *, output_type: str) -> Array:
-    return np.asarray(x.argmax(axis_of(axis, x.ndim)).astype(index_type(output_type)))
+    number = axis_of(axis, x.ndim)
+    return np.asarray(_ranked(x, number, -math.inf).argmax(number).astype(index_type(output_type)))
 
 
 @kernel("ARG_MIN")
 def arg_min(x: Array, axis: Array, *, output_type: str) -> Array:
-    return np.asarray(x.argmin(axis_of(axis, x.ndim)).astype(index_type(output_type)))
+    number = axis_of(axis, x.ndim)
+    return np.asarray(_ranked(x, number, math.inf).argmin(number).astype(index_type(output_type)))
+
+
+def _ranked(x: Array, axis: int, worst: float) -> Array:
+    """No comparison with NaN is true, so LiteRT's search passes one over, unless it starts on it."""
+    if x.dtype.kind != "f" or not np.isnan(x).any():
+        return x
+    ranked = np.where(np.isnan(x), worst, x)
+    first = along(axis, slice(1))
+    ranked[first] = x[first]
+    return ranked
 
 
 def index_type(name: str) -> np.dtype[np.generic]:
