@@ -12,7 +12,7 @@ _TICKS = (0.5, 0.7, 1, 1.5, 2, 3, 5, 8)
 
 def draw(results: dict[str, Any], path: Path) -> None:
     rows = [row for row in results["rows"] if row["ratio"]]
-    models = [model for _, model in sorted({(row["quantized"], row["model"]) for row in rows})]
+    models = [model for _, model in sorted({(row["kind"], row["model"]) for row in rows})]
     thread_counts = sorted({row["threads"] for row in rows}) or [1]
     figure = Figure((3 + 4 * len(thread_counts), 1.4 + 0.26 * len(models)), layout="constrained")
     panels = figure.subplots(1, len(thread_counts), sharex=True, sharey=True, squeeze=False)[0]

@@ -3,6 +3,7 @@
     python -m bench.compare MODEL_OR_FOLDER... [--threads 1 2] [--json results.json] [--chart results.svg]
 
 A peer that is not installed is skipped. Ratios are to LiteRT's time in the same run; lower is faster.
+The tool `lite2onnx-int8`, which runs only if `--tools` names it, is a Runner with `precision="int8"`.
 """
 
 import argparse
@@ -26,12 +27,13 @@ from bench.measure import interleaved, machine
 from bench.tools import TOOLS, Run, load_onnx
 
 BASELINE = "LiteRT"
+USUAL_TOOLS = [name for name in TOOLS if name != "lite2onnx-int8"]
 
 
 @dataclass
 class Row:
     model: str
-    quantized: bool
+    kind: str
     tool: str
     threads: int
     median_ms: float
@@ -56,7 +58,8 @@ def matrix_product_rate(threads: int, size: int = 1024) -> float:
 
 
 def seeded_inputs(reference: lite2onnx.Reference) -> list[Any]:
-    rng, arrays = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    arrays = []
     for info in reference.inputs:
         shape = [size or 1 for size in info.shape]
         values = rng.random(shape) if info.dtype.kind == "f" else rng.integers(0, 256 if info.scale else 2, shape)
@@ -71,94 +74,120 @@ def max_diff(actual: Sequence[Any], expected: Sequence[Any]) -> float | None:
 
 
 def measure(model: Path, tools: Sequence[str], args: argparse.Namespace, scratch: Path, log: Console) -> Iterator[Row]:
-    reference, macs = lite2onnx.Reference(model), lite2onnx.summarize(model).macs
+    reference = lite2onnx.Reference(model)
+    macs = lite2onnx.summarize(model).macs
     inputs = seeded_inputs(reference)
     expected = list(reference.run(*inputs).values())
-    quantized = any(info.scale for info in reference.inputs + reference.outputs)
     np.savez(scratch / "inputs.npz", *inputs)
+
     converted = {name: scratch / f"{name}.onnx" for name in tools}
-    conversions = {
-        name: in_fresh_process("convert", name, model, converted[name]) for name in tools if TOOLS[name].convert
-    }
-    # A first try in a process of its own also keeps a peer's crash out of this one.
-    starts = {name: in_fresh_process("start", name, model, converted[name], scratch / "inputs.npz") for name in tools}
+    conversions = {}
+    starts = {}
     for name in tools:
-        if not starts[name]:
+        if TOOLS[name].convert:
+            conversions[name] = in_fresh_process("convert", name, model, converted[name])
+        # A first try in a process of its own also keeps a peer's crash out of this one.
+        if start := in_fresh_process("start", name, model, converted[name], scratch / "inputs.npz"):
+            starts[name] = start
+        else:
             log.print(f"{model.stem}: {name} cannot run it")
-    for threads in args.threads:
-        runs: dict[str, Run] = {
-            name: TOOLS[name].load(model, converted[name], threads) for name in tools if starts[name]
-        }
+
+    for threads in args.threads if starts else ():
+        runs: dict[str, Run] = {name: TOOLS[name].load(model, converted[name], threads) for name in starts}
         errors = {name: max_diff(run(inputs), expected) for name, run in runs.items()}
-        times = interleaved({name: partial(run, inputs) for name, run in runs.items()}, args.seconds) if runs else {}
-        for name, samples in times.items():
-            median, p95 = statistics.median(samples), float(np.percentile(samples, 95))
-            ratio = median / statistics.median(times[BASELINE]) if BASELINE in times else None
-            rate = macs / median / 1e6
+        times = interleaved({name: partial(run, inputs) for name, run in runs.items()}, args.seconds)
+        medians = {name: statistics.median(samples) for name, samples in times.items()}
+        for name, median in medians.items():
             yield Row(
-                model.stem,
-                quantized,
-                name,
-                threads,
-                median,
-                p95,
-                ratio,
-                errors[name],
-                rate,
-                conversions.get(name),
-                starts[name],
+                model=model.stem,
+                kind=kind_of(model, reference),
+                tool=name,
+                threads=threads,
+                median_ms=median,
+                p95_ms=float(np.percentile(times[name], 95)),
+                ratio=median / medians[BASELINE] if BASELINE in medians else None,
+                max_diff=errors[name],
+                gmac_per_second=macs / median / 1e6,
+                convert=conversions.get(name),
+                first_result=starts[name],
             )
+
+
+def kind_of(model: Path, reference: lite2onnx.Reference) -> str:
+    """Models with quantized inputs or outputs are one kind, and the others go by their folder."""
+    if any(info.scale for info in reference.inputs + reference.outputs):
+        return "quantized"
+    return model.resolve().parent.name
 
 
 def geometric_means(rows: Sequence[Row]) -> Iterator[str]:
     """Peers fail on some models, so ours is given beside each over the same ones."""
-    for quantized, threads in sorted({(row.quantized, row.threads) for row in rows}):
+    for kind, threads in sorted({(row.kind, row.threads) for row in rows}):
         ratios: dict[str, dict[str, float]] = {name: {} for name in TOOLS}
         for row in rows:
-            if (row.quantized, row.threads) == (quantized, threads) and row.ratio:
+            if row.kind == kind and row.threads == threads and row.ratio:
                 ratios[row.tool][row.model] = row.ratio
         for name, by_model in ratios.items():
-            if by_model and name != BASELINE:
-                line = f"{'quantized' if quantized else 'float'}, {threads} thread(s), {name}: "
-                line += f"{statistics.geometric_mean(by_model.values()):.2f} over {len(by_model)} models"
-                line += f", at worst {max(by_model.values()):.2f}"
-                if name != "lite2onnx" and (ours := [r for m, r in ratios["lite2onnx"].items() if m in by_model]):
-                    line += f" (lite2onnx on those: {statistics.geometric_mean(ours):.2f})"
-                yield line
+            if name == BASELINE or not by_model:
+                continue
+            line = f"{kind}, {threads} thread(s), {name}: "
+            line += f"{statistics.geometric_mean(by_model.values()):.2f} over {len(by_model)} models"
+            line += f", at worst {max(by_model.values()):.2f}"
+            ours = [ratio for model, ratio in ratios["lite2onnx"].items() if model in by_model]
+            if name != "lite2onnx" and ours:
+                line += f" (lite2onnx on those: {statistics.geometric_mean(ours):.2f})"
+            yield line
 
 
 def table(rows: Sequence[Row], rates: dict[int, float]) -> Table:
-    def cost(of: Cost | None) -> str:
-        return "" if of is None else f"{of.seconds:.1f} s" + (f", {of.peak_mb:.0f} MB" if of.peak_mb else "")
-
     headings = "model,tool,threads,ms,p95,ratio,max |diff|,GMAC/s,of ceiling,convert,first result"
     result = Table(*headings.split(","), box=None)
     for row in rows:
         result.add_row(
-            *(row.model, row.tool, str(row.threads), f"{row.median_ms:.3g}", f"{row.p95_ms:.3g}"),
+            row.model,
+            row.tool,
+            str(row.threads),
+            f"{row.median_ms:.3g}",
+            f"{row.p95_ms:.3g}",
             "" if row.ratio is None else f"{row.ratio:.2f}",
             "other shapes" if row.max_diff is None else f"{row.max_diff:.1g}",
-            *(f"{row.gmac_per_second:.0f}", f"{row.gmac_per_second / rates[row.threads]:.0%}"),
-            *(cost(row.convert), cost(row.first_result)),
+            f"{row.gmac_per_second:.0f}",
+            f"{row.gmac_per_second / rates[row.threads]:.0%}",
+            described(row.convert),
+            described(row.first_result),
         )
     return result
+
+
+def described(cost: Cost | None) -> str:
+    if cost is None:
+        return ""
+    if cost.peak_mb is None:
+        return f"{cost.seconds:.1f} s"
+    return f"{cost.seconds:.1f} s, {cost.peak_mb:.0f} MB"
+
+
+def models_in(paths: Sequence[Path]) -> Iterator[Path]:
+    for path in paths:
+        yield from sorted(path.rglob("*.tflite")) if path.is_dir() else [path]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("paths", nargs="+", type=Path)
     parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=USUAL_TOOLS)
     parser.add_argument("--seconds", type=float, default=4, help="for each model and thread count")
     parser.add_argument("--json", type=Path)
     parser.add_argument("--chart", type=Path, help="needs matplotlib")
-    args, console = parser.parse_args(), Console(markup=False, highlight=False, width=160)
+    args = parser.parse_args()
+    console = Console(markup=False, highlight=False, width=160)
     versions = {name: version for name in args.tools if (version := TOOLS[name].version)}
     for name in args.tools:
         console.print(f"{name} {versions[name]}" if name in versions else f"{name} is not installed: skipped")
 
     rows: list[Row] = []
-    for model in (m for path in args.paths for m in (sorted(path.rglob("*.tflite")) if path.is_dir() else [path])):
+    for model in models_in(args.paths):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
             try:
                 rows += measure(model, list(versions), args, Path(scratch), console)

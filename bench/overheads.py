@@ -34,7 +34,8 @@ print(time.perf_counter() - begun, (peak_memory_mb() or 0) - before)
 
 def network(blocks: int, channels: int) -> bytes:
     """Residual blocks of three operators each."""
-    rng, g = np.random.default_rng(0), Graph()
+    rng = np.random.default_rng(0)
+    g = Graph()
     x = g.input((1, 4, 4, channels))
     for _ in range(blocks):
         kernel = rng.standard_normal((channels, 1, 1, channels), np.float32) / channels
@@ -44,7 +45,8 @@ def network(blocks: int, channels: int) -> bytes:
 
 
 def call_overhead() -> None:
-    model, x = network(1, 16), np.ones((1, 4, 4, 16), np.float32)
+    model = network(1, 16)
+    x = np.ones((1, 4, 4, 16), np.float32)
     runner = lite2onnx.Runner(model, device="cpu", threads=1)
     bare = load_onnx(Path(), lite2onnx.convert(model, target="cpu").SerializeToString(), 1)
     times = interleaved({"runner": lambda: runner.run(x), "bare": lambda: bare([x])}, 2, burst=200)

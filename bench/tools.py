@@ -3,6 +3,7 @@
 import importlib.metadata
 import importlib.util
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -29,10 +30,10 @@ def _convert_ours(model: Path, converted: Path) -> None:
     lite2onnx.save(lite2onnx.convert(model), converted)
 
 
-def _load_ours(model: Path, converted: Path, threads: int) -> Run:
+def _load_ours(model: Path, converted: Path, threads: int, **options: Any) -> Run:
     import lite2onnx
 
-    runner = lite2onnx.Runner(model, device="cpu", threads=threads)
+    runner = lite2onnx.Runner(model, device="cpu", threads=threads, **options)
     return lambda arrays: list(runner.run(*arrays).values())
 
 
@@ -72,7 +73,8 @@ def load_onnx(model: Path, converted: Path | bytes, threads: int) -> Run:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
     options.add_session_config_entry("session.force_spinning_stop", "1")
     session = onnxruntime.InferenceSession(converted, options, providers=["CPUExecutionProvider"])
     names = [value.name for value in session.get_inputs()]
@@ -81,6 +83,7 @@ def load_onnx(model: Path, converted: Path | bytes, threads: int) -> Run:
 
 TOOLS = {
     "lite2onnx": Tool("lite2onnx", "lite2onnx", _load_ours, _convert_ours),
+    "lite2onnx-int8": Tool("lite2onnx", "lite2onnx", partial(_load_ours, precision="int8")),
     "LiteRT": Tool("ai-edge-litert", "ai_edge_litert", _load_litert),
     "OpenVINO": Tool("openvino", "openvino", _load_openvino),
     "tf2onnx": Tool("tf2onnx", "tf2onnx", load_onnx, _convert_tf2onnx),

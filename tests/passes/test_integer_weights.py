@@ -5,6 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import Runner, convert
+from lite2onnx.options import Options
+from lite2onnx.passes.ort_cpu.integer_weights import gains_from_int8
+from lite2onnx.program import load
 from tests.support.graphs import node_counts, run_onnx
 from tests.support.networks import noise
 from tests.support.tflite_writer import Graph, Quantized, write
@@ -96,6 +99,15 @@ def stack(rows=1):
 def test_shared_weights_are_stored_once():
     model = convert(stack(), target="cpu", precision="int8")
     assert len({node.input[1] for node in model.graph.node if node.op_type == "MatMulNBits"}) == 2
+
+
+def test_it_is_advised_only_for_large_weights():
+    g = Graph()
+    constant = g.constant(np.ones((512, 512)), Quantized("int8", 1 / 127))
+    large = write(g.output(g.op("FULLY_CONNECTED", g.input((1, 512)), constant, None)))
+    assert gains_from_int8(load(large, Options()))
+    assert not gains_from_int8(load(large, Options(precision="int8")))
+    assert not gains_from_int8(load(stack(), Options()))
 
 
 def test_activations_stay_float_by_default():

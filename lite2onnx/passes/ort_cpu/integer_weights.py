@@ -3,7 +3,6 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,8 @@ from lite2onnx.program import Program
 _BLOCK_SIZES = (128, 64, 32, 16)
 """Those that MatMulNBits takes, the fastest first."""
 _MOST_PADDING = 1 / 8
+_WEIGHTS_THAT_PAY = 250_000
+"""As floats, more than this no longer fit in a core's cache."""
 _SUB_BYTE_TYPES = ("INT2", "INT4", "UINT4")
 
 
@@ -105,6 +106,29 @@ def products_on_integer_kernels(program: Program, signed_weights: bool) -> Progr
     return program.with_graph(_Products(program.entry.graph, signed_weights).rewritten())
 
 
+def gains_from_int8(program: Program) -> bool:
+    """Whether `precision="int8"` is not set, and would save time and memory."""
+    if program.options.precision != "float32":
+        return False
+    editor = Editor(program.entry.graph)
+    products = (op for op in editor.graph.ops if len(op.operands) > 1 and op.outputs)
+    matrices = filter(None, (_matrix_of_product(editor, op) for op in products))
+    return sum(matrix.data.size for matrix in matrices) >= _WEIGHTS_THAT_PAY
+
+
+def _matrix_of_product(editor: Editor, op: Op) -> _Matrix | None:
+    """The quantized weights, if `op` multiplies floats by them."""
+    if op.name == "FULLY_CONNECTED" and op.options["weights_format"] == "DEFAULT":
+        transposed = False
+    elif op.name == "BATCH_MATMUL" and not op.options["adj_x"]:
+        transposed = not op.options["adj_y"]
+    else:
+        return None
+    if any(editor.tensors[index].dtype != np.float32 for index in (op.operands[0], *op.outputs)):
+        return None
+    return _Matrix.of(editor, op.operands[1], transposed=transposed)
+
+
 class _Products:
     def __init__(self, graph: Subgraph, signed_weights: bool) -> None:
         self._signed_weights = signed_weights
@@ -116,20 +140,12 @@ class _Products:
 
     def _rewrite(self, op: Op) -> bool:
         editor = self._editor
-        options: dict[str, Any] = {ACTIVATION: activation_of(op)}
-        if op.name == "FULLY_CONNECTED" and op.options["weights_format"] == "DEFAULT":
-            matrix = _Matrix.of(editor, op.operands[1])
-            options["keep_num_dims"] = op.options["keep_num_dims"]
-        elif op.name == "BATCH_MATMUL" and not op.options["adj_x"]:
-            matrix = _Matrix.of(editor, op.operands[1], transposed=not op.options["adj_y"])
-            options["keep_num_dims"] = True
-        else:
+        matrix = _matrix_of_product(editor, op)
+        if matrix is None:
             return False
         x = op.operands[0]
         y = op.outputs[0]
-        if matrix is None or any(editor.tensors[index].dtype != np.float32 for index in (x, y)):
-            return False
-
+        options = {ACTIVATION: activation_of(op), "keep_num_dims": op.options.get("keep_num_dims", True)}
         depth = matrix.data.shape[1]
         has_several_rows = math.prod(editor.tensors[x].default_shape) > depth
         if has_several_rows and matrix.bits == 8 and matrix.blocks == 1:
