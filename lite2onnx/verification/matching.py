@@ -40,7 +40,7 @@ def interface_fault(graph: onnx.ModelProto, oracle: Oracle, state: Sequence[Stat
             hint = "give layout or shapes to describe it"
             return f"its input {value.name!r} has the shape {list(shape)}, for {info}; {hint}"
     edges = {value.name for value in (*graph.graph.input, *graph.graph.output)}
-    missing = [name for pair in state for name in pair if name not in edges]
+    missing = [name for pair in state for name in (pair.input, pair.output) if name not in edges]
     return f"it lacks {missing[0]!r}, which its metadata lists as state" if missing else ""
 
 
@@ -54,7 +54,7 @@ class PortableSession:
 
     def __init__(self, session: Session, graph: onnx.ModelProto, oracle: Oracle, state: Sequence[StatePair]) -> None:
         self._session = session
-        self._next = dict(state)
+        self._next = {pair.input: pair.output for pair in state}
         self._input_names = [value.name for value in graph.graph.input]
         own = [info.name for info in oracle.inputs]
         self._argument_names = own + [name for name in self._input_names if name not in (*own, *self._next)]
