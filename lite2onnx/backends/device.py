@@ -77,6 +77,8 @@ class Setup:
     """The provider that takes the nodes which this one leaves, before the CPU does."""
     compiles: bool = False
     """Whether the provider turns each connected part of the graph into one program."""
+    cpu_nodes_option: str = ""
+    """The provider option, if it has one, that lists nodes to leave to the CPU."""
     empty_output_spoils_others: bool = False
     lock: DriverLock | None = None
     hardware: str = ""

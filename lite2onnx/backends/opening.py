@@ -41,6 +41,11 @@ def _on_gpu(graph: onnx.ModelProto, model: bytes | str, setup: Setup, threads: i
     placement = survey(graph.graph, session, compiles=setup.compiles)
     if placement.refusal:
         raise Unsuitable(placement.refusal)
+    if placement.returns and placement.light_tail and setup.cpu_nodes_option:
+        # Post-processing that has come to the CPU does better to stay there.
+        del session
+        staying = setup.but(setup.note, {setup.cpu_nodes_option: "\n".join(placement.light_tail)}, cpu_nodes_option="")
+        return _on_gpu(graph, model, staying, threads)
     return session, placement
 
 

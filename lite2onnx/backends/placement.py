@@ -1,5 +1,6 @@
 """Where a GPU session's work really goes, and whether that is worth a GPU."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,11 +13,14 @@ from lite2onnx.backends.device import CPU_PROVIDER
 
 _HEAVY = re.compile("Conv|Gemm|MatMul")
 _RECURRENT = frozenset({"GRU", "LSTM", "RNN"})
+_VIEWS = frozenset({"Identity", "Reshape", "Squeeze", "Unsqueeze"})
 _READ_ONLY_SIZES = frozenset({"Shape", "Size"})
 
 _MOST_CROSSINGS = 12
 """Each waits for the GPU, so a dozen cost about what a small model takes on the CPU."""
-_MOST_LAUNCHES = 1000
+_MOST_LAUNCHES = 2000
+_WEIGHTS_FOR_EACH_LAUNCH = 1000
+"""A large model may need more launches. A small one has them from a loop, written out or not, and they do little."""
 _UNKNOWN_TRIPS = 100
 
 
@@ -34,7 +38,10 @@ class Placement:
     """How many of those go back to the GPU, made from results that had come from it."""
     parts: int = 1
     """For a provider that compiles, the programs that it cuts the graph into."""
-    loop_launches: int = 0
+    launches: int = 0
+    weight_count: int = 0
+    light_tail: tuple[str, ...] = ()
+    """The names of the nodes that follow the GPU's first result on the CPU, unless one of them is heavy."""
 
     @property
     def refusal(self) -> str:
@@ -53,8 +60,8 @@ class Placement:
             return f"each run would cross between CPU and GPU {self.crossings} times, for {self._operators}"
         if 2 * (self.parts - 1) > _MOST_CROSSINGS:
             return f"it would cut the model into {self.parts} parts, and each returns to the CPU"
-        if self.loop_launches > _MOST_LAUNCHES:
-            return f"its loops would take about {self.loop_launches:,} launches a run"
+        if self.launches > max(_MOST_LAUNCHES, self.weight_count // _WEIGHTS_FOR_EACH_LAUNCH):
+            return f"each run would take about {self.launches:,} small launches"
         return ""
 
     @property
@@ -87,6 +94,7 @@ def survey(graph: onnx.GraphProto, session: Any, *, compiles: bool) -> Placement
     cpu_nodes = [node for part in parts if part.ep_name == CPU_PROVIDER for node in part.get_nodes()]
     added = [node.op_type for node in cpu_nodes if node.name not in own_names]
     on_cpu = (*flow.on_cpu, *added)
+    tail_is_light = not any(_HEAVY.search(node.op_type) for node in flow.tail)
     return Placement(
         node_count=len(flow.on_gpu) + len(on_cpu),
         on_cpu=on_cpu,
@@ -94,7 +102,9 @@ def survey(graph: onnx.GraphProto, session: Any, *, compiles: bool) -> Placement
         crossings=len(flow.crossing),
         returns=len(flow.returning),
         parts=sum(part.ep_name != CPU_PROVIDER for part in parts) if compiles else 1,
-        loop_launches=_loop_launches(graph, {}),
+        launches=_launches(graph, {}),
+        weight_count=sum(math.prod(tensor.dims) for tensor in graph.initializer),
+        light_tail=tuple(node.name for node in flow.tail) if tail_is_light else (),
     )
 
 
@@ -106,6 +116,8 @@ class _Flow:
         self.on_gpu: list[str] = []
         self.crossing: set[str] = set()
         self.returning: set[str] = set()
+        self.tail: list[onnx.NodeProto] = []
+        self._in_tail: set[str] = set()
         self._is_on_cpu = is_on_cpu
         self._live = {value.name for value in graph.input}
         self._made_on_cpu: dict[str, bool] = {}
@@ -137,6 +149,9 @@ class _Flow:
         self.crossing |= copied
         if not on_cpu:
             self.returning |= copied & self._after_gpu
+        if (on_cpu and copied) or self._in_tail.intersection(operands):
+            self.tail.append(node)
+            self._in_tail.update(node.output)
         if not on_cpu or self._after_gpu.intersection(operands):
             self._after_gpu.update(node.output)
         self._live.update(node.output)
@@ -154,16 +169,18 @@ def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
             yield from _all_nodes(body)
 
 
-def _loop_launches(graph: onnx.GraphProto, outer: Mapping[str, onnx.TensorProto]) -> int:
+def _launches(graph: onnx.GraphProto, outer: Mapping[str, onnx.TensorProto]) -> int:
     constants = {**outer, **{tensor.name: tensor for tensor in graph.initializer}}
-    launches = 0
+    launches = sum(node.op_type not in _VIEWS for node in graph.node)
     for node in graph.node:
         for body in _bodies(node):
-            inner = _loop_launches(body, constants)
-            if node.op_type != "Loop":
-                launches += inner
-            elif node.input[0] in constants:
-                launches += int(numpy_helper.to_array(constants[node.input[0]]).item()) * (len(body.node) + inner)
-            else:
-                launches += _UNKNOWN_TRIPS * (len(body.node) + inner)
+            launches += _trips(node, constants) * _launches(body, constants)
     return launches
+
+
+def _trips(node: onnx.NodeProto, constants: Mapping[str, onnx.TensorProto]) -> int:
+    if node.op_type != "Loop":
+        return 1
+    if node.input[0] in constants:
+        return int(numpy_helper.to_array(constants[node.input[0]]).item())
+    return _UNKNOWN_TRIPS

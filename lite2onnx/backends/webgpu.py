@@ -48,6 +48,7 @@ class WebGPU(Device):
             "" if hardware else "software adapter",
             provider_options={"powerPreference": adapter or "high-performance"},
             plugin_device=device,
+            cpu_nodes_option="forceCpuNodeNames",
             lock=_LOCK,
             hardware="; ".join(map(plugins.describe, listed)),  # it picks among them itself
         )

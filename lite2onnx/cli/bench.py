@@ -68,17 +68,19 @@ def bench(
 
     from lite2onnx.backends.device import DeviceOptions
     from lite2onnx.backends.devices import installed
+    from lite2onnx.runtime.cache import Cache
     from lite2onnx.runtime.selection import check_name
     from lite2onnx.translate.support import check_supported
+    from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
     from lite2onnx.verification.oracle import Oracle
-    from lite2onnx.verification.probes import find_probes
+    from lite2onnx.verification.verifier import Verifier
 
     threads = DeviceOptions.checked("auto", chosen_adapter, threads).threads
     settings: RunnerOptions = {"threads": threads, "adapter": chosen_adapter, "samples": own_samples, "limits": limits}
     settings.update(given)  # type: ignore[typeddict-item]
     settings["cache"] = not no_cache
-    if tolerance is not None:
-        settings["tolerance"] = tolerance
+    settings["tolerance"] = TOLERANCE if tolerance is None else checked_tolerance(tolerance)
+    cache = Cache.checked(not no_cache)
     names = list(dict.fromkeys(devices or [*(device.name for device in installed()), "reference"]))
     for device in names:
         check_name(device)
@@ -90,7 +92,7 @@ def bench(
             program = load(data, checked, limits)
             check_supported(program.entry)
             oracle = Oracle(program)
-            inputs = find_probes(oracle, own_samples)[0].inputs
+            inputs = Verifier(oracle, own_samples, settings["tolerance"], cache).probes[0].inputs
             model = name or file.stem
             shapes_timed[model] = {info.name: x.shape for info, x in zip(oracle.inputs, inputs, strict=True)}
             for device in terminal.progress(names, "timing"):

@@ -25,7 +25,7 @@ from lite2onnx.runtime import pickling, selection
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.cache import Cache, CacheOption
 from lite2onnx.runtime.notices import warn
-from lite2onnx.runtime.reference import ReferenceSession
+from lite2onnx.runtime.reference import ReferenceSession, check_batch
 from lite2onnx.runtime.trials import Outcome, Request, Trials
 from lite2onnx.translate.support import check_supported
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
@@ -95,7 +95,9 @@ class Runner:
         }
         self._limits = limits
         program = load(self._source, checked, limits)
-        if device != "reference":
+        if device == "reference":
+            check_batch(program)
+        else:
             check_supported(program.entry)
         trials = Trials(Request(program, where, samples, checked_tolerance(tolerance), self._source, store))
 

@@ -11,7 +11,7 @@ from lite2onnx.backends.placement import survey
 
 def placed(body, on_cpu=(), *, unlisted=(), compiles=False):
     """Each node is a part of its own."""
-    graph = onnx.parser.parse_graph(f"g (float[2] x, float[2] w) => (float[2] y) <int64 trips = {{500}}> {{ {body} }}")
+    graph = onnx.parser.parse_graph(f"g (float[2] x, float[2] w) => (float[2] y) <int64 trips = {{1000}}> {{ {body} }}")
     parts = []
     for number, node in enumerate(graph.node):
         node.name = f"node {number}"
@@ -58,6 +58,12 @@ def test_a_compiling_provider_is_judged_by_its_parts():
     assert not placed(layers(11)).objection
 
 
-def test_a_long_loop_is_objected_to():
+def test_only_a_light_tail_may_stay_on_the_cpu():
+    assert placed("c = Conv(x, w) r = Round(c) y = Add(r, c)", {"Round"}).light_tail == ("node 1", "node 2")
+    assert placed(layers(2), {"Round"}).light_tail == ()
+
+
+def test_a_long_loop_is_objected_to_even_if_it_is_written_out():
+    assert "about 2,401 small launches" in placed(layers(1200)).objection
     step = "b (int64 i, bool c, float[2] a) => (bool c, float[2] d) { e = Relu(a) f = Neg(e) d = Abs(f) }"
-    assert "about 1,500 launches" in placed(f'y = Loop<body = {step}>(trips, "", x)').objection
+    assert "about 3,001 small launches" in placed(f'y = Loop<body = {step}>(trips, "", x)').objection

@@ -76,14 +76,23 @@ def test_a_quantized_model_is_captured_and_keeps_its_own_types(dequantize):
     assert_allclose(found, expected.astype(int), atol=2)
 
 
+def through_float64(g, x):
+    """Which WebGPU leaves to the CPU."""
+    return g.op("CAST", g.op("SQUARE", g.op("CAST", x, dtype="float64")), dtype="float32")
+
+
+def test_post_processing_that_comes_to_the_cpu_stays_there():
+    g = Graph()
+    data = write(g.output(g.op("SIN", through_float64(g, conv(g, g.input((1, 4, 4, 4)), 4, 4)))))
+    runner = Runner(data)
+    assert (runner.device, runner._session.placement.crossings) == ("webgpu", 1)
+
+
 def test_a_model_that_would_cross_often_goes_to_the_cpu_unless_the_gpu_is_named():
     g = Graph()
-    x = g.input((8,))
+    x = g.input((1, 4, 4, 4))
     for _ in range(8):
-        wide = g.op("SQUARE", g.op("CAST", x, dtype="float64"))  # WebGPU has no float64
-        x = g.op("SIN", g.op("CAST", wide, dtype="float32"))
-        for _ in range(3):
-            x = g.op("COS", x)
+        x = through_float64(g, g.op("SIN", conv(g, x, 4, 4)))
     data = write(g.output(x))
     runner = Runner(data)
     assert runner.device == "cpu"
