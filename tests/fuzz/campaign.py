@@ -5,6 +5,7 @@ python -m tests.fuzz.campaign --seed 1 --replay 4711       # one mutant, with it
 """
 
 import argparse
+import functools
 import json
 import os
 import queue
@@ -17,6 +18,7 @@ from dataclasses import dataclass, field
 from tests.support.environment import ROOT
 
 PATIENCE_SECONDS = 60
+REPORT_EVERY = 5000
 
 
 @dataclass
@@ -25,8 +27,14 @@ class Findings:
     faults: dict = field(default_factory=dict)
     """By the mutant's number."""
 
+    def __str__(self):
+        count = self.reached.total() + len(self.faults)
+        return f"{count:,} mutants, {len(self.faults)} faults; {dict(self.reached.most_common())}"
 
-def campaign(seed, count, worker=("-m", "tests.fuzz.worker"), patience=PATIENCE_SECONDS, on_fault=None, first=0):
+
+def campaign(
+    seed, count, worker=("-m", "tests.fuzz.worker"), patience=PATIENCE_SECONDS, on_fault=None, first=0, on_progress=None
+):
     findings = Findings()
     number = first
     stop = first + count
@@ -39,6 +47,8 @@ def campaign(seed, count, worker=("-m", "tests.fuzz.worker"), patience=PATIENCE_
             else:
                 findings.reached[result["reached"]] += 1
             number += 1
+            if on_progress and number % REPORT_EVERY == 0 and number < stop:
+                on_progress(findings)
     return findings
 
 
@@ -81,10 +91,9 @@ def main():
 
         print(trial(*mutant(arguments.seed, arguments.replay)))
         return
-    findings = campaign(
-        arguments.seed, arguments.count, first=arguments.first, on_fault=lambda *found: print(*found, flush=True)
-    )
-    print(f"{arguments.count:,} mutants, {len(findings.faults)} faults; {dict(findings.reached.most_common())}")
+    show = functools.partial(print, flush=True)
+    findings = campaign(arguments.seed, arguments.count, first=arguments.first, on_fault=show, on_progress=show)
+    print(findings)
     sys.exit(bool(findings.faults))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Tensor
-from lite2onnx.translate.arrays import Span, arange, padded, sliced, take
+from lite2onnx.translate.arrays import Span, arange, filled, larger, padded, sliced, take
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import channels_first
 from lite2onnx.translate.ops.window import Margins, check_fits, check_positive, margin, margins, with_pads
@@ -36,9 +36,7 @@ def depthwise_conv_2d(
     if kernel.fixed(0) != 1:
         raise Malformed(f"its kernel has the shape {list(kernel.shape)}")
     if x.shape[3] is None:
-        # ONNX needs the number of groups now, so each filter gets its own copy of the channel that it reads.
-        filters = kernel.fixed(3)
-        x = take(g, x, arange(g, filters) * x.dim(3) / filters, 3)
+        x = _one_channel_per_filter(g, x, kernel.fixed(3))
     return _conv(g, site, x, kernel.transposed((3, 0, 1, 2)), bias, padding, strides, dilations, leading_pad)
 
 
@@ -96,6 +94,14 @@ def _conv(
         "Conv", x.transposed(order), kernel, _checked_bias(g, bias, kernel.fixed(0)), order=order,
         kernel_shape=window, pads=pads, strides=strides, dilations=dilations, group=groups,
     )  # fmt: skip
+
+
+def _one_channel_per_filter(g: Builder, x: Value, filters: int) -> Value:
+    """ONNX needs the number of groups before run time. With each channel repeated, that is the number of filters."""
+    channels = x.dim(3)
+    multiplier = filters // larger(channels, 1)
+    sources = filled(g, [channels, multiplier], g.unsqueeze(arange(g, channels), [1]))
+    return take(g, x, g.reshape(sources, [filters]), 3)
 
 
 def _likely_channels(declared: Tensor | None, depth: int) -> int:

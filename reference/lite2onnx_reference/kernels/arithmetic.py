@@ -82,7 +82,8 @@ def div(a: Array, b: Array) -> Array:
     require(b.all(), "division by zero")
     quotient = (a - np.fmod(a, b)) // b  # towards zero
     bounds = np.iinfo(a.dtype)
-    return np.where((a == bounds.min) & (a < 0) & (b == -1), a.dtype.type(bounds.max), quotient)
+    overflows = (a == bounds.min) & (b == -1)
+    return np.asarray(np.where(overflows, a.dtype.type(bounds.max), quotient))
 
 
 @kernel("FLOOR_DIV", broadcasts=True)

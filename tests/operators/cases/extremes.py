@@ -122,7 +122,7 @@ OTHERS = [
     ),
     *grid("SEGMENT_SUM", [(feed(3, 2, of=F16), fixed([0, 0, 1]))], judge="ours"),
     *grid("SCATTER_ND", [(fixed([[1], [1]]), feed(2, of=F16), fixed([3]))], judge="ours"),
-    *each("ARG_MAX ARG_MIN", [(given(WITH_NAN), fixed(1), to(I32))], output_type="INT32"),
+    *each("ARG_MAX ARG_MIN", [(given(WITH_NAN), fixed(1), to(I32))], output_type="INT32", judge="optimized"),
     *grid("RANK", [(fixed([[1j]], "complex64"), to(I32))]),
 ]
 
