@@ -127,7 +127,8 @@ def _values(raw: Array, type_name: str, dtype: DType) -> Array:
     if bits := _SUB_BYTE_BITS.get(type_name):
         # Lowest bits first. Shifting a field to the top of the byte and back extends its sign.
         at_top = raw[:, None] << np.arange(8 - bits, -1, -bits, dtype=np.uint8)
-        unpacked: Array = at_top.view(dtype) >> (8 - bits)
+        unpacked: Array = at_top.view(dtype)
+        unpacked >>= 8 - bits
         return unpacked.ravel()
     if type_name == "BFLOAT16":
         return (_values(raw, "UINT16", np.dtype(np.uint16)).astype(np.uint32) << 16).view(np.float32)
@@ -182,7 +183,7 @@ def _blockwise(tensor: Tensor, details: Fields | None, tensors: Sequence[Tensor]
             raise ValueError("it lacks a scale or zero point for each block")
         return data.reshape(shape)
 
-    zero_point = np.zeros(shape, np.int64)
+    zero_point = np.broadcast_to(np.int64(0), shape)
     if zero_points >= 0:
         zero_point = per_block(zero_points, "iu").astype(np.int64)
     with np.errstate(all="ignore"):

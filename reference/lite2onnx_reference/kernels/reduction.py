@@ -70,7 +70,7 @@ def arg_min(x: Array, axis: Array, *, output_type: str) -> Array:
 
 
 def _ranked(x: Array, axis: int, worst: float) -> Array:
-    """No comparison with NaN is true, so LiteRT's usual kernel passes one over, unless it starts on it."""
+    """No comparison with NaN is true, so a search passes one over, unless it starts on it."""
     if x.dtype.kind != "f" or not np.isnan(x).any():
         return x
     ranked = np.where(np.isnan(x), worst, x)

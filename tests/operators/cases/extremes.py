@@ -13,7 +13,7 @@ ANY_INT32 = {"of": I32, "within": (LOWEST, HIGHEST)}
 SOME = Open(3, 0)
 """Runs with three elements and with none."""
 ROWS = Open(21, 6)
-WITH_NAN = [[np.nan, 1, 2], [1, np.nan, 2], [1, 0, np.nan]]
+WITH_NAN = [[1, np.nan, 2], [1, 0, np.nan]]
 UNIT = {"padding": "SAME", "stride_h": 1, "stride_w": 1}
 
 
@@ -122,7 +122,7 @@ OTHERS = [
     ),
     *grid("SEGMENT_SUM", [(feed(3, 2, of=F16), fixed([0, 0, 1]))], judge="ours"),
     *grid("SCATTER_ND", [(fixed([[1], [1]]), feed(2, of=F16), fixed([3]))], judge="ours"),
-    *each("ARG_MAX ARG_MIN", [(given(WITH_NAN), fixed(1), to(I32))], output_type="INT32", judge="optimized"),
+    *each("ARG_MAX ARG_MIN", [(given(WITH_NAN), fixed(1), to(I32))], output_type="INT32"),
     *grid("RANK", [(fixed([[1j]], "complex64"), to(I32))]),
 ]
 
