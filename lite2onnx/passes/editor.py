@@ -32,10 +32,21 @@ class Editor:
 
     def rewrite(self, replace_op: Callable[[Op], bool]) -> Subgraph:
         """`replace_op` returns True if it has added operators that compute the given one's results."""
+        self._offer_each(replace_op)
+        return self._result()
+
+    def _offer_each(self, replace_op: Callable[[Op], bool]) -> bool:
+        """Whether any operator was replaced."""
+        changed = False
         for op in self.graph.ops:
             self._position = op.position
-            if not replace_op(op):
+            if replace_op(op):
+                changed = True
+            else:
                 self.ops.append(op)
+        return changed
+
+    def _result(self) -> Subgraph:
         return without_dead_ops(replace(self.graph, tensors=tuple(self.tensors), ops=tuple(self.ops)))
 
     @classmethod
@@ -48,7 +59,8 @@ class Editor:
                 if not any(op.name in names for op in graph.ops):
                     return graph
                 editor = cls(graph)
-                return editor.rewrite(lambda op: op.name in names and rule(editor, op))
+                changed = editor._offer_each(lambda op: op.name in names and rule(editor, op))
+                return editor._result() if changed else graph
 
             return apply
 

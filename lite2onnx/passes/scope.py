@@ -24,6 +24,8 @@ def on_reachable_subgraphs(rewrite: SubgraphPass) -> Pass:
     """The main graph and all that it calls: loop bodies, branches and the decompositions of composites."""
 
     def apply(program: Program) -> Program:
+        if len(program.entry.model.subgraphs) == 1:
+            return on_main_graph(rewrite)(program)
         reachable = set(program.entry.model.reachable(program.entry.index))
         return on_every_subgraph(lambda graph: rewrite(graph) if graph in reachable else graph)(program)
 

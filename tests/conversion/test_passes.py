@@ -49,6 +49,11 @@ REWRITES = {
         lambda g, x: g.op("ADD", x, depthwise(g, x, 16), fused_activation_function="RELU6"),
         [SCALE, "ADD", SCALE],
     ),
+    "hard sigmoid": (
+        blocked.product_as_conv,
+        lambda g, x: g.op("MUL", 1 / 6, conv(g, x, 16, 16, fused_activation_function="RELU6")),
+        [CONV, SCALE],
+    ),
     "gate": (
         blocked.spread_gates,
         lambda g, x: g.op("MUL", g.op("LOGISTIC", conv(g, g.op("MEAN", x, [1, 2], keep_dims=True), 16, 16, 1)), x),

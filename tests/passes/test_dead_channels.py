@@ -113,7 +113,9 @@ def test_quantized_layers_give_the_same_integers_and_are_still_verified(target):
     image = np.random.default_rng(0).integers(-128, 128, IMAGE.shape, np.int8)
     model = convert(data, target=target)
     assert [16, 1, 3, 3] in [list(tensor.dims) for tensor in model.graph.initializer]
-    assert_array_equal(run_onnx(model, image), run_onnx(translate(load(data, Options()), Target(name="no passes")), image))
+    assert_array_equal(
+        run_onnx(model, image), run_onnx(translate(load(data, Options()), Target(name="no passes")), image)
+    )
     assert verify(data, model).ok
 
 

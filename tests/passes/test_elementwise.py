@@ -30,6 +30,8 @@ INTEGER_LAYERS = {
     "leaky maximum": leaky_maximum,
     "maximum": lambda g, x: g.op("MAXIMUM", x, g.op("REVERSE_V2", x, [1])),
     "prelu": lambda g, x: g.op("PRELU", x, slopes(g), dtype=Y),
+    "difference": lambda g, x: g.op("SUB", x, slopes(g), dtype=Y, fused_activation_function="RELU"),
+    "difference from a constant": lambda g, x: g.op("SUB", slopes(g), x, dtype=Y),
     "rescaling": lambda g, x: g.op("QUANTIZE", x, dtype=Y),
 }
 
@@ -45,7 +47,7 @@ def test_8_bit_operators_stay_on_integers(name):
     model = convert(data, target="cpu")
     counts = node_counts(optimized(model))
     assert counts["QLinearAdd"]
-    assert not counts.keys() & {"Add", "Max", "Mul", "PRelu"}
+    assert not counts.keys() & {"Add", "Max", "Mul", "PRelu", "Sub"}
     assert_array_equal(run_onnx(model, EVERY_INTEGER), list(Reference(data).run(EVERY_INTEGER).values()))
 
 

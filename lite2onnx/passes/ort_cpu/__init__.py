@@ -9,11 +9,17 @@ from lite2onnx.passes.ort_cpu.blocked import (
     depth_to_space_by_rows,
     enter_blocks_before_sums,
     prelu_as_convs,
+    product_as_conv,
     spread_gates,
 )
 from lite2onnx.passes.ort_cpu.broadcasting import lengthen_broadcast_rows
 from lite2onnx.passes.ort_cpu.integer import pack_pixels
-from lite2onnx.passes.ort_cpu.integer_elementwise import maximum_on_integers, prelu_on_integers, rescale_by_adding_zero
+from lite2onnx.passes.ort_cpu.integer_elementwise import (
+    maximum_on_integers,
+    prelu_on_integers,
+    rescale_by_adding_zero,
+    subtract_on_integers,
+)
 from lite2onnx.passes.ort_cpu.integer_weights import look_up_before_dequantizing, products_on_integer_kernels
 from lite2onnx.passes.ort_cpu.interpolation import resize_as_products
 from lite2onnx.passes.ort_cpu.normalization import fuse_norms
@@ -39,6 +45,7 @@ def passes(block: int) -> tuple[Pass, ...]:
             single_filter_as_depthwise,
             channel_pad_as_conv,
             prelu_as_convs,
+            product_as_conv,
             enter_blocks_before_sums,
             clamp_in_conv,
             spread_gates,
@@ -46,5 +53,11 @@ def passes(block: int) -> tuple[Pass, ...]:
             pack_pixels,  # again, for the convolutions that widening has changed
             resize_as_products,
         ]
-    rewrites += [maximum_on_integers, prelu_on_integers, rescale_by_adding_zero, lengthen_broadcast_rows]
+    rewrites += [
+        maximum_on_integers,
+        prelu_on_integers,
+        rescale_by_adding_zero,
+        lengthen_broadcast_rows,
+        subtract_on_integers,
+    ]
     return tuple(map(on_reachable_subgraphs, rewrites))

@@ -54,6 +54,25 @@ def prelu_as_convs(editor: ImageEditor, op: Op) -> bool:
     return True
 
 
+@BlockedEditor.rewrites("MUL")
+def product_as_conv(editor: BlockedEditor, op: Op) -> bool:
+    """
+    before: MUL(x, constants for each channel), as in a hard sigmoid
+    after:  scale(x, constants)
+    """
+    factor, x = sorted(op.operands, key=editor.is_blocked)
+    if not editor.is_blocked(x) or activation_of(op) not in ("NONE", "RELU", *_CLAMPS):
+        return False
+    producer = editor.producers[x]
+    if producer.name.endswith("CONV_2D") and activation_of(producer) == "NONE" and editor.only_reader(x):
+        return False  # ONNX Runtime folds it into the weights
+    factors = editor.per_channel(factor, editor.channels(x))
+    if factors is None:
+        return False
+    editor.scale(x, factors, op.outputs[0], activation=activation_of(op))
+    return True
+
+
 @BlockedEditor.rewrites("ADD")
 def clamp_in_conv(editor: BlockedEditor, op: Op) -> bool:
     """

@@ -51,7 +51,7 @@ def _longest_row(editor: Editor, op: Op, channel_first: set[int]) -> int:
         return 0 if op.outputs[0] in channel_first else _LONGEST_FLOAT_ROW
     # Integer kernels are channel-last, wherever their operands come from.
     is_8_bit = editor.tensors[op.outputs[0]].dtype.itemsize == 1 and all(each and each.per_tensor for each in steps)
-    return _LONGEST_8_BIT_ROW if is_8_bit and op.name in ("ADD", "MUL") else 0
+    return _LONGEST_8_BIT_ROW if is_8_bit and op.name != "DIV" else 0
 
 
 def _channel_first(editor: Editor) -> set[int]:

@@ -64,6 +64,18 @@ def rescale_by_adding_zero(editor: Editor, op: Op) -> bool:
     return True
 
 
+@Editor.rewrites("SUB")
+def subtract_on_integers(editor: Editor, op: Op) -> bool:
+    """
+    before: SUB(a, b)
+    after:  INTERNAL_INTEGER_SUB(a, b)
+    """
+    if not all(_has_8_bit_steps(editor.tensors[index]) for index in (*op.operands, *op.outputs)):
+        return False
+    editor.ops.append(replace(op, name="INTERNAL_INTEGER_SUB"))
+    return True
+
+
 def _has_8_bit_steps(tensor: Tensor) -> bool:
     return tensor.dtype.itemsize == 1 and tensor.quantization is not None and tensor.quantization.per_tensor
 

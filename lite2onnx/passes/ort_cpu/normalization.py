@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lite2onnx.model import Op, Shape, Tensor
+from lite2onnx.model import Op, Shape, Subgraph, Tensor
 from lite2onnx.passes.editor import Editor
 from lite2onnx.passes.patterns import Constant, Match, Pattern, Result, Wildcard, match
 
@@ -127,8 +127,7 @@ def _layer_norm() -> Pattern:
 _NORMS = {"INTERNAL_LAYER_NORM": _layer_norm(), "INTERNAL_RMS_NORM": _scaled(_X, _mean(_square(_X)))}
 
 
-@Editor.rewrites("ADD", "DIV", "MUL", "SUB")
-def fuse_norms(editor: Editor, op: Op) -> bool:
+def fuse_norms(graph: Subgraph) -> Subgraph:
     """
     before: (x - MEAN(x)) * RSQRT(MEAN(SQUARED_DIFFERENCE(x, MEAN(x))) + epsilon) * gamma + beta
     after:  INTERNAL_LAYER_NORM(x, gamma, beta)
@@ -136,6 +135,12 @@ def fuse_norms(editor: Editor, op: Op) -> bool:
     before: x * RSQRT(MEAN(x * x) + epsilon) * gamma
     after:  INTERNAL_RMS_NORM(x, gamma)
     """
+    has_a_root = any(op.name in ("POW", "RSQRT", "SQRT") for op in graph.ops)
+    return _fuse(graph) if has_a_root else graph
+
+
+@Editor.rewrites("ADD", "DIV", "MUL", "SUB")
+def _fuse(editor: Editor, op: Op) -> bool:
     y = op.outputs[0]
     for name, pattern in _NORMS.items():
         if found := match(editor, pattern, y):

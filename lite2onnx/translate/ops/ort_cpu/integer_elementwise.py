@@ -13,6 +13,7 @@ from lite2onnx.translate.value import Value
 
 declare("INTERNAL_INTEGER_HALF", ELEMENTWISE)
 declare("INTERNAL_INTEGER_MAXIMUM", ELEMENTWISE)
+declare("INTERNAL_INTEGER_SUB", ELEMENTWISE)
 
 
 @translates("INTERNAL_INTEGER_HALF", internal=True)
@@ -26,12 +27,20 @@ def half(g: Builder, x: Value, *, is_negative: bool) -> Value:
     return qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), x.encoding)
 
 
+@translates("INTERNAL_INTEGER_SUB", internal=True)
+def subtract(g: Builder, a: Value, b: Value) -> Value:
+    """Only Add has an integer kernel, but that takes a negative scale."""
+    if b.encoding is None:
+        return a - b
+    (scale,) = b.encoding.scale
+    return a + replace(b, encoding=replace(b.encoding, scale=(-scale,)))
+
+
 @translates("INTERNAL_INTEGER_MAXIMUM", internal=True)
 def maximum(g: Builder, a: Value, b: Value) -> Value:
     """a + max(b - a, 0), where `a` has the result's steps. The inner maximum is the saturation of uint8."""
     if a.encoding is None:
         return g.map("Max", a, b)
     (scale,) = a.encoding.scale
-    negated = qdq.encoded(qdq.integers(a), replace(a.encoding, scale=(-scale,)))  # there is no kernel for Sub
-    excess = qdq.quantize(g, b + negated, Encoding(np.dtype(np.uint8), (scale,), (0,)))
+    excess = qdq.quantize(g, subtract(g, b, a), Encoding(np.dtype(np.uint8), (scale,), (0,)))
     return a + excess
