@@ -2,6 +2,7 @@
 
 import functools
 import platform
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime as ort
@@ -30,8 +31,11 @@ class Cpu(Device):
 
     def setups(self, adapter: Adapter) -> list[Setup]:
         hardware = f"{platform.machine()}, blocks of {channel_block()} channels"
-        plain = Setup(CPU_PROVIDER, "plain graph", session_entries=_EXACT, hardware=hardware)
-        tuned = plain.but("tuned graph", target=for_this_cpu(signed_weights=not int8_products_saturate()))
+        # All keep state in one form, since the signatures of a model share it.
+        plain_target = replace(PLAIN, integer_state=True)
+        tuned_target = replace(for_this_cpu(signed_weights=not int8_products_saturate()), integer_state=True)
+        plain = Setup(CPU_PROVIDER, "plain graph", target=plain_target, session_entries=_EXACT, hardware=hardware)
+        tuned = plain.but("tuned graph", target=tuned_target)
         return [tuned, plain, plain.but("not optimized", optimize=False)]
 
     def remedy_for_failure(self) -> Remedy:

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Protocol
 
 import onnx
@@ -19,12 +19,14 @@ from lite2onnx.backends.messages import brief
 from lite2onnx.backends.opening import open_session
 from lite2onnx.errors import CancelledError, DeviceError
 from lite2onnx.model import Array, Shape
+from lite2onnx.provenance import Provenance
 
 _CANCEL_POLL_SECONDS = 0.005
 
 
 class Runs(Protocol):
     def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]: ...
+    def keep_state_in(self, values: dict[Hashable, Any]) -> None: ...
     def reset(self) -> None: ...
     def close(self) -> None: ...
 
@@ -46,7 +48,8 @@ class Session:
         self._state_outputs = slice(output_count, output_count + state_count)
         self.result_names = self._output_names[:output_count] + self._output_names[output_count + state_count :]
         """The outputs that `run` returns: all but the state."""
-        self._state: dict[str, Array] = {}
+        self._variables = _variables_of(graph, self._state_names)
+        self._state: dict[Hashable, Array] = {}
         self._lock = self._new_lock()
         self._was_forked = False
         self._graph_to_reopen = graph if self._can_reopen(graph) else None
@@ -68,13 +71,17 @@ class Session:
                     raise CancelledError("the run was cancelled") from None
                 raise DeviceError(f"the run failed: {brief(error)}") from error
             if self._state_names:
-                self._state = dict(zip(self._state_names, outputs[self._state_outputs], strict=True))
+                self._state.update(zip(self._variables, outputs[self._state_outputs], strict=True))
                 del outputs[self._state_outputs]
             return outputs
 
+    def keep_state_in(self, values: dict[Hashable, Any]) -> None:
+        """From now on. The sessions of a model's other signatures may read and write the same `values`."""
+        self._state = values
+
     def reset(self) -> None:
         with self._lock:
-            self._state = {}
+            self._state.clear()
 
     def close(self) -> None:
         self._graph_to_reopen = None
@@ -91,7 +98,10 @@ class Session:
         return threading.RLock() if self._state_names else contextlib.nullcontext()
 
     def _invoke(self, arrays: Sequence[Array], options: Any) -> list[Array]:
-        feeds = dict(zip(self._input_names, arrays, strict=True), **self._state)
+        feeds = dict(zip(self._input_names, arrays, strict=True))
+        for variable, name in self._variables.items():
+            if variable in self._state:
+                feeds[name] = self._state[variable]
         with self._setup.lock_held():
             outputs: list[Array] = self._session.run(self._output_names, feeds, options)
             if self._setup.empty_output_spoils_others and not all(output.size for output in outputs):
@@ -156,6 +166,13 @@ def feed_names(graph: onnx.ModelProto) -> list[str]:
     """The inputs that have no default."""
     defaults = {tensor.name for tensor in graph.graph.initializer}
     return [value.name for value in graph.graph.input if value.name not in defaults]
+
+
+def _variables_of(graph: onnx.ModelProto, state_names: Sequence[str]) -> dict[Hashable, str]:
+    """The input for each variable. Where the file does not say which it is, the input's name will do."""
+    origin = Provenance.read({entry.key: entry.value for entry in graph.metadata_props}) if state_names else None
+    variables = {pair.input: tuple(pair.variable) for pair in origin.state} if origin else {}
+    return {variables.get(name) or name: name for name in state_names}
 
 
 def shape_of(value: onnx.ValueInfoProto) -> Shape:

@@ -68,6 +68,7 @@ def bench(
 
     from lite2onnx.backends.device import DeviceOptions
     from lite2onnx.backends.devices import installed
+    from lite2onnx.passes.ort_cpu.integer_weights import gains_from_int8
     from lite2onnx.runtime.cache import Cache
     from lite2onnx.runtime.selection import check_name
     from lite2onnx.translate.support import check_supported
@@ -86,6 +87,7 @@ def bench(
         check_name(device)
     checked = Options.checked(given)
     rows = []
+    may_gain = []
     shapes_timed = {}
     for name, data in found.items():
         with about(file), about(name):
@@ -94,6 +96,8 @@ def bench(
             oracle = Oracle(program)
             inputs = Verifier(oracle, own_samples, settings["tolerance"], cache).probes[0].inputs
             model = name or file.stem
+            if gains_from_int8(program):
+                may_gain.append(model)
             shapes_timed[model] = {info.name: x.shape for info, x in zip(oracle.inputs, inputs, strict=True)}
             for device in terminal.progress(names, "timing"):
                 rows.append(_measure(model, data, {**settings, "device": device}, inputs, runs, bool(devices)))
@@ -104,6 +108,8 @@ def bench(
         sizes = ", ".join(str(list(shape)) for shape in timed.values()) or "no input"
         terminal.say((model, "bold"), f" on {sizes}, with {terminal.count(threads, 'thread')}")
         _show([row for row in rows if row.model == model])
+        if model in may_gain:
+            terminal.say("Its matrix products have quantized weights; on the CPU, --precision int8 is faster.")
 
 
 def _measure(

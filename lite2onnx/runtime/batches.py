@@ -2,8 +2,9 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from lite2onnx.backends.session import Runs
 from lite2onnx.interface import TensorInfo
@@ -72,6 +73,9 @@ class BatchSizes:
             self._is_opening = False
         self._keep(size, session)
         return session or self._general
+
+    def keep_state_in(self, values: dict[Hashable, Any]) -> None:
+        """A model that can be captured has no state."""
 
     def reset(self) -> None:
         """A model that can be captured has no state."""

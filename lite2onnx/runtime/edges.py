@@ -1,7 +1,8 @@
 """Keeping a quantized model's own input and output types around a graph that takes and gives real numbers."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import onnx
@@ -35,6 +36,9 @@ class QuantizedEdges:
         for position, encoding in self._outputs.items():
             outputs[position] = encoding.encode(outputs[position])
         return outputs
+
+    def keep_state_in(self, values: dict[Hashable, Any]) -> None:
+        self._session.keep_state_in(values)
 
     def reset(self) -> None:
         self._session.reset()

@@ -18,14 +18,15 @@ from lite2onnx.interface import TensorInfo
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
 from lite2onnx.options import InterfaceOptions, Options
-from lite2onnx.program import Program, load
-from lite2onnx.reader import BundleSource, Source, full_name, read_bytes
+from lite2onnx.program import Program, program_of
+from lite2onnx.reader import BundleSource, Source, full_name, read_bytes, read_model
 from lite2onnx.reader.bundle import read_contents
 from lite2onnx.runtime import pickling, selection
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.cache import Cache, CacheOption
 from lite2onnx.runtime.notices import warn
 from lite2onnx.runtime.reference import ReferenceSession, check_batch
+from lite2onnx.runtime.signatures import Signatures
 from lite2onnx.runtime.trials import Outcome, Request, Trials
 from lite2onnx.translate.support import check_supported
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
@@ -82,9 +83,9 @@ class Runner:
         where = DeviceOptions.checked(device, adapter, threads)
         checked = Options.checked(options)
         samples = as_samples(samples)
-        store = Cache.checked(cache)
+        self._cache = Cache.checked(cache)
         self._source = read_bytes(source)
-        self._keywords = {
+        self._keywords: dict[str, Any] = {
             "device": device,
             "threads": threads,
             "adapter": adapter,
@@ -94,31 +95,12 @@ class Runner:
             **checked.changed(),
         }
         self._limits = limits
-        program = load(self._source, checked, limits)
-        if device == "reference":
-            check_batch(program)
-        else:
-            check_supported(program.entry)
-        trials = Trials(Request(program, where, samples, checked_tolerance(tolerance), self._source, store))
-
-        self.attempts = ()
-        self.inputs = trials.oracle.inputs
-        self.outputs = trials.oracle.outputs
-        self._session: Runs | None = None
-        way = ""
-        for outcome in selection.choose(trials):
-            self._record(outcome.attempt, report)
-            if outcome.session and outcome.setup:
-                self._adopt(outcome)
-                way = f"{build.description()} {adapter} {outcome.setup.identity()}"
-        if self._session is None and device not in selection.POLICIES:
-            advice = f". To mend that: {', then '.join(outcome.remedy)}" if outcome.remedy else ""
-            raise DeviceError(f"cannot use {device}: {outcome.attempt.reason}{advice}")
-        if self._session is None:
-            self._fall_to_reference(program, device, report)
-        self._output_names = [info.name for info in self.outputs]
-        digest = hashlib.sha256(way.encode()).hexdigest()[:16]
-        self._key = f"{program.entry.model.sha256}-{digest}-{__version__}-{self.device}{checked.fingerprint()}"
+        self._signatures: Signatures[Runner] = Signatures(read_model(self._source, limits), checked)
+        self._is_first = True
+        program = program_of(self._signatures.model, checked, limits)
+        self._open(program, where, report)
+        if message := self._signatures.warning_for(program):
+            warn(message, VerificationWarning)
 
     @classmethod
     def from_task(
@@ -150,8 +132,23 @@ class Runner:
         outputs = self._open_session().run(bind(self.inputs, args, kwargs), cancel)
         return dict(zip(self._output_names, outputs, strict=False))
 
+    @property
+    def signatures(self) -> tuple[str, ...]:
+        """The keys of the model's signatures."""
+        return self._signatures.keys
+
+    def signature(self, key: str) -> "Runner":
+        """A runner for that signature, on the same device, which shares this one's variables.
+
+        It is verified when it is first asked for, and closed with the runner that it came from.
+        """
+        self._open_session()
+        program = program_of(self._signatures.model, self._signatures.options_for(key), self._limits)
+        self._signatures.runner(self._subgraph, lambda: self)
+        return self._signatures.runner(program.entry.index, lambda: self._sibling(program))
+
     def reset(self) -> None:
-        """Clear recurrent state."""
+        """Clear recurrent state, that of the other signatures included."""
         self._open_session().reset()
 
     @property
@@ -164,6 +161,8 @@ class Runner:
         self._session = None
         if session:
             session.close()
+        for other in self._signatures.forget(self._subgraph, self, everything=self._is_first):
+            other.close()
 
     def __enter__(self) -> Self:
         return self
@@ -183,6 +182,45 @@ class Runner:
         inputs = ", ".join(map(str, self.inputs))
         outputs = ", ".join(map(str, self.outputs))
         return f"<Runner on {self.device}: {inputs} -> {outputs}>"
+
+    def _open(self, program: Program, where: DeviceOptions, report: Callable[[Attempt], object] | None) -> None:
+        if where.name == "reference":
+            check_batch(program)
+        else:
+            check_supported(program.entry)
+        tolerance = checked_tolerance(self._keywords["tolerance"])
+        to_verify = self._signatures.to_verify(program)
+        trials = Trials(Request(to_verify, where, self._keywords["samples"], tolerance, self._source, self._cache))
+
+        self.attempts = ()
+        self.inputs = trials.oracle.inputs
+        self.outputs = trials.oracle.outputs
+        self._subgraph = program.entry.index
+        self._session: Runs | None = None
+        way = ""
+        for outcome in selection.choose(trials):
+            self._record(outcome.attempt, report)
+            if outcome.session and outcome.setup:
+                self._adopt(outcome)
+                way = f"{build.description()} {where.adapter} {outcome.setup.identity()}"
+            elif where.name not in selection.POLICIES:
+                raise DeviceError(f"cannot use {where.name}: {outcome.reason_and_remedy}")
+        if self._session is None:
+            self._fall_to_reference(program, where.name, report)
+
+        self._session = self._signatures.shared(self._open_session(), program, is_reference=self.device == "reference")
+        self._output_names = [info.name for info in self.outputs]
+        digest = hashlib.sha256(way.encode()).hexdigest()[:16]
+        self._key = f"{program.entry.model.sha256}-{digest}-{__version__}-{self.device}{program.options.fingerprint()}"
+
+    def _sibling(self, program: Program) -> "Runner":
+        """A runner for another signature. The keywords that describe this one's inputs and outputs do not apply."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _is_first=False)
+        kept = {name: value for name, value in self._keywords.items() if name not in ("shapes", "outputs")}
+        other._keywords = kept | {"signature": program.options.signature, "samples": ()}
+        other._open(program, DeviceOptions.checked(self.device, kept["adapter"], kept["threads"]), None)
+        return other
 
     def _open_session(self) -> Runs:
         if (session := self._session) is None:

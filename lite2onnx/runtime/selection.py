@@ -107,7 +107,5 @@ def _warn_of_idle_gpu(outcomes: Sequence[Outcome], trials: Trials) -> None:
         return
     device = min(candidates, key=lambda device: device.name not in tried)  # one that is installed, if any is
     outcome = tried.get(device.name) or trials.attempt(device)
-    message = f"the {device.find_gpu()} is not used. {device.name}: {outcome.attempt.reason}."
-    if outcome.remedy:
-        message += f" To mend that: {', then '.join(outcome.remedy)}"
+    message = f"the {device.find_gpu()} is not used by {device.name}: {outcome.reason_and_remedy}"
     warn_once((device.name, outcome.remedy), message, DeviceWarning)

@@ -70,6 +70,12 @@ class Outcome:
     is_unsuitable: bool = False
     """The device was not adopted, though nothing is wrong with it."""
 
+    @property
+    def reason_and_remedy(self) -> str:
+        if not self.remedy:
+            return self.attempt.reason
+        return f"{self.attempt.reason.rstrip('.')}. To mend that: {', then '.join(self.remedy)}"
+
     def declined(self, reason: str, remedy: Remedy = (), *, is_unsuitable: bool = False) -> "Outcome":
         if self.session:
             self.session.close()
