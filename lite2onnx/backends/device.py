@@ -69,6 +69,8 @@ class Setup:
     session_entries: Mapping[str, str] = field(default_factory=dict)
     optimize: bool = True
     memory_pattern: bool = True
+    keeps_memory: bool = True
+    """False for a session that runs a few times and returns every tensor: each is freed once it has been checked."""
     plugin_device: Any = None
     capture: Capture | None = None
     rival: "Setup | None" = None

@@ -55,6 +55,7 @@ def session_options(setup: Setup, threads: int) -> Any:
     options.intra_op_num_threads = threads
     options.execution_mode = ort.ExecutionMode.ORT_SEQUENTIAL
     options.enable_mem_pattern = setup.memory_pattern
+    options.enable_cpu_mem_arena = setup.keeps_memory
     if not setup.optimize:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     entries = {"session.force_spinning_stop": "1"}  # idle workers leave their cores between runs

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 import onnxruntime as ort
 
-from lite2onnx.backends.device import Adapter, Device, Setup, Unavailable
+from lite2onnx.backends.device import Adapter, Device, Remedy, Setup, Unavailable
 from lite2onnx.backends.installation import pip
 from lite2onnx.backends.locks import DriverLock
 from lite2onnx.backends.messages import brief
@@ -65,6 +65,9 @@ class Plugin(Device):
             hardware=describe(device),
         )
         return [setup]
+
+    def remedy_for_failure(self) -> Remedy:
+        return (f"see which hardware, drivers and options {self._package} needs",)
 
 
 def installed() -> list[Plugin]:

@@ -52,6 +52,7 @@ class Session:
         self._state: dict[Hashable, Array] = {}
         self._lock = self._new_lock()
         self._was_forked = False
+        self._next_options = _releasing_memory() if setup.provider == CPU_PROVIDER and setup.keeps_memory else None
         self._graph_to_reopen = graph if self._can_reopen(graph) else None
         self._session, self.placement = open_session(graph, setup, threads)
         _OPEN.add(self)
@@ -62,7 +63,8 @@ class Session:
         with self._lock:
             try:
                 if cancel is None:
-                    outputs = self._invoke(arrays, None)
+                    outputs = self._invoke(arrays, self._next_options)
+                    self._next_options = None
                 else:
                     with _terminated_by(cancel) as options:
                         outputs = self._invoke(arrays, options)
@@ -160,6 +162,14 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+
+
+def _releasing_memory() -> Any:
+    """Options for a first run. Later runs plan their memory anew, and verification may open another session now."""
+    options = ort.RunOptions()
+    options.log_severity_level = 4
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    return options
 
 
 def feed_names(graph: onnx.ModelProto) -> list[str]:

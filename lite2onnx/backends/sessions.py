@@ -1,6 +1,7 @@
 """Opening a graph as the kind of session that its setup asks for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import onnx
 
@@ -12,14 +13,18 @@ from lite2onnx.backends.session import Session, feed_names
 def opener(
     graph: onnx.ModelProto, setup: Setup, threads: int, output_count: int, has_state: bool
 ) -> Callable[[onnx.ModelProto], Session]:
-    """Opens `graph`, and copies of it that have further inputs or outputs, which are never captured."""
+    """Opens `graph`, and the same with further inputs or outputs, which is never captured."""
     state_count = 0
     if has_state:
         state_count = len(graph.graph.input) - len(feed_names(graph))
 
+    edge_counts = len(graph.graph.input), len(graph.graph.output)
+
     def open_graph(which: onnx.ModelProto) -> Session:
-        if setup.capture and which is graph:
+        is_unchanged = (len(which.graph.input), len(which.graph.output)) == edge_counts
+        if setup.capture and is_unchanged:
             return CapturedSession(graph, setup, threads, setup.capture)
-        return Session(which, setup.uncaptured, threads, output_count, state_count)
+        way = replace(setup.uncaptured, keeps_memory=is_unchanged)
+        return Session(which, way, threads, output_count, state_count)
 
     return open_graph
