@@ -26,8 +26,8 @@ from lite2onnx.provenance import Provenance
 from lite2onnx.reader import Source, read_bytes
 from lite2onnx.targets import TargetName
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
-from lite2onnx.verification.graphs import provenance_of
-from lite2onnx.verification.matching import PortableSession, in_model_order, interface_fault
+from lite2onnx.verification.graphs import copy_of, provenance_of
+from lite2onnx.verification.matching import PortableSession, interface_fault, sort_edges
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.outputs import compare_outputs, largest_errors
 from lite2onnx.verification.probes import Sample, as_samples
@@ -93,7 +93,7 @@ def verify(
         program = load(source, Options.checked(options), limits)
         graph = translate(program, targets.named(target or _usual_target(device, program.options)))
     elif target is None:
-        graph = load_onnx(onnx_model)
+        graph = copy_of(onnx_model) if isinstance(onnx_model, onnx.ModelProto) else load_onnx(onnx_model)
         origin = provenance_of(graph)
         remembered = origin.options.changed() if origin else {}
         program = load(source, Options.checked(remembered | dict(options)), limits)
@@ -106,7 +106,7 @@ def verify(
 def verify_loaded(
     program: Program, graph: onnx.ModelProto, where: DeviceOptions, samples: Sequence[Sample], tolerance: float
 ) -> Report:
-    """`verify`, for a caller that has read the model already."""
+    """`verify`, for a caller that has read the model already. No other thread may use `graph` meanwhile."""
     oracle = Oracle(_as_converted(program, provenance_of(graph)))
     report = _File(graph, oracle, where).check(samples, checked_tolerance(tolerance))
     if where.name in RUNTIMES:
@@ -134,7 +134,9 @@ class _File:
         self._oracle = oracle
         self._where = where
         self._origin = origin = provenance_of(graph)
-        self._graph = graph if origin else in_model_order(graph, oracle)
+        self._graph = graph
+        if origin is None:
+            sort_edges(graph, oracle)
         self._state = origin.state if origin else ()
         self._is_portable = origin is not None and origin.target == "portable"
 

@@ -1,7 +1,8 @@
 """Reaching inside an ONNX graph: finding the TFLite tensors that it holds, reading them and feeding them."""
 
+import contextlib
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 import onnx
@@ -59,21 +60,34 @@ def with_outputs(graph: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProt
     return copy
 
 
+@contextlib.contextmanager
 def instrumented(
     graph: onnx.ModelProto, output_count: int, names: Iterable[str], fed: Mapping[str, onnx.ValueInfoProto]
-) -> onnx.ModelProto:
-    """A copy that returns what it computes for `names`. The nodes that read a value in `fed` read an input instead."""
+) -> Iterator[onnx.ModelProto]:
+    """For the time being, `graph` also returns what it computes for `names`, and reads those in `fed` from inputs.
+
+    It is changed in place and then restored, since a copy would hold all the weights again.
+    """
+    body = graph.graph
     wanted = set(names)
-    further = graph.graph.output[output_count:]
-    state = wanted & {value.name for value in further if value.HasField("type")}  # a session keeps these to itself
-    renamed = {*state, *fed}
-    copy = with_outputs(graph, (name + COMPUTED if name in renamed else name for name in wanted))
-    if fed:
-        for node in copy.graph.node:
-            node.output[:] = [name + COMPUTED if name in fed else name for name in node.output]
-    copy.graph.input.extend(fed.values())
-    copy.graph.node.extend(onnx.helper.make_node("Identity", [name], [name + COMPUTED]) for name in sorted(state))
-    return copy
+    state = wanted & {value.name for value in body.output[output_count:] if value.HasField("type")}
+    outputs = {name + COMPUTED if name in state or name in fed else name for name in wanted}
+    outputs -= {value.name for value in body.output}
+    producers = [(node, list(node.output)) for node in body.node if not fed.keys().isdisjoint(node.output)]
+    lengths = [(parts, len(parts)) for parts in (body.input, body.output, body.node)]
+    try:
+        for node, results in producers:
+            node.output[:] = [name + COMPUTED if name in fed else name for name in results]
+        body.input.extend(fed.values())
+        body.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(outputs))
+        # A session keeps its state outputs to itself.
+        body.node.extend(onnx.helper.make_node("Identity", [name], [name + COMPUTED]) for name in sorted(state))
+        yield graph
+    finally:
+        for node, results in producers:
+            node.output[:] = results
+        for parts, length in lengths:
+            del parts[length:]
 
 
 def input_like(name: str, example: Array, *, any_shape: bool = False) -> onnx.ValueInfoProto:

@@ -94,7 +94,8 @@ class Inspector:
 
     def _open(self, locations: Mapping[int, Location], fed: Mapping[str, onnx.ValueInfoProto] | None = None) -> Session:
         names = (location.name for location in locations.values())
-        return self._open_graph(instrumented(self._graph, len(self._oracle.outputs), names, fed or {}))
+        with instrumented(self._graph, len(self._oracle.outputs), names, fed or {}) as graph:
+            return self._open_graph(graph)
 
     def _run_from_reset(self, session: Session, probe: Probe) -> Values:
         session.reset()

@@ -8,23 +8,20 @@ import onnx
 from lite2onnx.model import Array
 from lite2onnx.provenance import StatePair
 from lite2onnx.verification.arguments import fits
-from lite2onnx.verification.graphs import copy_of
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.sessions import Session
 
 
-def in_model_order(graph: onnx.ModelProto, oracle: Oracle) -> onnx.ModelProto:
-    """Names that match the signature's or the tensors' say which input or output is which."""
-    copy = copy_of(graph)
+def sort_edges(graph: onnx.ModelProto, oracle: Oracle) -> None:
+    """Into the model's order. Names that match the signature's or the tensors' say which input or output is which."""
     model = oracle.entry.graph
-    sides = (copy.graph.input, oracle.inputs, model.inputs), (copy.graph.output, oracle.outputs, model.outputs)
+    sides = (graph.graph.input, oracle.inputs, model.inputs), (graph.graph.output, oracle.outputs, model.outputs)
     for values, infos, indices in sides:
         for names in ([info.name for info in infos], [model.tensors[index].name for index in indices]):
             places = {name: place for place, name in enumerate(names)}
             if len(places) == len(names) and places.keys() <= {value.name for value in values}:
                 values.sort(key=lambda value, places=places: places.get(value.name, len(places)))
                 break
-    return copy
 
 
 def interface_fault(graph: onnx.ModelProto, oracle: Oracle, state: Sequence[StatePair], is_portable: bool) -> str:

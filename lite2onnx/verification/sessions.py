@@ -27,4 +27,4 @@ class Session(Protocol):
 
 
 Opener: TypeAlias = Callable[[onnx.ModelProto], Session]
-"""Opens a graph, or a copy of it with further inputs and outputs, always on the same device and in the same way."""
+"""Opens a graph, perhaps with further inputs and outputs, which it has only during the call."""
