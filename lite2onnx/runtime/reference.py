@@ -1,9 +1,9 @@
 """`Reference`: a model in pure NumPy."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -23,14 +23,23 @@ class ReferenceSession:
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
         self._lock = threading.Lock()
+        self._state: dict[Hashable, Any] = {}
 
     def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
         with self._lock:
-            return self._oracle.run(arrays, cancel=cancel, bounded=False)
+            interpreter = self._oracle.interpreter
+            interpreter.reset()
+            interpreter.state = self._state.get("reference", interpreter.state)
+            outputs = self._oracle.run(arrays, cancel=cancel, bounded=False)
+            self._state["reference"] = interpreter.state
+            return outputs
+
+    def keep_state_in(self, values: dict[Hashable, Any]) -> None:
+        self._state = values
 
     def reset(self) -> None:
         with self._lock:
-            self._oracle.reset()
+            self._state.clear()
 
     def close(self) -> None:
         """Nothing is held but memory."""

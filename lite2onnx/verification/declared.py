@@ -76,6 +76,8 @@ def _operand(graph: Subgraph, op: Op, position: int | None) -> Tensor | None:
 def _implied(graph: Subgraph, op: Op, position: int, count: int) -> Array | None:
     if (op.name, position) == ("Mfcc", 1):  # a sample rate, which must reach the highest frequency
         return np.array(max(16_000, 2 * int(op.options.get("upper_frequency_limit", 0))))
+    if (op.name, position) == ("HASHTABLE_LOOKUP", 1):  # keys, which must ascend and differ
+        return np.arange(count) * 2
     known = facts(op.name)
     data = _operand(graph, op, known.data)
     if data is None or len(data.shape) > _MOST_AXES:
@@ -83,6 +85,8 @@ def _implied(graph: Subgraph, op: Op, position: int, count: int) -> Array | None
     results = [graph.tensors[index] for index in op.outputs]
     before = data.shape
     after = results[0].shape if results[0].shape or results[0].has_rank else None
+    if position == known.shape and known.sums_products and (after is None or None in after):
+        return _transposed_convolution_shape(op, before, _operand(graph, op, known.weights))
     if position == known.shape:
         return _whole_shape(op, before, after, count)
     if position == known.permutation:
@@ -115,6 +119,23 @@ def _whole_shape(op: Op, before: Shape, after: Shape | None, count: int) -> Arra
         aligned = (1,) * (len(wanted) - len(before)) + before
         return np.array([size or max(old or 0, 2) for size, old in zip(wanted, aligned, strict=True)])
     return None
+
+
+def _transposed_convolution_shape(op: Op, before: Shape, weights: Tensor | None) -> Array | None:
+    """The shape from which the matching convolution leads to `before`."""
+    if weights is None or None in before + weights.shape or not len(before) == len(weights.shape) >= 4:
+        return None
+    batch, *counts, _ = np.array(before)
+    if op.name == "CONV_3D_TRANSPOSE":
+        *window, filters, _ = np.array(weights.shape)
+    else:
+        filters, *window, _ = np.array(weights.shape)
+    sizes = []
+    for axis, count, size in zip("dhw"[-len(counts) :], counts, window, strict=False):
+        stride = op.options.get(f"stride_{axis}", 1)
+        span = (size - 1) * op.options.get(f"dilation_{axis}_factor", 1) + 1
+        sizes.append(count * stride if op.options.get("padding") == "SAME" else (count - 1) * stride + span)
+    return np.array([batch, *sizes, filters])
 
 
 def _permutation(before: Shape, after: Shape | None, count: int) -> Array | None:

@@ -148,7 +148,7 @@ class _Search:
         raise VerificationError(f"no input was found that the model accepts, so pass samples of your own: {failure}")
 
     def _observe(self, _: int, op: Op, index: int, value: Array) -> Array:
-        if self._has_open_sizes and "padding" in op.options and not value.size:
+        if self._has_open_sizes and op.options.get("padding") == "VALID" and not value.size:
             raise InputError(f"the image is smaller than the window of {op}")
         self._value_count += value.size
         return value
