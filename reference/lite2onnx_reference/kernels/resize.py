@@ -30,6 +30,7 @@ def _sources(old: int, new: int, align_corners: bool, half_pixel_centers: bool) 
 @kernel("RESIZE_BILINEAR", averages=True)
 def resize_bilinear(x: Array, size: Array, *, call: Call, align_corners: bool, half_pixel_centers: bool) -> Array:
     require(not (align_corners and half_pixel_centers), "align_corners and half_pixel_centers exclude each other")
+    x = x.astype(np.result_type(x, np.float32), copy=False)
     for axis, new in enumerate(_target(x, size, call), 1):
         old = x.shape[axis]
         source = _sources(old, new, align_corners, half_pixel_centers)
@@ -38,7 +39,9 @@ def resize_bilinear(x: Array, size: Array, *, call: Call, align_corners: bool, h
         below = x.take(np.floor(source).astype(np.intp), axis, mode="clip")
         above = x.take(np.ceil(source).astype(np.intp), axis, mode="clip")
         share = (source - np.floor(source)).reshape((-1,) + (1,) * (3 - axis))
-        x = below * (1 - share) + above * share
+        below *= 1 - share
+        above *= share
+        x = np.add(below, above, out=below)
     return x
 
 
