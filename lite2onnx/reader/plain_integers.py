@@ -24,7 +24,8 @@ def without_idle_scales(graph: Subgraph) -> Subgraph:
 def _accumulators(op: Op) -> list[int | None]:
     """The tensors whose scales `op` may go by even on 32 bits or more, as in biases and sums."""
     known = facts(op.name)
-    if not (known.has_accumulator or op.is_custom or op.callees):
+    is_users = op.is_custom and known.work == "unknown"
+    if not (known.has_accumulator or is_users or op.callees):
         return []
     operands = [index for position, index in enumerate(op.inputs) if position != known.shape]
     return [*operands, *op.outputs]
