@@ -112,6 +112,12 @@ def unknown_like(g: Builder, values: Collection[Value]) -> list[Value]:
     return _named(list(values), [g.graph.fresh("carried") for _ in values])
 
 
+def unfolded(g: Builder, x: Value) -> Value:
+    """A plain value as if it were no constant. What follows from it stays nodes, which runtimes fold on loading."""
+    x = g.view(x)
+    return g.placeholder(g.name_of(x), x.dtype, x.shape)
+
+
 def row_like(x: Value) -> Value:
     """Only its type and shape mean anything."""
     return replace(x, shape=x.shape[1:])

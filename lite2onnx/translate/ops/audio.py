@@ -8,6 +8,7 @@ from lite2onnx.translate.arrays import arange, filled, larger, take
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.ops.spectral import real_transform
 from lite2onnx.translate.registry import translates
+from lite2onnx.translate.scopes import unfolded
 from lite2onnx.translate.value import Value
 
 _LEAST_ENERGY = 1e-12
@@ -27,7 +28,7 @@ def audio_spectrogram(
         return filled(g, [samples.dim(1), 0, length // 2 + 1], g.const(0, np.float32))
 
     offsets = np.arange(window_size)
-    starts = g.unsqueeze(arange(g, count) * stride, [1])
+    starts = unfolded(g, g.unsqueeze(arange(g, count) * stride, [1]))
     frames = take(g, samples.transposed((1, 0)), starts + offsets, axis=1)
     window = 0.5 - 0.5 * np.cos(2 * np.pi * offsets / window_size)
     spectrum = real_transform(g, frames * window.astype(np.float32), length)
@@ -51,6 +52,8 @@ def mfcc(
     g.limits.check_tensor((max(bins, bands), bands), 8, "a bank of filters")
 
     rate = g.scalar(g.elements(sample_rate)[0])
+    if g.compact:
+        rate = unfolded(g, rate)
     lower = int(lower_frequency_limit)
     upper = int(upper_frequency_limit)
     energies = g.emit("MatMul", g.map("Sqrt", power), _mel_filters(g, rate, bins, bands, lower, upper))

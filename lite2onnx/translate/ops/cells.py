@@ -120,12 +120,19 @@ class LstmCell:
     norms: Gates = field(default_factory=dict)
     grids: Grids = field(default_factory=Grids)
 
+    def __post_init__(self) -> None:
+        gates = self.weights.keys()
+        operands = [self.weights, self.recurrent, self.biases, self.norms or self.weights]
+        if not gates >= set("fco") or any(each.keys() != gates for each in operands):
+            raise Malformed("its gates do not all have the same operands")
+        for each in (self.weights, self.biases, self.peepholes):
+            if len({x.shape for x in each.values()}) > 1 or any(not x.rank for x in each.values()):
+                raise Malformed("its gates do not all have operands of the same shape")
+        if len({x.shape for x in self.recurrent.values() if x.rank != 1}) > 1:
+            raise Malformed("its gates do not all have operands of the same shape")
+
     def run(self, x: Value, states: Sequence[Value]) -> Run:
         """For x of [time, batch, features], and the states (output, cell)."""
-        gates = self.weights.keys()
-        others = [self.recurrent, self.biases, self.norms or self.weights]
-        if not gates >= set("fco") or any(other.keys() != gates for other in others):
-            raise Malformed("its gates do not all have the same operands")
         if not self._fits_a_layer():
             return self._by_steps(x, states)
         if self.cell_clip <= 0:
@@ -137,8 +144,7 @@ class LstmCell:
 
     def _stored_once(self, gates: Gates) -> Gates:
         """Each use arranges them in its own way. Nodes do that when the file is loaded, so that it holds no copies."""
-        g = self.g
-        return {name: g.placeholder(g.name_of(g.view(x)), x.dtype, x.shape) for name, x in gates.items()}
+        return {name: scopes.unfolded(self.g, x) for name, x in gates.items()}
 
     def _fits_a_layer(self) -> bool:
         if self.grids.cell or self.norms or self.projection is not None or self.activation not in _ACTIVATIONS:

@@ -62,7 +62,10 @@ def _to_read(g: Builder, items: TensorList, element_shape: Value, element_dtype:
 
 def _to_write(g: Builder, items: TensorList, item: Value, element_dtype: str) -> Value:
     _check_type(item, element_dtype)
-    return rows_of(g, items, item.dims())
+    rows = rows_of(g, items, item.dims())
+    if any(None not in (a, b) and a != b for a, b in zip(rows.shape[1:], item.shape, strict=True)):
+        raise Malformed(f"its list has items of {list(rows.shape[1:])}, not {list(item.shape)}")
+    return rows
 
 
 def _check_type(x: Value, element_dtype: str) -> None:

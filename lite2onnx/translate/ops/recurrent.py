@@ -10,6 +10,7 @@ from lite2onnx.translate.arrays import END, Span, concat, moved_axis, reduce, sl
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.driver import Stateful
 from lite2onnx.translate.ops.cells import EXCITATION, Gates, Grids, LstmCell, RnnCell, on_grid, project, regridded
+from lite2onnx.translate.ops.integer_lstm import IntegerLstmCell, is_exact
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensors import activate, encoding_of
@@ -33,7 +34,8 @@ def sequence_lstm(
     activation = "TANH" if grids.cell else fused_activation_function  # the integer kernel has tanh built in
     lstm = _lstm_cell(g, operands[:17], activation, cell_clip, proj_clip)
     lstm = replace(lstm, norms=_gates(g, "ifco", operands[19:]), grids=grids)
-    (outputs,), updates = _run(g, lstm, x, states, time_major)
+    exact = IntegerLstmCell(g, site, cell_clip, proj_clip) if is_exact(g, site) else None
+    (outputs,), updates = _run(g, exact or lstm, x, states, time_major)
     return Stateful([regridded(outputs, grids.output, encoding_of(site.outputs[0]))], updates)
 
 
@@ -138,7 +140,12 @@ def svdf(
 
 
 def _run(
-    g: Builder, cell: LstmCell | RnnCell, x: Value, states: Sequence[Value], time_major: bool, backwards: bool = False
+    g: Builder,
+    cell: IntegerLstmCell | LstmCell | RnnCell,
+    x: Value,
+    states: Sequence[Value],
+    time_major: bool,
+    backwards: bool = False,
 ) -> Stateful:
     if x.rank == 2:  # a single step
         (outputs,), updates = _run(g, cell, g.unsqueeze(x, [0]), states, time_major=True)

@@ -55,8 +55,16 @@ def _unboxed(box: Array, element_dtype: str | None = None, item: Array | None = 
     require(element_dtype in (None, found.dtype.name), f"the list holds {found.dtype}, not {element_dtype}")
     if item is not None:
         require(item.dtype == found.dtype, f"the list holds {found.dtype}, not {item.dtype}")
+        wanted = found.element_shape.tolist()
+        require(_fits(item.shape, found.element_shape), f"the list holds items of {wanted}, not {list(item.shape)}")
     assert isinstance(found, _List)
     return found
+
+
+def _fits(shape: tuple[int, ...], element_shape: Array) -> bool:
+    if not element_shape.ndim:
+        return True
+    return len(shape) == len(element_shape) and bool(np.all((element_shape == shape) | (element_shape < 0)))
 
 
 def _empty(element_dtype: str, element_shape: Array) -> _List:

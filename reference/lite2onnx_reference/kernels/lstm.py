@@ -1,4 +1,4 @@
-"""The LSTM family. One cell serves floats and integers: a float model simply has no grids to snap to."""
+"""The LSTM family, on real numbers. What `integer_lstm` does not compute exactly is snapped to its grids here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ import numpy as np
 
 from lite2onnx.model import Array, Op
 from lite2onnx_reference.call import Call, require
+from lite2onnx_reference.kernels import integer_lstm
 from lite2onnx_reference.kernels.activations import ACTIVATIONS, logistic
 from lite2onnx_reference.kernels.convolution import add_bias
 from lite2onnx_reference.kernels.dense import HYBRID
@@ -209,7 +210,10 @@ def sequence_lstm(
     weights = _Weights.of(operands[1:18], norm=operands[20:])
     grids = _Grids.of(call, layer_norm=weights.norm[_FORGET] is not None)
     cell = _Cell(weights, grids, fused_activation_function, cell_clip, proj_clip, call)
-    outputs = cell.scan(by_time(x, time_major), None, 18, operands)
+    if integer_lstm.applies(call, operands):
+        outputs = integer_lstm.scan(call, by_time(x, time_major), operands, cell_clip, proj_clip)
+    else:
+        outputs = cell.scan(by_time(x, time_major), None, 18, operands)
     return by_time(_relabel(outputs, grids.state, grid_of(call.result())), time_major)
 
 
