@@ -76,7 +76,7 @@ def along(*chains: Iterable[int]) -> tuple[tuple[int, int], ...]:
 
 def rows(values: Sequence[Any], *shape: int) -> NDArray[np.float32]:
     """A new array with a row of this shape for each value, even if there is none."""
-    return np.array(values, np.float32).reshape(-1, *shape)
+    return np.array(values, np.float32).reshape(len(values), *shape)
 
 
 class View(NamedTuple):

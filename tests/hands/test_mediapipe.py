@@ -43,7 +43,7 @@ def assert_agrees(results, frames, mean, worst):
 def test_photos(tracker):
     photos = recordings.photos()
     results = [tracker.detect(photo.image) for photo in photos]
-    assert_agrees(results, photos, mean=0.25, worst=4)
+    assert_agrees(results, photos, mean=0.05, worst=0.5)
     for hands, photo in zip(results, photos, strict=True):
         assert_allclose(hands.palm_score, [palm["score"] for palm in photo.facts["palms"]], atol=1e-3)
 
@@ -51,11 +51,11 @@ def test_photos(tracker):
 def test_clip(tracker):
     frames = recordings.clip()
     results = [tracker.track(frame.image, timestamp=frame.seconds) for frame in frames]
-    assert_agrees(results, frames, mean=0.5, worst=6)
+    assert_agrees(results, frames, mean=0.2, worst=3)
 
 
 def test_two_hand_clip(two_hands):
-    assert_agrees(*two_hands, mean=0.5, worst=6)
+    assert_agrees(*two_hands, mean=0.2, worst=3)
 
 
 def test_each_hand_keeps_its_id_and_side_while_the_other_drops_out_and_returns(two_hands):
@@ -72,7 +72,7 @@ def test_clip_on_webgpu():
     frames = recordings.clip()[:4]
     with HandTracker(recordings.task(), num_hands=2, device="webgpu") as tracker:
         assert tracker.device == "webgpu"
-        assert_agrees([tracker.track(frame.image) for frame in frames], frames, mean=0.5, worst=6)
+        assert_agrees([tracker.track(frame.image) for frame in frames], frames, mean=0.2, worst=3)
 
 
 def test_a_4k_frame_gives_the_same_hand(tracker):

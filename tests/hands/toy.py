@@ -48,7 +48,7 @@ def detector():
     g = Graph()
     window = dict.fromkeys(["stride_h", "stride_w", "filter_height", "filter_width"], 8)
     cells = g.op("AVERAGE_POOL_2D", g.input((1, 192, 192, 3)), padding="VALID", **window)
-    fine = _dense(g, g.op("RESHAPE", cells, [-1, 3]), [[0, 10, 0]] * 2, [-6, -6])
+    fine = dense(g, g.op("RESHAPE", cells, [-1, 3]), [[0, 10, 0]] * 2, [-6, -6])
     logits = g.op("CONCATENATION", g.op("RESHAPE", fine, [1, -1, 1]), np.full((1, 864, 1), -9, np.float32), axis=1)
     palm = np.zeros(18, np.float32)
     palm[:4] = 0, 12, 26, 26  # so that its region is about that of the tracked hand
@@ -61,15 +61,15 @@ def landmarker():
     y, x = np.mgrid[:_CROP, :_CROP].reshape(2, -1, 1)
     pixels = g.op("RESHAPE", g.input((1, _CROP, _CROP, 3)), [1, -1])
     green, ones = np.array([0, 1, 0]), np.ones_like(x)
-    area = _dense(g, pixels, [ones * green], [1e-3])
-    centre = g.op("DIV", _dense(g, pixels, [x * green, y * green, 0 * x * green] * 21), area)
+    area = dense(g, pixels, [ones * green], [1e-3])
+    centre = g.op("DIV", dense(g, pixels, [x * green, y * green, 0 * x * green] * 21), area)
     shape = np.column_stack([SHAPE, SHAPE[:, 1] / 4]).reshape(1, 63)
     offsets = g.op("MUL", g.op("SQRT", g.op("DIV", area, math.pi)), shape)
     presence = g.op("LOGISTIC", g.op("SUB", area, 5.0))
-    rightness = g.op("LOGISTIC", g.op("DIV", _dense(g, pixels, [ones * [4, 0, -4]]), area))
+    rightness = g.op("LOGISTIC", g.op("DIV", dense(g, pixels, [ones * [4, 0, -4]]), area))
     return write(g.output(g.op("ADD", centre, offsets), presence, rightness, g.op("MUL", presence, shape / 50)))
 
 
-def _dense(g, x, rows, bias=None):
+def dense(g, x, rows, bias=None):
     weights = np.array(rows, np.float32).reshape(len(rows), -1)
     return g.op("FULLY_CONNECTED", x, weights, np.array(bias or [0] * len(rows), np.float32))
