@@ -1,17 +1,20 @@
 """From the rough region that a body gives for a hand, to one that the landmark model can read."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from lite2onnx.hands.geometry import WRIST, Hand
 from lite2onnx.hands.pipeline import PALMS
-from lite2onnx.holistic.geometry import refined_hand_region
+from lite2onnx.holistic.geometry import LEFT, RIGHT, Side, refined_hand_region
 from lite2onnx.vision.detection import Detector
 from lite2onnx.vision.frame import Frame
 from lite2onnx.vision.networks import ImageNetwork, Networks
-from lite2onnx.vision.regions import Region
+from lite2onnx.vision.regions import Floats, Region
 
 REFINEMENT_MODEL = "hand_roi_refinement"
 _MIN_PALM_SCORE = 0.5
+_WRIST_DOUBT = 0.25
+"""How much nearer to the other arm a hand may be, in sides of its region. Clasped hands are about as near to both."""
 
 
 class ByRefinement:
@@ -28,6 +31,9 @@ class ByRefinement:
             regions.append(refined_hand_region(centre, bottom))
         return regions
 
+    def plausible(self, hands: Mapping[Side, Hand], body: Floats) -> dict[Side, Hand]:
+        return dict(hands)
+
 
 class ByPalms:
     """With a hand landmarker's detector. Where that finds no palm, the rough region has to do."""
@@ -42,3 +48,16 @@ class ByPalms:
             found = self._detector.search_box(frame, region._replace(angle=0.0))
             regions.append(region if math.isnan(found.score) else found.region)
         return regions
+
+    def plausible(self, hands: Mapping[Side, Hand], body: Floats) -> dict[Side, Hand]:
+        """The search for a hidden hand readily finds the other one, which belongs to the arm that it is nearer to."""
+
+        def gap(hand: Hand, side: Side) -> float:
+            return math.dist(hand.pixels[WRIST, :2], body[side.wrist])
+
+        kept: dict[Side, Hand] = {}
+        for side, hand in sorted(hands.items(), key=lambda pair: gap(pair[1], pair[0])):
+            excess = gap(hand, side) - min(gap(hand, LEFT), gap(hand, RIGHT))
+            if excess <= _WRIST_DOUBT * hand.next_region.width and not any(map(hand.duplicates, kept.values())):
+                kept[side] = hand
+        return kept

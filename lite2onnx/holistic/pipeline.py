@@ -123,14 +123,15 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
 
     def _find_hands(self, frame: Frame, pose: Pose, last: dict[Side, Hand | None]) -> dict[Side, Hand]:
         sides = [side for side in (LEFT, RIGHT) if pose.visibility[side.wrist] > _MIN_WRIST_VISIBILITY]
-        rough = [geometry.rough_hand_region(pose.smooth_pixels[:, :2], side) for side in sides]
+        body = pose.smooth_pixels[:, :2]
+        rough = [geometry.rough_hand_region(body, side) for side in sides]
         regions = self._hand_regions.refine(frame, rough)
         for index, side in enumerate(sides):
             if tracked := last[side]:
                 regions[index] = HAND_TOLERANCE.choose(regions[index], tracked.next_region, tracked.pixels[:, :2])
-        found = {}
-        for side, hand in zip(sides, self._hands.read(frame, regions), strict=True):
-            if hand:
-                to_body = pose.smooth_world[side.wrist] - hand.world[WRIST]
-                found[side] = replace(hand, world=hand.world + to_body)
+        read = {side: hand for side, hand in zip(sides, self._hands.read(frame, regions), strict=True) if hand}
+        found = self._hand_regions.plausible(read, body)
+        for side, hand in found.items():
+            to_body = pose.smooth_world[side.wrist] - hand.world[WRIST]
+            found[side] = replace(hand, world=hand.world + to_body)
         return found

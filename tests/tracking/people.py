@@ -88,13 +88,13 @@ class Recording:
         scale = self["size"][frame_of_row][:, None, [0, 1, 0]]
         return (joined(results, "landmarks") - self[f"{part}landmarks"]) * scale
 
-    def assert_close(self, results, part="", *, mean, worst):
+    def assert_close(self, results, part="", *, mean, worst, depth=np.inf):
         offsets = self.offsets(results, part)
         distances = np.linalg.norm(offsets[..., :2], axis=-1)
         print(f"{part}{len(offsets)} subjects: mean {distances.mean():.4f} px, worst {distances.max():.3f} px")
         assert distances.mean() <= mean
         assert distances.max() <= worst
-        assert abs(offsets[..., 2]).mean() <= 3 * mean
+        assert abs(offsets[..., 2]).mean() <= depth
 
 
 def joined(results, field):

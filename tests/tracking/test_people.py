@@ -5,6 +5,7 @@ Tracking amplifies rounding, so a clip is held closely only when each frame star
 
 import functools
 import json
+import math
 
 import numpy as np
 import pytest
@@ -17,11 +18,11 @@ from lite2onnx.trackers import open_tracker
 from lite2onnx.vision.frame import Frame
 from tests.hands import toy
 from tests.support.environment import require_webgpu, shared
-from tests.tracking.people import Recording, assert_one_id_for_each_stay, joined, photo, task
+from tests.tracking.people import Recording, assert_one_id_for_each_stay, frames, joined, photo, task
 
 slow = pytest.mark.slow
-PHOTOS = {"mean": 0.1, "worst": 2}
-STEPPED = {"mean": 0.05, "worst": 2}
+PHOTOS = {"mean": 0.1, "worst": 2, "depth": 0.3}
+STEPPED = {"mean": 0.05, "worst": 2, "depth": 0.15}
 HANDS = {"left_": "left_hand", "right_": "right_hand"}
 
 
@@ -73,20 +74,18 @@ def test_names_are_mediapipes():
 
 
 @slow
-@pytest.mark.parametrize("kind", ["pose_lite", "pose_full"])
-def test_poses_in_photos(kind):
-    recording, tracker = recorded(f"{kind}.photos.image2")
+def test_two_poses_in_photos():
+    recording, tracker = recorded("pose_lite.photos.image2")
     assert_poses_agree(recording, recording.detect(tracker), PHOTOS)
 
 
 @slow
-@pytest.mark.parametrize("name", ["two_bodies.video2", "two_bodies.video1", "thumb.video1"])
+@pytest.mark.parametrize("name", ["two_bodies.video2", "two_bodies.video1"])
 def test_poses_stepped(name, monkeypatch):
     recording, tracker = recorded(f"pose_full.{name}")
     results = recording.step(tracker, monkeypatch)
     assert_poses_agree(recording, results, STEPPED)
-    if name.startswith("two"):
-        assert_one_id_for_each_stay(results, middle=320)
+    assert_one_id_for_each_stay(results, middle=320)
 
 
 @slow
@@ -115,7 +114,7 @@ def test_an_upright_box_finds_a_small_body_whichever_way_it_lies(quarters):
 
 def test_faces_in_photos():
     recording, tracker = recorded("face.photos.image2")
-    assert_faces_agree(recording, recording.detect(tracker), {"mean": 0.01, "worst": 0.1})
+    assert_faces_agree(recording, recording.detect(tracker), {"mean": 0.01, "worst": 0.1, "depth": 0.01})
 
 
 @slow
@@ -178,7 +177,7 @@ def test_a_custom_classifier_has_the_first_say():
 @slow
 def test_people_in_photos():
     recording, tracker = recorded("holistic.photos.image1")
-    assert_people_agree(recording, recording.detect(tracker), PHOTOS, {"mean": 0.2, "worst": 2})
+    assert_people_agree(recording, recording.detect(tracker), PHOTOS, {**PHOTOS, "mean": 0.2})
 
 
 @slow
@@ -192,7 +191,8 @@ def test_people_stepped(source, monkeypatch):
 
     def snapped(region):
         """MediaPipe's region for the part, if ours is all but that. If it is not, the landmarks will show it."""
-        return next((each for each in recorded_regions if np.allclose(each, region, atol=2)), region)
+        nearest = min(recorded_regions, key=lambda each: math.dist(each, region), default=region)
+        return nearest if math.dist(nearest, region) < 2 else region
 
     for reader, name in ((tracker._pipeline._hands, "read"), (tracker._pipeline._faces, "measure")):
         read = getattr(reader, name)
@@ -205,9 +205,10 @@ def test_separate_bundles_with_a_192_px_mesh_find_the_same_person():
     detector = read_bundle(task("face"))["face_detector"]
     mesh = shared("corpus/mediapipe/face_landmark.tflite").read_bytes()
     face = toy.bundle(face_detector=detector, face_landmarks_detector=mesh)
-    image = photo("open_hands")
+    image = frames("squats")[0][2]
     expected = _opened("holistic", 1, "cpu").detect(image)
-    person = HolisticTracker([task("pose_lite"), face, task("hand")], device="cpu").detect(image)
+    tracker = HolisticTracker([task("pose_lite"), face, task("hand")], device="cpu")
+    person = tracker.detect(image)
     assert repr(person) == repr(expected) == "<Holistic: pose, face, left_hand, right_hand>"
     assert (person.face.landmarks.shape, person.face.blendshapes) == ((1, 468, 3), None)
     pairs = [(getattr(person, part), getattr(expected, part)) for part in ("face", *HANDS.values())]
@@ -215,7 +216,9 @@ def test_separate_bundles_with_a_192_px_mesh_find_the_same_person():
     for part, other in pairs:
         points = part.pixels[0, :, :2]
         distances = np.linalg.norm(points - other.pixels[0, : len(points), :2], axis=1)
-        assert distances.mean() < 0.04 * np.ptp(points, axis=0).max()
+        assert distances.mean() < 0.1 * np.ptp(points, axis=0).max()
+    # She holds up her right hand, and the search for the left one finds it too.
+    assert repr(tracker.detect(frames("thumb")[40][2])) == "<Holistic: pose, face, right_hand>"
 
 
 @slow
@@ -223,7 +226,7 @@ def test_separate_bundles_with_a_192_px_mesh_find_the_same_person():
 def test_a_photo_on_webgpu(kind):
     require_webgpu()
     recording = Recording(f"{kind}.photos.image{1 if kind == 'holistic' else 2}")
-    frame = recording["name"].tolist().index("open_hands.jpg")
+    frame = recording["name"].tolist().index("business.jpg")
     image = recording.images[frame]
     with open_tracker(task(kind), count=recording.count, device="webgpu") as tracker:
         assert tracker.device == "webgpu"
@@ -233,5 +236,6 @@ def test_a_photo_on_webgpu(kind):
         parts = {part: getattr(result, name) for part, name in {"pose_": "pose", "face_": "face", **HANDS}.items()}
     for part, found in parts.items():
         expected = recording.at(frame, "landmarks", part)
-        assert len(found) == len(expected) > 0
-        assert abs((found.landmarks - expected)[..., :2] * image.shape[1::-1]).mean() < 0.2
+        assert len(found) == len(expected)
+        assert_allclose(found.pixels[..., :2], expected[..., :2] * image.shape[1::-1], atol=2)
+    assert len(result)

@@ -320,6 +320,11 @@ def test_a_missing_part_is_an_empty_result():
     assert (person.face.blendshapes.shape, person.left_hand.landmarks.shape) == ((0, 52), (0, 21, 3))
 
 
+def test_separate_bundles_do_not_give_one_hand_to_both_arms():
+    person = HolisticTracker([toys.pose(), toys.face(), toy.task()], device="cpu").detect(scene(ONE))
+    assert len(person.left_hand) + len(person.right_hand) == 1
+
+
 def test_holistic_takes_one_region():
     tracker = tracker_of("holistic")
     assert tracker.detect(scene(ONE, OTHER), rois=[(148, 52, 60, 60, 0)]).face.roi_index.tolist() == [0]
