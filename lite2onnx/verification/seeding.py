@@ -140,7 +140,7 @@ def last_nonzero_before(oracle: Oracle, inputs: Sequence[Array], outputs: Sequen
     nonzero: set[int] = set()
 
     def note(_: int, op: Op, index: int, value: Array) -> Array:
-        if not is_all_zero(value):
+        if not is_all_zero(value) and not is_all_zero(to_real(value, model.tensors[index])):
             nonzero.add(index)
         return value
 

@@ -1,17 +1,35 @@
 """The contract of docs/verification.md: what is right passes, and what is wrong does not."""
 
+import subprocess
+import sys
+from functools import partial
+
 import numpy as np
 import onnx
 import pytest
 
-from lite2onnx import Runner, VerificationError, VerificationWarning, convert, verify
+from lite2onnx import (
+    InputError,
+    Reference,
+    Runner,
+    UnsupportedError,
+    VerificationError,
+    VerificationWarning,
+    convert,
+    verify,
+)
+from lite2onnx.backends.cpu import AS_WRITTEN
+from lite2onnx.backends.sessions import opener
+from lite2onnx.options import Options
 from lite2onnx.program import load
 from lite2onnx.verification.agreement import Bound, compare
 from lite2onnx.verification.graphs import provenance_of
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.verifier import Verifier
 from tests.support.environment import shared
 from tests.support.graphs import as_another_tools, change_constant, copy, nodes, set_attribute, spoil_result
 from tests.support.networks import accumulator, conv, detector, noise, unary
-from tests.support.tflite_writer import Graph, write
+from tests.support.tflite_writer import Graph, Quantized, write
 
 pytestmark = pytest.mark.filterwarnings("error::lite2onnx.VerificationWarning")
 
@@ -193,21 +211,63 @@ def test_nan_and_infinity_must_be_where_the_reference_has_them(actual, expected,
     assert (not compare(np.array(actual, "f4"), np.array(expected, "f4"), Bound(2e-3)).fault) == agrees
 
 
+@pytest.mark.slow
 def test_a_fault_in_any_operator_of_the_palm_detector_is_traced_to_it():
-    from lite2onnx.backends.cpu import AS_WRITTEN
-    from lite2onnx.backends.sessions import opener
-    from lite2onnx.options import Options
-    from lite2onnx.verification.oracle import Oracle
-    from lite2onnx.verification.verifier import Verifier
-
     path = shared("corpus/mediapipe/palm_detection_full.tflite")
-    model, entry = convert(path), load(path, Options()).entry
-    taps, computing = provenance_of(model).locations, [op for op in entry.graph.ops if op.name != "DEQUANTIZE"]
+    model = convert(path)
+    program = load(path, Options())
+    locations = provenance_of(model).locations
+    computing = [op for op in program.entry.graph.ops if op.name != "DEQUANTIZE"]
     assert len(computing) == 139
     # `verify` once, then its parts, which spares finding the probes again for each operator.
-    report = verify(path, spoil_result(copy(model), taps[computing[70].outputs[0]].name))
+    report = verify(path, spoil_result(copy(model), locations[computing[70].outputs[0]].name))
     assert report.divergence.index == computing[70].position
-    verifier = Verifier(Oracle(load(path, Options())), (), 2e-3)
+    verifier = Verifier(Oracle(program), (), 2e-3)
     for op in computing:
-        faulty = spoil_result(copy(model), taps[op.outputs[0]].name, operand=1.01)
+        faulty = spoil_result(copy(model), locations[op.outputs[0]].name, operand=1.01)
         assert verifier.trace(faulty, opener(faulty, AS_WRITTEN, 1, 2, has_state=False)).index == op.position
+
+
+def test_the_callers_graph_is_left_as_it_was():
+    model = convert(accumulator())
+    before = model.SerializeToString()
+    assert verify(accumulator(), model).ok
+    assert model.SerializeToString() == before
+
+
+def test_target_chooses_a_fresh_conversion_and_no_other():
+    assert verify(detector(), target="gpu").ok
+    with pytest.raises(InputError, match="fresh conversion"):
+        verify(detector(), convert(detector()), target="gpu")
+
+
+def test_a_checked_tensor_may_be_the_next_state_too():
+    g = Graph()
+    total = g.op("ADD", g.input((1, 3)), 1.0)
+    g.multi("ASSIGN_VARIABLE", g.op("VAR_HANDLE", dtype="resource", container="", shared_name="v"), total, results=[])
+    data = write(g.output(g.op("QUANTIZE", total, dtype=Quantized("int8", 0.1))))
+    assert verify(data).ok
+    model = convert(data)
+    assert verify(data, spoil_result(model, nodes(model, "Add")[0].output[0])).divergence.index == 0
+
+
+def test_a_quantized_score_that_stays_at_zero_is_checked_from_seeded_logits():
+    g = Graph()
+    logit = g.op("ADD", g.input((1, 1), Quantized("int8", 0.01)), g.constant([-100], Quantized("int8", 0.2)),
+                 dtype=Quantized("int8", 0.2))  # fmt: skip
+    score = g.op("LOGISTIC", logit, dtype=Quantized("int8", 1 / 256, -128))
+    data = write(g.output(g.op("QUANTIZE", score, dtype=Quantized("uint8", 1 / 256))))
+    assert Runner(data, device="cpu").attempts[0].adopted
+    model = convert(data)
+    assert not verify(data, spoil_result(model, nodes(model, "Sigmoid")[0].output[0])).ok
+
+
+@pytest.mark.parametrize("run", [Reference, partial(Runner, device="reference"), convert])
+def test_batch_is_refused_everywhere_for_a_model_that_mixes_samples(run):
+    with pytest.raises(UnsupportedError, match="mixes the samples"):
+        run(chain(("TRANSPOSE", [1, 0]), shape=(1, 6)), batch=2)
+
+
+def test_verification_imports_no_runtime():
+    code = "import sys; sys.modules['onnxruntime'] = None; import lite2onnx.verification.verifier"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,3 @@
+from tests.runtime.conftest import pretend
+
+__all__ = ["pretend"]
