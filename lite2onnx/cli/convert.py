@@ -1,6 +1,6 @@
 """`lite2onnx convert`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,8 +11,8 @@ from lite2onnx import targets
 from lite2onnx.cli import advice, options, reports, terminal
 from lite2onnx.cli.destinations import Destinations, Piece
 from lite2onnx.cli.failures import about
-from lite2onnx.cli.files import models_in, read_samples, title
-from lite2onnx.cli.option_flags import choices, with_option_flags
+from lite2onnx.cli.files import Sample, models_in, read_samples, title
+from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.errors import Lite2OnnxError, VerificationError
 from lite2onnx.limits import Limits
 from lite2onnx.options import Options
@@ -22,13 +22,8 @@ from lite2onnx.reader import read_model
 if TYPE_CHECKING:
     import onnx
 
+    from lite2onnx.backends.device import Adapter
     from lite2onnx.runtime.verify import Report
-
-
-if TYPE_CHECKING:
-    TargetChoice = str
-else:
-    TargetChoice = choices(targets.NAMES)
 
 
 @with_option_flags(without=["signature"])
@@ -41,7 +36,7 @@ def convert(
         typer.Option("--output", "-o", metavar="PATH", help="A file, or a folder. By default, beside each FILE."),
     ] = None,
     target: Annotated[
-        TargetChoice, typer.Option(case_sensitive=False, help="The runtime or device that the graph is made for.")
+        options.TargetName, typer.Option(case_sensitive=False, help="The runtime or device that the graph is made for.")
     ] = "plain",
     device: Annotated[
         str, typer.Option(metavar="NAME", help="Where to verify it: a device, or opencv, openvino or tract.")
@@ -63,14 +58,8 @@ def convert(
     limits = options.limits(limit)
     if signatures and all_signatures:
         raise typer.BadParameter("it cannot be combined with --signature", param_hint="--all-signatures")
-    checks: dict[str, Any] = {
-        "device": device,
-        "adapter": options.adapter(adapter),
-        "samples": read_samples(samples, limits),
-    }
-    if tolerance is not None:
-        checks["tolerance"] = tolerance
-    job = _Job(str(target), Options.checked(given), limits, checks, signatures or (), all_signatures)
+    check = _Check(device, options.adapter(adapter), read_samples(samples, limits), tolerance)
+    job = _Job(str(target), Options.checked(given), limits, check, signatures or (), all_signatures)
     sources = list(dict.fromkeys(files))
     destinations = Destinations(sources, output)
     failures = []
@@ -96,12 +85,33 @@ class _Converted:
 
 
 @dataclass(frozen=True)
+class _Check:
+    device: str
+    adapter: "Adapter"
+    samples: Sequence[Sample]
+    tolerance: float | None
+
+    def run(self, program: Program, graph: "onnx.ModelProto") -> "Report":
+        from lite2onnx.backends import devices
+        from lite2onnx.backends.device import DeviceOptions
+        from lite2onnx.backends.other_runtimes import RUNTIMES
+        from lite2onnx.runtime.verify import verify_loaded
+        from lite2onnx.verification.agreement import TOLERANCE
+        from lite2onnx.verification.probes import as_samples
+
+        if self.device not in RUNTIMES:
+            devices.named(self.device, tuple(RUNTIMES))
+        where = DeviceOptions.checked(self.device, self.adapter)
+        tolerance = TOLERANCE if self.tolerance is None else self.tolerance
+        return verify_loaded(program, graph, where, as_samples(self.samples), tolerance)
+
+
+@dataclass(frozen=True)
 class _Job:
     target: str
     options: Options
     limits: Limits
-    checks: Mapping[str, Any]
-    """The keywords of `verify`."""
+    check: _Check
     signatures: Sequence[str]
     all_signatures: bool
 
@@ -120,10 +130,9 @@ class _Job:
         program = load(data, chosen, self.limits)  # a bad file is refused before the slow imports
 
         from lite2onnx.conversion import translate
-        from lite2onnx.runtime.verify import verify
 
         graph = translate(program, targets.named(self.target))
-        report = verify(data, graph, limits=self.limits, **self.checks)
+        report = self.check.run(program, graph)
         if not report.ok:
             raise VerificationError(f"not written, because it fails verification: {report.reason}")
         return _Converted(program, graph, report)

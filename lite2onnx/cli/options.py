@@ -4,14 +4,21 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from lite2onnx import targets
+from lite2onnx.cli.option_flags import choices
 from lite2onnx.limits import Limits
 
 _LIMIT_NAMES = [field.name for field in dataclasses.fields(Limits)]
 _MULTIPLES = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
+
+if TYPE_CHECKING:
+    TargetName = targets.TargetName
+else:
+    TargetName = choices(targets.NAMES)
 
 # readable=False: the reader says better than Click why a file cannot be read.
 ModelFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A .tflite model or a .task bundle.")]
@@ -34,6 +41,7 @@ Limit = Annotated[
     list[str] | None,
     typer.Option("--limit", metavar="NAME=VALUE", help=f"Change one of {', '.join(_LIMIT_NAMES)}. Repeatable."),
 ]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Do not keep or reuse the reference's work.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

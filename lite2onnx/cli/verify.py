@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from lite2onnx.backends.other_runtimes import RUNTIMES
 from lite2onnx.cli import options, reports, terminal
 from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, read_samples, title
@@ -29,9 +30,13 @@ def verify(
         typer.Argument(metavar="ONNX", readable=False, help="Any tool's conversion of it. By default, a fresh one."),
     ] = None,
     device: Annotated[
-        str, typer.Option(metavar="NAME", help="cpu, cuda, directml, coreml, webgpu or tensorrt.")
+        str, typer.Option(metavar="NAME", help="A device such as cuda, or opencv, openvino or tract.")
     ] = "cpu",
     adapter: options.Adapter = None,
+    target: Annotated[
+        options.TargetName | None,
+        typer.Option(case_sensitive=False, help="Of a fresh conversion. In another runtime, portable by default."),
+    ] = None,
     tolerance: options.Tolerance = None,
     samples: options.Samples = None,
     as_json: options.Json = False,
@@ -67,6 +72,7 @@ def verify(
                 graph,
                 device=device,
                 adapter=chosen_adapter,
+                target=target,
                 tolerance=TOLERANCE if tolerance is None else tolerance,
                 samples=own_samples,
                 limits=limits,
@@ -75,12 +81,21 @@ def verify(
         if not as_json:
             other = str(converted or "a fresh conversion")
             terminal.say((title(file, name), "bold"), " against ", (other, "bold"))
-            _show(load(data, checked, limits).entry, report)
+            program = load(data, checked, limits)
+            if _is_portable(origin, target, device, is_fresh=graph is None):
+                program = program.with_real_edges()
+            _show(program.entry, report)
     if as_json:
         documents = {name: _document(report) for name, report in results.items()}
         terminal.print_json(documents.get("") or {"ok": all(results.values()), "models": documents})
     if not all(results.values()):
         raise typer.Exit(1)
+
+
+def _is_portable(origin: "Provenance | None", target: str | None, device: str, *, is_fresh: bool) -> bool:
+    if not is_fresh:
+        return origin is not None and origin.target == "portable"
+    return target == "portable" or (target is None and device in RUNTIMES)
 
 
 def _source_among(models: dict[str, bytes], origin: "Provenance | None") -> dict[str, bytes]:
