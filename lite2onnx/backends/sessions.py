@@ -23,7 +23,7 @@ def opener(
     def open_graph(which: onnx.ModelProto) -> Session:
         is_unchanged = (len(which.graph.input), len(which.graph.output)) == edge_counts
         if setup.capture and is_unchanged:
-            return CapturedSession(graph, setup, threads, setup.capture)
+            return CapturedSession(which, setup, threads, setup.capture)
         way = replace(setup.uncaptured, keeps_memory=is_unchanged)
         return Session(which, way, threads, output_count, state_count)
 

@@ -37,7 +37,7 @@ def test_negative_and_small_floats_are_true():
     assert_as_the_reference(model, np.array([-2, -0.5, 0, 0.5, 2, 256], np.float32))
 
 
-@pytest.mark.parametrize("sizes", [[8, 0], [0, 1]], ids=["beside an empty output", "a backward range"])
+@pytest.mark.parametrize("sizes", [[8, 0], [1, 2]], ids=["beside an empty output", "an empty range"])
 def test_range_and_fill(sizes):
     assert_as_the_reference(shared("cases/tensor/range_fill.f32.tflite"), np.array(sizes, np.int32))
 
