@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
-from lite2onnx.backends.locks import DriverLock
+from lite2onnx.backends.locks import FORK_ADVICE, DriverLock
 from lite2onnx.errors import DeviceError, InputError
 from lite2onnx.options import positive
 from lite2onnx.targets import GPU, PLAIN, Target
@@ -119,6 +119,11 @@ class Unavailable(DeviceError):
     def __init__(self, reason: str, *remedy: str) -> None:
         super().__init__(reason)
         self.remedy: Remedy = remedy
+
+
+def check_not_forked(lock: DriverLock | None) -> None:
+    if lock and lock.is_inherited:
+        raise Unavailable("it was in use before this process was forked", FORK_ADVICE)
 
 
 class Unsuitable(DeviceError):

@@ -9,11 +9,10 @@ import logging
 import onnxruntime as ort
 
 from lite2onnx.backends import build, linux, nvidia_driver
-from lite2onnx.backends.device import Adapter, Remedy, Unavailable
+from lite2onnx.backends.device import Adapter, Remedy, Unavailable, check_not_forked
 from lite2onnx.backends.installation import is_x64, pip, switch_build, system
 from lite2onnx.backends.locks import FORK_ADVICE
 from lite2onnx.backends.nvidia_driver import LOCK, Card, Driver, Version
-from lite2onnx.errors import DeviceError
 
 log = logging.getLogger(__name__)
 
@@ -51,11 +50,9 @@ def prepare(provider: str, adapter: Adapter) -> tuple[int, str]:
     if driver.cuda[0] < cuda:
         reason = f"the driver supports CUDA {_dotted(driver.cuda)}, and {build.description()} needs CUDA {cuda}"
         raise Unavailable(reason, *_for_old_driver(card, driver))
-    try:
-        with LOCK.held():
-            _preload()
-    except DeviceError as error:
-        raise Unavailable("CUDA was started before this process was forked", FORK_ADVICE) from error
+    check_not_forked(LOCK)
+    with LOCK.held():
+        _preload()
     return index, f"{card.name}, driver for CUDA {_dotted(driver.cuda)}"
 
 

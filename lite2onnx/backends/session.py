@@ -36,9 +36,9 @@ class Session:
 
     warm_up_runs = 0
     """How many runs pass before it works in the way that it will from then on."""
+    _session: Any = None
 
     def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, output_count: int, state_count: int) -> None:
-        self._session: Any = None
         self._setup = setup
         self._threads = threads
         self._input_names = feed_names(graph)

@@ -25,7 +25,8 @@ class WebGPU(Device):
 
     def find_gpu(self) -> str:
         """Elsewhere than on Linux, the system's own provider looks."""
-        return next((f"{vendor} GPU" for vendor in linux.gpu_vendors()), "")
+        hidden = linux.NVIDIA if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") else None
+        return next((f"{vendor} GPU" for vendor in linux.gpu_vendors() if vendor != hidden), "")
 
     def allows_software(self) -> bool:
         return os.environ.get("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER") == "1"

@@ -55,15 +55,17 @@ class Runner:
     """Converts a model, and adopts an ONNX Runtime session only after it has agreed with the NumPy reference.
 
     `device` is "auto" (GPUs first, then the CPU, then the reference with a warning), "fastest", or one of "cuda",
-    "directml", "coreml", "webgpu", "tensorrt", "cpu" and "reference". `samples` are checked besides seeded inputs,
-    to `tolerance` of each output's peak. `report` is called with each device's `Attempt`. With `cache`, True or
-    a folder, the reference's work is kept for the next time; every session is still run and compared.
+    "directml", "coreml", "webgpu", "tensorrt", "cpu" and "reference", or a provider plugin's package.
+    `samples` are checked besides seeded inputs, to `tolerance` of each output's peak. `report` is called with each
+    device's `Attempt`. With `cache`, True or a folder, the reference's work is kept for the next time; every session
+    is still run and compared.
     """
 
     device: str
     attempts: tuple[Attempt, ...]
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
+    _session: Runs | None
 
     def __init__(
         self,
@@ -196,7 +198,7 @@ class Runner:
         self.inputs = trials.oracle.inputs
         self.outputs = trials.oracle.outputs
         self._subgraph = program.entry.index
-        self._session: Runs | None = None
+        self._session = None
         way = ""
         for outcome in selection.choose(trials):
             self._record(outcome.attempt, report)

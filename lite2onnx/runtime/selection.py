@@ -107,5 +107,7 @@ def _warn_of_idle_gpu(outcomes: Sequence[Outcome], trials: Trials) -> None:
         return
     device = min(candidates, key=lambda device: device.name not in tried)  # one that is installed, if any is
     outcome = tried.get(device.name) or trials.attempt(device)
+    if outcome.is_unsuitable:
+        return
     message = f"the {device.find_gpu()} is not used by {device.name}: {outcome.reason_and_remedy}"
     warn_once((device.name, outcome.remedy), message, DeviceWarning)

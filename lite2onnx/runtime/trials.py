@@ -18,6 +18,7 @@ from lite2onnx.backends.device import (
     Setup,
     Unavailable,
     Unsuitable,
+    check_not_forked,
 )
 from lite2onnx.backends.session import Runs, Session, shape_of
 from lite2onnx.backends.sessions import opener
@@ -103,6 +104,7 @@ class Trials:
         adapter = self.request.where.adapter
         try:
             setups = device.setups(adapter)
+            check_not_forked(setups[0].lock)
         except Unavailable as error:
             return Outcome(Attempt(device.name, False, str(error)), remedy=error.remedy)
         failures = []
@@ -113,7 +115,7 @@ class Trials:
             if outcome.session:
                 outcome = self._against_rival(device, setup, outcome)
                 return self._for_each_batch(device, setups[0].capture, outcome)
-            if outcome.is_unsuitable and not setup.capture:
+            if outcome.is_unsuitable:
                 return outcome
             log.info("%s", outcome.attempt)
             failures.append(outcome)

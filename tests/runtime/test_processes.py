@@ -51,7 +51,7 @@ if not os.fork():
         print("spawn" in str(error))
     runner.close()
     fresh = lite2onnx.Runner(detector())
-    print(fresh.device, "spawn" in fresh.attempts[-2].reason)
+    print(fresh.device, "forked" in fresh.attempts[-2].reason)
     sys.exit()
 print(os.wait()[1], *runner.run(noise(1, 12, 10, 3)))
 """
