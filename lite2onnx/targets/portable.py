@@ -206,7 +206,7 @@ def _log_softmax(g: Builder, x: Value, *, axis: int = -1) -> Value:
     """OpenCV and tract take the logarithm of a softmax, which underflows. OpenCV does so for the usual formula too."""
     shifted = x - reduce(g, "ReduceMax", x, [axis], keep_dims=True)
     total = reduce(g, "ReduceSum", g.map("Exp", shifted), [axis], keep_dims=True)
-    return shifted - -g.map("Log", g.map("Reciprocal", total))
+    return shifted + g.map("Log", g.map("Reciprocal", total))
 
 
 def _prelu(g: Builder, x: Value, slope: Value) -> Value | None:
