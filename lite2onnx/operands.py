@@ -207,7 +207,7 @@ takes("L2_NORMALIZATION LOCAL_RESPONSE_NORMALIZATION LOG_SOFTMAX SOFTMAX", REAL.
 takes("TOPK_V2", NUMBER.from_rank(1), _ONE_INTEGER, results=2)
 takes("UNIQUE", NUMBER.of_rank(1), results=2)
 takes("RFFT2D", REAL.from_rank(2), INTEGER.of_size(2))
-takes("SEGMENT_SUM", NUMBER.from_rank(1), INTEGER.of_rank(1))
+takes("SEGMENT_SUM", NUMBER.from_rank(1), Form("a signed integer", "i").of_rank(1))
 takes("UNSORTED_SEGMENT_SUM UNSORTED_SEGMENT_PROD", NUMBER, INTEGER, _ONE_INTEGER)
 takes("UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN", NUMBER, INTEGER, _ONE_INTEGER)
 
