@@ -65,6 +65,12 @@ def compare(actual: Array, expected: Array, bound: Bound) -> Difference:
     return _compare_integers(actual, expected, bound)
 
 
+def is_rare(count: int, size: int, share: float) -> bool:
+    """Whether `count` elements of `size` are at most this share. Small tensors exceed any share by chance."""
+    usual = share * size
+    return count <= usual + 3 * math.sqrt(usual) + 1
+
+
 def _largest_magnitude(array: Array) -> float:
     """NaN if the array holds one."""
     return max(float(array.max(initial=0)), -float(array.min(initial=0)))
@@ -94,8 +100,7 @@ def _compare_integers(actual: Array, expected: Array, bound: Bound) -> Differenc
     if error > bound.steps:
         allowed = f" steps, where {bound.steps:g} is allowed" if bound.steps else ""
         return Difference(error, f"is off by {error:g}{allowed}")
-    usual = bound.share * expected.size
-    if differing.size > usual + 3 * math.sqrt(usual) + 1:  # small tensors exceed any share by chance
+    if not is_rare(differing.size, expected.size, bound.share):
         share = differing.size / expected.size
         return Difference(error, f"is a step off in {share:.0%} of its elements, too many for rounding")
     return Difference(error)

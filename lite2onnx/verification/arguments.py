@@ -40,11 +40,10 @@ def _checked(info: TensorInfo, given: ArrayLike) -> Array:
         raise InputError(f"input {info.name!r} is not an array: {error}") from error
     if array.dtype == info.dtype and (array.shape == info.shape or fits(array.shape, info.shape)):
         return array
-    hints = "".join(f"; {hint}" for hint in (_shape_hint(array.shape, info.shape), _dtype_hint(array, info)) if hint)
-    raise InputError(
-        f"input {info.name!r} must be {describe(info.dtype, info.shape)}, "
-        f"not {describe(array.dtype, array.shape)}{hints}"
-    )
+    wanted = describe(info.dtype, info.shape)
+    problem = f"input {info.name!r} must be {wanted}, not {describe(array.dtype, array.shape)}"
+    hints = _shape_hint(array.shape, info.shape), _dtype_hint(array, info)
+    raise InputError("; ".join([problem, *filter(None, hints)]))
 
 
 def fits(shape: Sequence[int | None], pattern: Shape) -> bool:

@@ -11,6 +11,8 @@ from lite2onnx.verification.agreement import FLOOR, TOLERANCE, Bound, peak
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx_reference.quantization import to_real
 
+TIE_MARGIN = 0.01
+"""In steps. A value this near to the middle between two may round to either."""
 _FLOAT32_EPSILON = 2.0**-23
 _FLOAT32_LEAST_TOLERANCE = 1e-5
 """Vectorised exponentials and the like are good to a few places in the last, not to one."""
@@ -78,7 +80,7 @@ class Bounds:
         if not (self._is_exact and same_inputs and facts(op.name).sums_products and result.dtype.itemsize == 1):
             return None
         largest = max(self._terms(op, peaks) / _finest_step(result), 256)
-        return 0.01 + self._float32_share(op) * largest
+        return TIE_MARGIN + self._float32_share(op) * largest
 
     def _is_simple(self, op: Op) -> bool:
         """Whether it rounds in a way that we can put a number to."""

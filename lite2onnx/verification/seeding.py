@@ -207,7 +207,7 @@ def _in_form_of(like: Array, real: Array, tensor: Tensor) -> Array:
         real = to_stored(real, tensor)
         if like.dtype.kind == "f":
             real = to_real(real, tensor)
-        elif (real.dtype, like.dtype) == (np.int8, np.uint8):
+        elif real.dtype == np.int8 and like.dtype == np.uint8:
             return other_sign(real)
     elif like.dtype.kind == "b":
         return np.asarray(real > real.mean())

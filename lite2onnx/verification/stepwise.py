@@ -14,8 +14,8 @@ from lite2onnx.interface import describe
 from lite2onnx.model import Array, Op, Tensor
 from lite2onnx.operators import facts
 from lite2onnx.provenance import Location
-from lite2onnx.verification.agreement import Difference, compare, peak
-from lite2onnx.verification.bounds import Bounds
+from lite2onnx.verification.agreement import Difference, compare, is_rare, peak
+from lite2onnx.verification.bounds import TIE_MARGIN, Bounds
 from lite2onnx.verification.graphs import from_graph
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.verdict import Divergence
@@ -134,18 +134,21 @@ class OperatorCheck:
         if tensor.quantization is None or expected.dtype.kind == "f":
             return compare(actual, expected, self._bounds.for_floats(op, tensor, self._peaks, same_inputs))
 
-        difference = compare(actual, expected, self._bounds.for_steps(op, tensor, self._peaks))
-        if difference.fault or not difference.error or unrounded.dtype.kind != "f":
+        bound = self._bounds.for_steps(op, tensor, self._peaks)
+        difference = compare(actual, expected, bound)
+        if not 0 < difference.error <= bound.steps or unrounded.dtype.kind != "f" or not tensor.quantization.per_tensor:
             return difference
         margin = self._bounds.tie_margin(op, tensor, self._peaks, same_inputs)
-        if margin is None or not tensor.quantization.per_tensor:
+        if margin is None and not difference.fault:
             return difference
         differing = np.flatnonzero(actual != expected)
         grid = Grid.of(tensor)
-        distance = peak(actual.take(differing) - grid.zero_point - grid.exact_steps(unrounded.take(differing)))
-        if distance > 0.5 + margin:
-            fault = f"is {distance:.2f} steps from the exact sum, where rounding explains {0.5 + margin:.2f}"
+        distances = np.abs(actual.take(differing) - grid.zero_point - grid.exact_steps(unrounded.take(differing)))
+        if margin is not None and (largest := peak(distances)) > 0.5 + margin:
+            fault = f"is {largest:.2f} steps from the exact sum, where rounding explains {0.5 + margin:.2f}"
             return Difference(difference.error, fault)
+        if is_rare(np.count_nonzero(distances > 0.5 + TIE_MARGIN), expected.size, bound.share):
+            return Difference(difference.error)  # the others are ties, which may fall either way however many they are
         return difference
 
     def _divergence(self, op: Op, tensor: Tensor, expected: Array, difference: Difference) -> Divergence:

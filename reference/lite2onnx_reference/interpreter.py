@@ -150,10 +150,10 @@ class _Run:
         variables = self.state.variables
         if len(inputs) != len(graph.inputs):
             raise InvalidModelError(f"subgraph {index} takes {len(graph.inputs)} inputs, and is given {len(inputs)}")
-        values = {
-            tensor: variables[index, tensor] if (index, tensor) in variables else _initial_value(graph.tensors[tensor])
-            for tensor in program.preset
-        }
+        values = {}
+        for tensor in program.preset:
+            remembered = variables.get((index, tensor))
+            values[tensor] = _initial_value(graph.tensors[tensor]) if remembered is None else remembered
         values.update(zip(graph.inputs, inputs, strict=True))
 
         for position, step in enumerate(program.steps):
@@ -167,7 +167,9 @@ class _Run:
                     result = observe(position, tensor, result)
                 written[tensor] = to_stored(result, declared) if self.rounding else result
             values.update(written)
-            variables.update({(index, t): value.copy() for t, value in written.items() if graph.tensors[t].is_variable})
+            for tensor, value in written.items():
+                if graph.tensors[tensor].is_variable:
+                    variables[index, tensor] = value.copy()
             for tensor in program.expiring[position]:
                 values.pop(tensor, None)
         return [values[t] if t in values else _initial_value(graph.tensors[t]) for t in graph.outputs]

@@ -121,10 +121,10 @@ class Step:
 
         def compute(*parts: Array) -> Array:
             (result,) = self._compute(list(map(self._as_operand, parts, tensors)), call)
-            return self.hold(result, self._results[0])
+            return result
 
         if len(arrays) == 1 and tensors[0].quantization and arrays[0].dtype.itemsize == 1:
-            return by_table(compute, arrays[0])
+            return by_table(lambda x: self.hold(compute(x), self._results[0]), arrays[0])
         return in_blocks(compute, *arrays)
 
     def _read(self, position: int, values: dict[int, Array]) -> Any:
