@@ -1,4 +1,4 @@
-"""Constants that LiteRT reads differently from how the file labels them."""
+"""Operands that LiteRT reads differently from how the file labels them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +20,9 @@ def relabel_constants(graph: Subgraph) -> Subgraph:
     def relabel(op: Op) -> bool:
         inputs = list(op.inputs)
         for position, tensor in [*_symmetric_weights(editor, op), *_accumulator_bias(editor, op)]:
-            inputs[position] = editor.new(tensor)
+            inputs[position] = relabelled = editor.new(tensor)
+            if tensor.data is None:
+                editor.add("BITCAST", (op.inputs[position],), relabelled)
         editor.ops.append(replace(op, inputs=tuple(inputs)))
         return True
 
@@ -55,4 +57,5 @@ def _accumulator_bias(editor: Editor, op: Op) -> Iterator[tuple[int, Tensor]]:
         return
     scale = x.quantization.scale.ravel() * weights.quantization.scale.ravel()
     if scale.size == 1 or bias.default_shape == scale.shape:
-        yield known.bias, replace(bias, quantization=Quantization(scale, np.zeros(scale.shape, np.int64)))
+        quantization = Quantization(scale, np.zeros(scale.shape, np.int64))
+        yield known.bias, replace(bias, quantization=quantization, is_variable=False)
