@@ -209,7 +209,12 @@ class Frame:
             return replace(self._variables[key])  # a copy, so that `Stateful.updates` tells operands apart
         if tensor.dtype.kind == "O":
             raise Malformed(f"nothing gives the {tensor.type_name} tensor {tensor.name!r} a value")
-        data = np.zeros(tensor.default_shape, tensor.dtype) if tensor.data is None else tensor.data
+        data = tensor.data
+        if data is None:
+            # The reader lets only an empty tensor go without a value.
+            if 0 not in tensor.default_shape:
+                raise LookupError(f"a pass left the tensor {tensor.name!r} without a value")
+            data = np.zeros(tensor.default_shape, tensor.dtype)
         self.values[index] = tensors.constant(self._g, tensor, data)
         return self.values[index]
 

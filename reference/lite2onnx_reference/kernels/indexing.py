@@ -93,5 +93,5 @@ def hashtable_lookup(wanted: Array, keys: Array, values: Array, *, call: Call) -
     require((keys[1:] >= keys[:-1]).all(), "the keys must be sorted")
     hits = np.isin(wanted, keys)
     y = call.full((len(wanted), *values.shape[1:]), 0, values.dtype)
-    y[hits] = values[np.searchsorted(keys, wanted[hits])]
+    y[hits] = values[np.searchsorted(keys, wanted[hits], side="right") - 1]  # LiteRT leaves open which of equal keys
     return y, hits.astype(np.uint8)

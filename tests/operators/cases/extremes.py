@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tests.operators.dtypes import BOOL, F16, F32, I8, I16, I32, I64, QI8, QI16, QU8, U8, U32, rescaled
+from tests.operators.dtypes import BOOL, F16, F32, I8, I16, I32, I64, QI8, QI16, QU8, U8, U32, rescaled, weighted
 from tests.operators.grid import Open, const, feed, fixed, given, grid, param, to
 from tests.support.tflite_writer import Quantized
 
@@ -14,6 +14,7 @@ SOME = Open(3, 0)
 """Runs with three elements and with none."""
 ROWS = Open(21, 6)
 WITH_NAN = [[1, np.nan, 2], [1, 0, np.nan]]
+WEIGHTS, BIAS = weighted(QI8, I8, 3)
 UNIT = {"padding": "SAME", "stride_h": 1, "stride_w": 1}
 
 
@@ -123,6 +124,7 @@ OTHERS = [
     *grid("SEGMENT_SUM", [(feed(3, 2, of=F16), fixed([0, 0, 1]))], judge="ours"),
     *grid("SCATTER_ND", [(fixed([[1], [1]]), feed(2, of=F16), fixed([3]))], judge="ours"),
     *each("ARG_MAX ARG_MIN", [(given(WITH_NAN), fixed(1), to(I32))], output_type="INT32"),
+    *grid("FULLY_CONNECTED", [(feed(2, 4, of=QI8), const(3, 4, of=WEIGHTS), feed(3, of=BIAS), to(rescaled(QI8, 3)))]),
     *grid("RANK", [(fixed([[1j]], "complex64"), to(I32))]),
 ]
 
