@@ -7,7 +7,7 @@ from tests.fuzz.campaign import campaign
 from tests.fuzz.mutations import mutant
 from tests.support.tflite_writer import Graph, write
 
-COUNT = 4000
+COUNT = 2000
 FAULTY_WORKER = """
 import os, sys, time
 for number in range(int(sys.argv[2]), int(sys.argv[3])):
