@@ -38,8 +38,6 @@ class Placement:
     """How many of those go back to the GPU, made from results that had come from it."""
     parts: int = 1
     """For a provider that compiles, the programs that it cuts the graph into."""
-    launches: int = 0
-    weight_count: int = 0
     light_tail: tuple[str, ...] = ()
     """The names of the nodes that follow the GPU's first result on the CPU, unless one of them is heavy."""
 
@@ -60,8 +58,6 @@ class Placement:
             return f"each run would cross between CPU and GPU {self.crossings} times, for {self._operators}"
         if 2 * (self.parts - 1) > _MOST_CROSSINGS:
             return f"it would cut the model into {self.parts} parts, and each returns to the CPU"
-        if self.launches > max(_MOST_LAUNCHES, self.weight_count // _WEIGHTS_FOR_EACH_LAUNCH):
-            return f"each run would take about {self.launches:,} small launches"
         return ""
 
     @property
@@ -83,6 +79,15 @@ class Placement:
         return ", ".join(facts)
 
 
+def objection_to_launches(graph: onnx.GraphProto) -> str:
+    """Why any GPU would lose to the CPU, if the graph alone shows that."""
+    launches = _launches(graph, {})
+    weight_count = sum(math.prod(tensor.dims) for tensor in graph.initializer)
+    if launches > max(_MOST_LAUNCHES, weight_count // _WEIGHTS_FOR_EACH_LAUNCH):
+        return f"each run would take about {launches:,} small launches"
+    return ""
+
+
 def survey(graph: onnx.GraphProto, session: Any, *, compiles: bool) -> Placement:
     """Reads the assignment that the session recorded."""
     parts = session.get_provider_graph_assignment_info()
@@ -102,8 +107,6 @@ def survey(graph: onnx.GraphProto, session: Any, *, compiles: bool) -> Placement
         crossings=len(flow.crossing),
         returns=len(flow.returning),
         parts=sum(part.ep_name != CPU_PROVIDER for part in parts) if compiles else 1,
-        launches=_launches(graph, {}),
-        weight_count=sum(math.prod(tensor.dims) for tensor in graph.initializer),
         light_tail=tuple(node.name for node in flow.tail) if tail_is_light else (),
     )
 

@@ -20,6 +20,7 @@ from lite2onnx.backends.device import (
     Unsuitable,
     check_not_forked,
 )
+from lite2onnx.backends.placement import objection_to_launches
 from lite2onnx.backends.session import Runs, Session, shape_of
 from lite2onnx.backends.sessions import opener
 from lite2onnx.conversion import translate
@@ -107,6 +108,8 @@ class Trials:
             check_not_forked(setups[0].lock)
         except Unavailable as error:
             return Outcome(Attempt(device.name, False, str(error)), remedy=error.remedy)
+        if must_pay and device.name != "cpu" and (objection := objection_to_launches(self.graph(setups[0]).graph)):
+            return Outcome(Attempt(device.name, False, objection), is_unsuitable=True)
         failures = []
         for setup in setups:
             if setup.capture and not can_capture(self.graph(setup)):

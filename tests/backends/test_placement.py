@@ -6,12 +6,16 @@ import onnx.parser
 import pytest
 
 from lite2onnx.backends.device import CPU_PROVIDER
-from lite2onnx.backends.placement import survey
+from lite2onnx.backends.placement import objection_to_launches, survey
+
+
+def graph_of(body):
+    return onnx.parser.parse_graph(f"g (float[2] x, float[2] w) => (float[2] y) <int64 trips = {{1000}}> {{ {body} }}")
 
 
 def placed(body, on_cpu=(), *, unlisted=(), compiles=False):
     """Each node is a part of its own."""
-    graph = onnx.parser.parse_graph(f"g (float[2] x, float[2] w) => (float[2] y) <int64 trips = {{1000}}> {{ {body} }}")
+    graph = graph_of(body)
     parts = []
     for number, node in enumerate(graph.node):
         node.name = f"node {number}"
@@ -64,6 +68,7 @@ def test_only_a_light_tail_may_stay_on_the_cpu():
 
 
 def test_a_long_loop_is_objected_to_even_if_it_is_written_out():
-    assert "about 2,401 small launches" in placed(layers(1200)).objection
+    assert "about 2,401 small launches" in objection_to_launches(graph_of(layers(1200)))
+    assert not objection_to_launches(graph_of(layers(300)))
     step = "b (int64 i, bool c, float[2] a) => (bool c, float[2] d) { e = Relu(a) f = Neg(e) d = Abs(f) }"
-    assert "about 3,001 small launches" in placed(f'y = Loop<body = {step}>(trips, "", x)').objection
+    assert "about 3,001 small launches" in objection_to_launches(graph_of(f'y = Loop<body = {step}>(trips, "", x)'))
