@@ -181,10 +181,12 @@ class ImageNetwork:
             outputs = ", ".join(map(str, entry.outputs))
             raise InvalidModelError(f"{name}: it should give at least {max(kept) + 1} outputs, but gives {outputs}")
         self._kept = [entry.output_names[position] for position in kept] or None
-        self._untried_batches = [batch for batch in _BATCH_SIZES if batch <= most_crops]
         self.runners = {1: self._open(1)}
         """By the size of their batch."""
         self.outputs = self.runners[1].outputs
+        self._untried_batches = [batch for batch in _BATCH_SIZES if batch <= most_crops]
+        if self.runners[1].device == "cpu" and networks.options.get("threads") == 1:
+            self._untried_batches.clear()  # one thread has no idle core to fill, and a batch overflows its cache
 
     def check_outputs(self, *shapes: tuple[int, ...]) -> None:
         check_tensors(self._name, "give", self.outputs, shapes)
