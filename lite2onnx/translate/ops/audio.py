@@ -4,7 +4,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Array
-from lite2onnx.translate.arrays import arange, filled, larger, take
+from lite2onnx.translate.arrays import arange, filled, larger, take, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.ops.spectral import real_transform
 from lite2onnx.translate.registry import translates
@@ -56,26 +56,30 @@ def mfcc(
         rate = unfolded(g, rate)
     lower = int(lower_frequency_limit)
     upper = int(upper_frequency_limit)
-    energies = g.emit("MatMul", g.map("Sqrt", power), _mel_filters(g, rate, bins, bands, lower, upper))
+
+    # LiteRT uses the bins from int(1.5 + lower / step) to int(upper / step), where step = rate / fft_length.
+    # If there are not so many, it gives zeros.
+    fft_length = 2 * (bins - 1)
+    index = np.arange(bins)
+    has_enough = rate * bins > fft_length * upper
+    is_used = (rate * (2 * index - 1) > 2 * fft_length * lower) & (rate * index <= fft_length * upper) & has_enough
+    magnitudes = g.map("Sqrt", where(is_used, power, 0))
+    energies = g.emit("MatMul", magnitudes, _mel_filters(g, rate, bins, bands, lower, upper))
     logarithms = g.map("Log", g.map("Max", energies, _LEAST_ENERGY))
     coefficients = g.emit("MatMul", logarithms, _cosines(bands, dct_coefficient_count))
-    # LiteRT gives zeros when the upper limit is beyond the last bin.
-    return coefficients * g.cast(rate * bins > 2 * (bins - 1) * upper, np.float32)
+    return coefficients * g.cast(has_enough, np.float32)
 
 
 def _mel_filters(g: Builder, rate: Value, bins: int, bands: int, lower: int, upper: int) -> Value:
     """[bins, bands]: triangles that are evenly spaced in mels, each reaching to its neighbours' peaks."""
     fft_length = 2 * (bins - 1)
     index = np.arange(bins)[:, None]
-    # The bins from int(1.5 + lower / step) to int(upper / step), where step = rate / fft_length.
-    is_used = (rate * (2 * index - 1) > 2 * fft_length * lower) & (rate * index <= fft_length * upper)
-
     first, last = np.log1p(np.array([lower, upper]) / 700)
     ratios = g.cast(rate, np.float32) * (index / fft_length / 700).astype(np.float32) + 1
     logarithms = g.const(np.log(ratios.array)) if ratios.is_constant else g.map("Log", ratios)
     position = (logarithms - first) * ((bands + 1) / (last - first))
     distance = g.map("Abs", position - np.arange(1, bands + 1, dtype=np.float32))
-    return g.map("Max", 1 - distance, 0) * g.cast(is_used, np.float32)
+    return g.map("Max", 1 - distance, 0)
 
 
 def _cosines(bands: int, count: int) -> Array:

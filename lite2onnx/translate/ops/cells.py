@@ -1,6 +1,7 @@
 """The cells of the fused LSTM and RNN operators: as one of ONNX's layers where that computes the same, else by steps.
 
-ONNX's LSTM has no cell clip, projection or layer normalisation, and does not round as the integer kernel does.
+ONNX's LSTM has no cell clip, projection or layer normalisation. A quantized cell comes here only where
+`integer_lstm.py` cannot be exact, and is then rounded on LiteRT's grids.
 """
 
 import math

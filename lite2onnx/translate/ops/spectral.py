@@ -17,7 +17,7 @@ def real_transform(g: Builder, x: Value, length: Dim) -> Complex:
     """Along the last axis, which is no longer than `length`, and is taken to go on with zeros."""
     bins = length // 2 + 1
     samples = x.shape[-1]
-    if "DFT" in g.target.lacks and isinstance(length, int) and length <= _LONGEST_BY_MATRIX and samples:
+    if isinstance(length, int) and samples and _by_matrix(g, length):
         cos, sin = _waves(samples, length // 2 + 1, length)
         both = g.emit("MatMul", x, np.concatenate([cos, -sin], 1).astype(x.dtype))
         return Complex(*split(g, both, [bins, bins], -1))
@@ -28,13 +28,18 @@ def real_transform(g: Builder, x: Value, length: Dim) -> Complex:
 def _transform_columns(g: Builder, z: Complex) -> Complex:
     """Along the last axis but one."""
     height = z.real.shape[-2]
-    if "DFT" in g.target.lacks and height and height <= _LONGEST_BY_MATRIX:
+    if height and _by_matrix(g, height):
         cos, sin = (wave.astype(z.real.dtype) for wave in _waves(height, height, height))
         real = g.emit("MatMul", cos, z.real) + g.emit("MatMul", sin, z.imag)
         return Complex(real, g.emit("MatMul", cos, z.imag) - g.emit("MatMul", sin, z.real))
     dims = z.real.dims()
     pairs = g.reshape(stack(g, z, -1), [-1, *dims[-2:], 2])
     return _parts(g, g.emit("DFT", pairs, axis=1), dims)
+
+
+def _by_matrix(g: Builder, length: int) -> bool:
+    has_dft = "DFT" not in g.target.lacks and g.target.opset >= 17
+    return not has_dft and length <= _LONGEST_BY_MATRIX
 
 
 def _waves(samples: int, bins: int, length: int) -> tuple[Array, Array]:

@@ -1,5 +1,7 @@
+import numpy as np
+
 from tests.operators.dtypes import F32
-from tests.operators.grid import Open, feed, grid, param, to
+from tests.operators.grid import Open, feed, given, grid, param, to
 
 BANDS = {"filterbank_channel_count": 12, "dct_coefficient_count": 5}
 
@@ -19,6 +21,14 @@ CASES = [
         [(power(129), param([16000]), to(F32)), (power(65), param([8000]), to(F32)), (power(100), param([44100]))],
         upper_frequency_limit=[4000, 3800.9],
         lower_frequency_limit=[20, 300.5],
+        **BANDS,
+    ),
+    # What lies outside the limits is not read.
+    *grid(
+        "Mfcc",
+        [(given([[[-1.0] * 2 + [2.0] * 31 + [np.nan] * 32]]), param([16000]))],
+        upper_frequency_limit=4000,
+        lower_frequency_limit=200,
         **BANDS,
     ),
     # With an upper limit beyond half the sample rate, LiteRT gives zeros.
