@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lite2onnx.errors import Malformed
 from lite2onnx.model import Array, Op
 from lite2onnx_reference.call import Call, require
 from lite2onnx_reference.kernels import integer_lstm
@@ -89,7 +90,8 @@ class _Cell:
     def scan(self, x: Array, aux: Array | None, state_at: int, operands: Sequence[Array | None]) -> Array:
         """The outputs for x of [time, batch, features]. The output state is operand `state_at`, the cell's the next."""
         state, cell = operands[state_at : state_at + 2]
-        assert state is not None and cell is not None, "a state is missing"
+        if state is None or cell is None:
+            raise Malformed("a state is missing")
         batch = x.shape[1]
         state = state.reshape(batch, -1)
         cell = cell.reshape(batch, -1)
@@ -122,7 +124,8 @@ class _Cell:
 
     def _from_state(self, gate: int, state: Array) -> Array:
         recurrent = self.weights.recurrent[gate]
-        assert recurrent is not None, "a gate lacks its weights"
+        if recurrent is None:
+            raise Malformed("a gate lacks its weights")
         if recurrent.ndim == 1:  # a diagonal matrix
             return np.asarray(state * recurrent)
         return project(state, recurrent, self.call)
