@@ -16,7 +16,7 @@ from lite2onnx.vision.pipeline import Pipeline
 from lite2onnx.vision.regions import Region
 from lite2onnx.vision.result import View
 from lite2onnx.vision.settings import Settings
-from lite2onnx.vision.tracks import Candidate, Track, tracked_first
+from lite2onnx.vision.tracks import Candidate, Track, tracked_wins
 
 LANDMARK_MODEL = "hand_landmarks_detector"
 PALMS = DetectorSpec(
@@ -69,7 +69,7 @@ class HandPipeline(Pipeline[Hand, Hands]):
         self.reader = HandReader(networks, settings.min_presence, settings.count)
 
     def associate(self, candidates: Sequence[Candidate[Hand]]) -> list[Candidate[Hand]]:
-        return tracked_first(candidates, self.settings.max_overlap)
+        return tracked_wins(candidates, self.settings.max_overlap)
 
     def measure(self, frame: Frame, regions: Sequence[Region]) -> list[Hand | None]:
         hands: list[Hand | None] = []

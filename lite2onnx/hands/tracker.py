@@ -1,5 +1,6 @@
 """`HandTracker`: from pictures to hands, with MediaPipe's numbers by default."""
 
+from functools import cached_property
 from typing import Any, Unpack
 
 from lite2onnx.hands import old_pickles
@@ -52,11 +53,13 @@ class HandTracker(Tracker[Hand, Hands]):
         )
         super().__init__(Networks.read(task, options), settings)
 
-    @property
+    @cached_property
     def gestures(self) -> tuple[str, ...]:
         """The labels that `Hands.gesture` may hold; none if the bundle has no gesture models."""
         recognizer = self._pipeline.reader.gestures
         return recognizer.labels if recognizer else ()
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
-        super().__setstate__(pickled if "version" in pickled else old_pickles.migrated(pickled))
+        if "_tracks" in pickled:
+            pickled = old_pickles.migrated(pickled)
+        super().__setstate__(pickled)

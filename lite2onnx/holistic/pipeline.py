@@ -80,13 +80,11 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
 
     def result(self, tracks: Sequence[Track[Person]], view: View) -> Holistic:
         def tracks_of(part: str) -> list[Track[Any]]:
-            found = [(track, getattr(track.subject, part)) for track in tracks]
-            return [Track(track.id, each, math.nan, track.roi_index) for track, each in found if each]
+            return [_part_of(track, part) for track in tracks if getattr(track.subject, part)]
 
-        bodies: list[Track[Any]] = [Track(t.id, t.subject.pose, t.detection_score, t.roi_index) for t in tracks]
         masks = [track.subject.mask for track in tracks if track.subject.mask is not None]
         return Holistic(
-            pose=gather_poses(bodies, view, masks if self._poses.has_masks else None),
+            pose=gather_poses(tracks_of("pose"), view, masks if self._poses.has_masks else None),
             face=self._faces.result(tracks_of("face"), view),
             left_hand=gather_hands(tracks_of("left_hand"), view, side="Left"),
             right_hand=gather_hands(tracks_of("right_hand"), view, side="Right"),
@@ -95,7 +93,7 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
     def _smoothed(self, pose: Pose, earlier: Track[Person] | None, time: float) -> Pose:
         if not self.settings.smoother:
             return pose
-        body = Track(earlier.id, earlier.subject.pose, math.nan, missed=earlier.missed) if earlier else None
+        body = _part_of(earlier, "pose") if earlier else None
         size = 2 * math.dist(*pose.axis)
         last_axis = body.subject.smoothed_axis if body and not body.missed else None
         axis = _AXIS_SMOOTHER.step_like_mediapipe(last_axis, pose.axis, time, size)
@@ -135,3 +133,9 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
             to_body = pose.smooth_world[side.wrist] - hand.world[WRIST]
             found[side] = replace(hand, world=hand.world + to_body)
         return found
+
+
+def _part_of(track: Track[Person], part: str) -> Track[Any]:
+    """The detector's score is the body's alone."""
+    score = track.detection_score if part == "pose" else math.nan
+    return Track(track.id, getattr(track.subject, part), score, track.roi_index, track.missed)

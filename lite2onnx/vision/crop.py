@@ -69,10 +69,11 @@ def paste(patch: NDArray[np.float32], region: Region, width: int, height: int) -
 def opencv() -> Any:
     """The module, or None."""
     try:
-        return importlib.import_module("cv2")
+        cv2 = importlib.import_module("cv2")
     except ImportError as error:  # also from a desktop build on a machine without libGL
         log.info("crops are made in NumPy, since OpenCV cannot be imported: %s", error)
         return None
+    return cv2 if hasattr(cv2, "remap") else None  # uninstalling it can leave an empty package
 
 
 @functools.cache

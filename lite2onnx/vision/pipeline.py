@@ -9,7 +9,7 @@ from lite2onnx.vision.frame import Frame
 from lite2onnx.vision.regions import Region
 from lite2onnx.vision.result import View
 from lite2onnx.vision.settings import Settings
-from lite2onnx.vision.tracks import Candidate, S, Track, latest_first
+from lite2onnx.vision.tracks import Candidate, S, Track, latest_wins
 
 R = TypeVar("R")
 
@@ -29,7 +29,7 @@ class Pipeline(ABC, Generic[S, R]):
 
     def associate(self, candidates: Sequence[Candidate[S]]) -> list[Candidate[S]]:
         """One candidate for each subject, out of the tracked regions followed by the detected ones."""
-        return latest_first(candidates, self.settings.max_overlap)
+        return latest_wins(candidates, self.settings.max_overlap)
 
     @abstractmethod
     def measure(self, frame: Frame, regions: Sequence[Region]) -> list[S | None]:

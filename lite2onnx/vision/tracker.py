@@ -110,7 +110,7 @@ class Tracker(Generic[S, R]):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} on {self.device}: num_{self.subject}s={self._settings.count}>"
+        return f"<{type(self).__name__} on {self.device}: num_{type(self).subject}s={self._settings.count}>"
 
     # One frame
 
@@ -182,14 +182,14 @@ class Tracker(Generic[S, R]):
 
     def _save_state(self) -> dict[str, Any]:
         """Where the clip stands, without models or settings, as data that JSON can hold."""
-        return {"version": _STATE_VERSION, "subject": self.subject, "clip": to_plain(self._clip)}
+        return {"version": _STATE_VERSION, "subject": type(self).subject, "clip": to_plain(self._clip)}
 
     def _load_state(self, state: Mapping[str, Any]) -> None:
         """Carry on from the state of a tracker that had the same models and settings."""
         try:
             check_version(state["version"], _STATE_VERSION, "tracker's state")
-            if state["subject"] != self.subject:
-                raise InputError(f"this is the state of a {state['subject']} tracker, not of a {self.subject} tracker")
+            if state["subject"] != type(self).subject:
+                raise InputError(f"this is the state of a {state['subject']} tracker, not of a {type(self).__name__}")
             clip = from_plain(Clip, state["clip"], self._pipeline.subject_type)
             self._result(clip)  # fails on arrays of the wrong shape
         except InputError:
@@ -197,6 +197,7 @@ class Tracker(Generic[S, R]):
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"the tracker's state is damaged: {error!r}") from error
         self._clip = clip
+        self._has_stepped = bool(clip.width)  # a clip that is taken up again may well have paused
 
     def __getstate__(self) -> dict[str, Any]:
         """The receiving process may have other devices, so it opens and verifies the models again."""

@@ -64,7 +64,7 @@ class Candidate(Generic[S]):
     roi_index: int = -1
 
 
-def tracked_first(candidates: Sequence[Candidate[S]], max_overlap: float) -> list[Candidate[S]]:
+def tracked_wins(candidates: Sequence[Candidate[S]], max_overlap: float) -> list[Candidate[S]]:
     """Without the detections that overlap an earlier candidate."""
     kept: list[Candidate[S]] = []
     for candidate in candidates:
@@ -73,7 +73,7 @@ def tracked_first(candidates: Sequence[Candidate[S]], max_overlap: float) -> lis
     return kept
 
 
-def latest_first(candidates: Sequence[Candidate[S]], max_overlap: float) -> list[Candidate[S]]:
+def latest_wins(candidates: Sequence[Candidate[S]], max_overlap: float) -> list[Candidate[S]]:
     """Each candidate evicts the earlier ones that it overlaps, and continues the oldest of their tracks."""
     kept: list[Candidate[S]] = []
     for candidate in candidates:

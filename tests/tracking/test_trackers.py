@@ -234,12 +234,12 @@ def test_pickles_carry_on_and_name_nothing_private(subject):
 class Labelled(PoseTracker):
     def __init__(self, label):
         super().__init__(toys.pose(), device="cpu", limits=Limits(nesting=3))
-        self.label = label
+        self.subject = label
 
 
 def test_a_copy_of_a_subclass_keeps_its_attributes_and_limits():
     twin = copy.deepcopy(Labelled("camera 2"))
-    assert (twin.label, twin._networks.options["limits"]) == ("camera 2", Limits(nesting=3))
+    assert (twin.subject, twin._networks.options["limits"]) == ("camera 2", Limits(nesting=3))
 
 
 def test_a_newer_pickle_is_refused():
