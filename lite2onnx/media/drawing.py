@@ -78,7 +78,7 @@ def _draw_label(
 
 def _label(body: Record, number: int) -> str:
     words = [body.get("side"), str(number), body.get("gesture")]
-    return " ".join(" ".join(word for word in words if word and word != "None").split())
+    return " ".join(word for word in words if word and word != "None" and word.isprintable())
 
 
 def _colour(name: str) -> tuple[int, int, int]:

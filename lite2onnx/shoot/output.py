@@ -42,7 +42,7 @@ def open_output(clip: Clip, footage: Footage, settings: Settings) -> "Output":
 
 
 def _is_ordinary(path: Path) -> bool:
-    if path.absolute().is_relative_to("/dev/fd") or path == Path("/dev/stdout"):  # they may lead to a regular file
+    if path.parent.as_posix() in ("/dev", "/dev/fd", "/proc/self/fd"):  # /dev/stdout may lead to a regular file
         return False
     return (path.is_file() or not path.exists()) and os.access(path.parent, os.W_OK)
 
@@ -177,7 +177,7 @@ class FileOutput(Output):
             )
 
     def _lasting_files(self) -> Sequence[Path]:
-        """None if the footage comes through a pipe."""
+        """Empty if the footage comes through a pipe."""
         return [file for file in self._footage.files if file.is_file()]
 
     def _checkpoint_to_resume(self) -> Checkpoint | None:
@@ -217,4 +217,5 @@ class FileOutput(Output):
         return None if is_intact else "its records were changed after they were written"
 
     def _refusal(self, reason: str) -> InputError:
-        return InputError(f"cannot resume {self._path}: {reason}; to start it again, run without --resume")
+        checkpoint = beside(self._path, "checkpoint")
+        return InputError(f"cannot resume {self._path}: {reason}; to start this clip again, delete {checkpoint}")

@@ -1,6 +1,7 @@
 """The loop over one clip's frames."""
 
 import contextlib
+import warnings
 from collections.abc import Callable
 
 from lite2onnx.errors import InputError, Lite2OnnxError
@@ -33,6 +34,9 @@ def track(
 
         tracker = get_tracker()
         tracker.reset()
+        warnings.filterwarnings(
+            "ignore", "timestamps are in seconds", module=__name__
+        )  # ours are, even in a time-lapse
         if output.earlier:
             tracker._load_state(output.earlier.state)
         schema = _schema(tracker, settings)

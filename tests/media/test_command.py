@@ -85,6 +85,11 @@ def test_records_hold_a_videos_own_start():
     assert last.items() >= ({"time": 0.12, "start_time": 2} | tags).items()
 
 
+def test_a_time_lapse_gets_no_warning(capsys):
+    assert tracked("clip.mov", "--fps", "0.1")[1]["time"] == 10
+    assert not capsys.readouterr().err
+
+
 def test_an_unknown_extension_gets_a_warning(capsys):
     track("clip.mov", "-o", "out.bvh")
     assert ".bvh is not among the formats (.jsonl, .csv, .npz)" in capsys.readouterr().err

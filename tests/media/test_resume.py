@@ -1,5 +1,6 @@
 """An interrupted run, resumed, gives the records of an unbroken one, or is refused with the reason."""
 
+import itertools
 import json
 import os
 import random
@@ -7,6 +8,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
@@ -175,3 +177,23 @@ def test_a_drawn_clip_plays_up_to_about_the_kill(name):
     process.kill()
     process.communicate()
     assert 0 <= lines_in("out.jsonl") - len(read_clip(name)) <= 16  # half a second, and the frames under way
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+@pytest.mark.parametrize("missing_bytes", [100, 20_000])
+def test_a_drawn_clip_plays_after_a_full_disk(capsys, missing_bytes):
+    """With only a little missing, it is the index at the end that does not fit."""
+    import resource
+
+    write_clip("take.mov", wandering(60))
+    track("take.mov", "-o", os.devnull, "--draw", "whole.mp4")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (Path("whole.mp4").stat().st_size - missing_bytes, usual[1]))
+    try:
+        track("take.mov", "-o", os.devnull, "--draw", "drawn.mp4", status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert "cannot write drawn.mp4: File too large" in capsys.readouterr().err
+    with av.open("drawn.mp4") as container:
+        share = Path("drawn.mp4").stat().st_size / Path("whole.mp4").stat().st_size
+        assert next(itertools.islice(container.decode(video=0), int(60 * share) - 15, None))

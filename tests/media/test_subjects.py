@@ -62,7 +62,7 @@ def test_each_bundle_gives_its_own_records(bundle, photo, key, column, array):
 def test_a_person_has_parts_that_may_be_missing():
     task = shared("bundles/holistic_standin.task")
     Path("frames").mkdir()
-    shutil.copy(shared("people/photos/open_hands.jpg"), "frames/0.jpg")
+    shutil.copy(shared("people/photos/yoga.jpg"), "frames/0.jpg")
     shutil.copy(shared("people/photos/portrait.jpg"), "frames/1.jpg")
     Image.new("RGB", (64, 64)).save("frames/2.png")
     track("frames", "-o", "out.npz", task=task)
