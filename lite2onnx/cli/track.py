@@ -78,6 +78,7 @@ def track(
     threads: options.Threads = None,
     adapter: options.Adapter = None,
     limit: options.Limit = None,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Do not keep or reuse the reference's work.")] = False,
 ) -> None:
     """Track hands, bodies or faces in videos and pictures."""
     if fps is not None and math.isnan(fps):  # it passes a range
@@ -96,6 +97,7 @@ def track(
         threads=threads,
         adapter=options.adapter(adapter),
         limits=options.limits(limit),
+        cache=not no_cache,
     )
     if num_hands:
         chosen["num_hands"] = num_hands

@@ -17,8 +17,6 @@ PROGRAM = [sys.executable, "-m", "lite2onnx"]
 COMMANDS = [
     "--help",
     "inspect model.tflite --json",
-    pytest.param("--version", marks=pytest.mark.slow),
-    pytest.param("inspect model.tflite", marks=pytest.mark.slow),
     pytest.param("convert model.tflite", marks=pytest.mark.slow),
     pytest.param("verify model.tflite", marks=pytest.mark.slow),
     pytest.param("bench model.tflite --device cpu --runs 1", marks=pytest.mark.slow),

@@ -1,5 +1,6 @@
 """Small clips in which a disc is a hand, and `lite2onnx track` on them."""
 
+import functools
 import json
 import math
 import subprocess
@@ -21,6 +22,7 @@ ONE, OTHER = (44, 36, RIGHT), (148, 52, LEFT)
 FRAMES = [scene(ONE), scene(ONE, OTHER), scene(), scene(OTHER)]
 
 
+@functools.cache
 def wandering(count, phase=0):
     """One hand circles, and another comes and goes, so that ids, votes and filters all depend on the past."""
     frames = []

@@ -90,6 +90,14 @@ def test_a_time_lapse_gets_no_warning(capsys):
     assert not capsys.readouterr().err
 
 
+def test_the_cache_is_on_unless_turned_off(monkeypatch):
+    monkeypatch.setenv("LITE2ONNX_CACHE", "cache")
+    without = tracked("photo.png", "--no-cache")
+    assert not Path("cache").exists()
+    assert tracked("photo.png") == without
+    assert list(Path("cache").iterdir())
+
+
 def test_an_unknown_extension_gets_a_warning(capsys):
     track("clip.mov", "-o", "out.bvh")
     assert ".bvh is not among the formats (.jsonl, .csv, .npz)" in capsys.readouterr().err

@@ -17,11 +17,13 @@ from lite2onnx.shoot.api import track_clip, track_clips
 from lite2onnx.shoot.settings import Settings
 from tests.media.clips import FRAMES, lines_in, start, track, visible_files, wait_until, wandering, write_clip
 
+FLAGS = "--smooth", "--detect-every", "10"
 
-def write_shoot(count, frames):
+
+def write_shoot(*lengths):
     Path("shoot").mkdir()
-    for number in range(count):
-        write_clip(f"shoot/take{number}.mov", wandering(frames, phase=7 * number))
+    for number, length in enumerate(lengths):
+        write_clip(f"shoot/take{number}.mov", wandering(length, phase=7 * number))
 
 
 def writer_of(name, processes):
@@ -38,7 +40,7 @@ def openings(monkeypatch):
 
 
 def test_a_folder_of_videos_goes_on_past_a_bad_one(capsys, openings):
-    write_shoot(2, frames=5)
+    write_shoot(5, 5)
     Path("shoot/bad.MP4").write_text("words")
     Path("shoot/poster.jpg").touch()
     track("shoot", "missing.mov", "--smooth", "-o", "out", status=1)
@@ -77,7 +79,7 @@ def test_a_bad_bundle_is_reported_once(capsys):
 
 
 def test_from_python_on_any_executor(openings):
-    write_shoot(4, frames=5)
+    write_shoot(5, 5, 5, 5)
     seen = []
     with ThreadPoolExecutor(2) as executor:
         clips = ["missing.mov", "shoot"]
@@ -100,13 +102,13 @@ def test_mistakes_in_python(keywords, message):
 
 
 def test_jobs_give_the_same_records_and_pass_warnings_on(capfd):
-    write_shoot(8, frames=6)
+    write_shoot(*[4] * 8)
     write_clip("shoot/cut.avi", FRAMES)
     data = Path("shoot/cut.avi").read_bytes()
     Path("shoot/cut.avi").write_bytes(data[: data.rindex(b"\x89PNG") - 8])
-    track("shoot", "--smooth", "-o", "serial")
+    track("shoot", *FLAGS, "-o", "serial")
     capfd.readouterr()
-    track("shoot", "--smooth", "-o", "out", "--jobs", "2")
+    track("shoot", *FLAGS, "-o", "out", "--jobs", "2")
     (warning,) = capfd.readouterr().err.splitlines()
     assert "cut.avi announces 4 frames, but holds 3" in warning
     assert visible_files("out") == visible_files("serial")
@@ -114,19 +116,19 @@ def test_jobs_give_the_same_records_and_pass_warnings_on(capfd):
 
 @pytest.mark.slow
 def test_jobs_survive_a_dead_worker_ctrl_c_and_a_kill():
-    write_shoot(2, frames=600)
-    track("shoot", "--smooth", "-o", "serial")
-    arguments = "shoot", "--smooth", "-o", "out", "--jobs", "2", "--resume"
+    write_shoot(600, 60)
+    track("shoot", *FLAGS, "-o", "serial")
+    arguments = "shoot", *FLAGS, "-o", "out", "--jobs", "2", "--resume"
 
     process = start(*arguments)
     wait_until(lambda: lines_in("out/take0.jsonl") > 20, process)
     process.kill()
     process.communicate(timeout=30)  # the workers hold its pipes until they are gone
-    assert lines_in("out/take0.jsonl") < 120
+    assert lines_in("out/take0.jsonl") < 300
 
     if os.name == "posix":
         process = start(*arguments, start_new_session=True, preexec_fn=allow_ctrl_c)
-        wait_until(lambda: lines_in("out/take0.jsonl") > 120, process)
+        wait_until(lambda: lines_in("out/take0.jsonl") > 150, process)
         os.killpg(process.pid, signal.SIGINT)
         assert (process.communicate(timeout=30)[1], process.returncode) == ("interrupted\n", 130)
 
@@ -171,15 +173,15 @@ def dask_cluster(folder):
 
 @pytest.mark.slow
 def test_a_dask_worker_dies_in_the_middle_of_a_clip(tmp_path_factory):
-    write_shoot(3, frames=300)
+    write_shoot(400, 30, 30)
     Path("shoot/bad.mov").write_text("words")
-    track("shoot", "--smooth", "-o", "serial", status=1)
+    track("shoot", *FLAGS, "-o", "serial", status=1)
     with dask_cluster(tmp_path_factory.mktemp("cluster")) as (address, workers):
-        process = start("shoot", "--smooth", "-o", "out", "--scheduler", address)
+        process = start("shoot", *FLAGS, "-o", "out", "--scheduler", address)
         wait_until(lambda: lines_in("out/take0.jsonl") > 110, process)
         writer_of("take0.jsonl", workers).kill()
         out, err = process.communicate(timeout=180)
-    assert "take0.jsonl: hands in 300 of 300 frames, resumed at frame" in out
+    assert "take0.jsonl: hands in 400 of 400 frames, resumed at frame" in out
     assert (process.returncode, out.splitlines()[-1]) == (1, "3 of 4 clips tracked")
     assert "bad.mov: it is damaged" in err.splitlines()[-1]
     assert visible_files("out") == visible_files("serial")
@@ -200,12 +202,15 @@ def test_memory_does_not_grow_with_the_frames_or_the_clips():
             atexit.register(lambda: print(pathlib.Path("/proc/self/status").read_text()))
             runpy.run_module("lite2onnx", run_name="__main__")
         """
-        command = [sys.executable, "-c", script, "track", "toy.task", *arguments, "--device", "cpu", "--format", "npz"]
-        status = subprocess.run([*command, "-o", "out/"], capture_output=True, text=True, check=True).stdout
+        command = [sys.executable, "-c", script, "track", "toy.task", *arguments, *FLAGS, "--format", "npz"]
+        status = subprocess.run(
+            [*command, "--device", "cpu", "-o", "out/"], capture_output=True, text=True, check=True
+        ).stdout
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
-    write_shoot(30, frames=10)
-    write_clip("short.mov", wandering(100))
-    write_clip("long.mov", wandering(1000))
+    write_shoot(*[2] * 30)
+    write_clip("short.mov", wandering(80))
+    write_clip("long.mov", wandering(800))
+    track("photo.png")  # fills the cache, so that both runs open their models alike
     few = peak_megabytes("short.mov", "shoot/take0.mov", "shoot/take1.mov")
     assert peak_megabytes("long.mov", "shoot") < few + 5

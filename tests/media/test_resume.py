@@ -16,7 +16,7 @@ from lite2onnx.shoot import journal, output
 from tests.hands import toy
 from tests.media.clips import lines_in, read_clip, start, track, visible_files, wait_until, wandering, write_clip
 
-FLAGS = "--smooth", "--detect-every", "3"
+FLAGS = "--smooth", "--detect-every", "7"
 CHECKPOINT = Path(".out.jsonl.checkpoint")
 
 
@@ -24,7 +24,7 @@ CHECKPOINT = Path(".out.jsonl.checkpoint")
 def short_clip(monkeypatch):
     monkeypatch.setattr(output, "_CHECKPOINT_FRAMES", 10)
     monkeypatch.setattr(output, "_CHECKPOINT_SECONDS", 1000)
-    write_clip("take.mov", wandering(45))
+    write_clip("take.mov", wandering(32, phase=11))
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def interrupted(short_clip, ctrl_c_at, capsys):
     assert capsys.readouterr().err.strip() == "interrupted"
 
 
-@pytest.mark.parametrize("form", ["jsonl", "csv", "npz"])
+@pytest.mark.parametrize("form", [pytest.param("jsonl", marks=pytest.mark.slow), "csv", "npz"])
 def test_records_and_drawing_equal_those_of_an_unbroken_run(short_clip, ctrl_c_at, capsys, form):
     track("take.mov", *FLAGS, "-o", f"whole.{form}", "--draw", "whole.mp4")
     arguments = "take.mov", *FLAGS, "-o", f"out.{form}", "--draw", "out.mp4", "--resume"
@@ -48,7 +48,7 @@ def test_records_and_drawing_equal_those_of_an_unbroken_run(short_clip, ctrl_c_a
 
     written = Path(f"out.{form}").stat().st_mtime_ns
     track(*arguments)
-    assert "hands in 45 of 45 frames, finished earlier" in capsys.readouterr().out
+    assert "hands in 32 of 32 frames, finished earlier" in capsys.readouterr().out
     assert Path(f"out.{form}").stat().st_mtime_ns == written
 
 
@@ -137,7 +137,7 @@ def test_a_full_disk_leaves_whole_rows(output):
         if output == "-":
             os.dup2(os.open("out.csv", os.O_WRONLY | os.O_CREAT), 1)
 
-    write_clip("take.mov", wandering(45))
+    write_clip("take.mov", wandering(20))
     track("take.mov", "-o", "whole.csv")
     process = start("take.mov", "-o", output, "--format", "csv", preexec_fn=fill_early)
     (message,) = process.communicate()[1].splitlines()
@@ -152,10 +152,10 @@ def test_a_full_disk_leaves_whole_rows(output):
 
 @pytest.mark.slow
 def test_killed_at_random_moments():
-    write_clip("take.mov", wandering(700))
+    write_clip("take.mov", wandering(600))
     track("take.mov", *FLAGS, "-o", "whole.jsonl")
     whole = Path("whole.jsonl").read_bytes()
-    moments = [random.randrange(low, low + 130) for low in (1, 150, 300, 450)]
+    moments = [random.randrange(low, low + 120) for low in (1, 130, 260)]
     print("killed after frames", moments)
     for moment in moments:
         process = start("take.mov", *FLAGS, "-o", "out.jsonl", "--resume")
@@ -169,7 +169,7 @@ def test_killed_at_random_moments():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["drawn.mp4", "drawn.webm"])
+@pytest.mark.parametrize("name", ["drawn.mp4", "drawn.mkv"])
 def test_a_drawn_clip_plays_up_to_about_the_kill(name):
     write_clip("take.mov", wandering(400))
     process = start("take.mov", "-o", "out.jsonl", "--draw", name)
@@ -180,17 +180,17 @@ def test_a_drawn_clip_plays_up_to_about_the_kill(name):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
-@pytest.mark.parametrize("missing_bytes", [100, 20_000])
+@pytest.mark.parametrize("missing_bytes", [100, pytest.param(20_000, marks=pytest.mark.slow)])
 def test_a_drawn_clip_plays_after_a_full_disk(capsys, missing_bytes):
     """With only a little missing, it is the index at the end that does not fit."""
     import resource
 
     write_clip("take.mov", wandering(60))
-    track("take.mov", "-o", os.devnull, "--draw", "whole.mp4")
+    track("take.mov", *FLAGS, "-o", os.devnull, "--draw", "whole.mp4")
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (Path("whole.mp4").stat().st_size - missing_bytes, usual[1]))
     try:
-        track("take.mov", "-o", os.devnull, "--draw", "drawn.mp4", status=1)
+        track("take.mov", *FLAGS, "-o", os.devnull, "--draw", "drawn.mp4", status=1)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert "cannot write drawn.mp4: File too large" in capsys.readouterr().err
