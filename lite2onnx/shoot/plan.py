@@ -50,6 +50,8 @@ def one_clip(source: Path, output: Path | None, format: str | None, draw: StrPat
     if format == "npz" and output is None:
         raise InputError("an .npz file cannot go to standard output; name it with -o")
     drawn = _drawings([source], [_stem(source)], draw)[0]
+    if output:
+        clear_abandoned(output.parent)
     return Clip(source, output, format, drawn)
 
 

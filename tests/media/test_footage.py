@@ -130,6 +130,17 @@ def test_a_folder_takes_heic_and_jfif_and_names_what_it_leaves(capsys):
     assert capsys.readouterr().err.strip() == "warning: only the pictures in frames are tracked, not preview.mp4, 3.CR2"
 
 
+def test_heic_is_turned_once_and_tone_mapped():
+    assert pictures.enable_heif()
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(FRAMES[0])).save("phone.heic", exif=exif.tobytes(), quality=95)
+    assert_upright(tracked("phone.heic")[0])
+    white_card = Image.new("RGB", (64, 64), (148, 148, 148))
+    white_card.save("hdr.hif", quality=95, transfer_characteristics=16, color_primaries=9, matrix_coefficients=9)
+    assert_allclose(pixels_of("hdr.hif"), 243, atol=2)
+
+
 def test_heic_without_its_reader_says_what_to_install(monkeypatch, capsys):
     Path("phone.heic").write_bytes(b"\0\0\0\x18ftypheic")
     monkeypatch.setattr(pictures, "enable_heif", lambda: False)
