@@ -41,7 +41,7 @@ class Checkpoint:
         try:
             stored = json.loads(beside(output, "checkpoint").read_bytes())
             if (version := stored.pop("version")) != VERSION:
-                raise InputError(f"its checkpoint has version {version}, and this lite2onnx reads {VERSION}")
+                raise InputError(f"its checkpoint has version {version!r}, and this lite2onnx reads {VERSION}")
             digest = stored.pop("sha256")
             if digest == _digest(stored):
                 return cls(**stored)
