@@ -3,6 +3,7 @@
 from functools import partial
 
 from lite2onnx.passes.ort_cpu.activations import fuse_gelu, maximum_as_prelu
+from lite2onnx.passes.ort_cpu.attention import fuse_attention, update_rows_in_one_copy
 from lite2onnx.passes.ort_cpu.blocked import (
     channel_pad_as_conv,
     clamp_in_conv,
@@ -36,7 +37,13 @@ def on_stored_weights(*, signed_weights: bool) -> tuple[Pass, ...]:
 
 def passes(block: int) -> tuple[Pass, ...]:
     """Those that need true shapes. `block` is how many channels the provider packs together, or 0 if it does not."""
-    rewrites: list[SubgraphPass] = [fuse_norms, fuse_gelu, pointwise_as_dense, conv_before_upsampling]
+    rewrites: list[SubgraphPass] = [
+        update_rows_in_one_copy,
+        fuse_norms,
+        fuse_gelu,
+        pointwise_as_dense,
+        conv_before_upsampling,
+    ]
     if block:
         rewrites += [
             maximum_as_prelu,
@@ -60,4 +67,4 @@ def passes(block: int) -> tuple[Pass, ...]:
         lengthen_broadcast_rows,
         subtract_on_integers,
     ]
-    return tuple(map(on_reachable_subgraphs, rewrites))
+    return fuse_attention, *map(on_reachable_subgraphs, rewrites)
