@@ -31,6 +31,8 @@ def margins(
     check_positive(window, strides, dilations)
     dilations = dilations or [1] * len(window)
     extents = [(size - 1) * dilation + 1 for size, dilation in zip(window, dilations, strict=True)]
+    if padding == "SAME" and None in x.shape[1:-1]:  # a Pad node then makes the input at least as large as the window
+        x.g.limits.check_tensor([x.shape[0], *extents, x.shape[-1]], x.dtype.itemsize, "its padded input")
     return [
         (0, 0) if extent == 1 else margin(padding, x.dim(axis), extent, stride)
         for axis, (extent, stride) in enumerate(zip(extents, strides, strict=True), 1)
