@@ -2,12 +2,14 @@
 
 from lite2onnx.errors import Malformed
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import Span, arange, padded, pairs_per_axis, product, sliced, where
+from lite2onnx.translate.arrays import Span, arange, is_wide, padded, pairs_per_axis, product, sliced, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import NCHW, inverse, positive_axis
 from lite2onnx.translate.ops.window import check_positive
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.value import Dim, Value
+
+_SWAP_MIDDLE = (0, 1, 3, 2, 4, 5)
 
 
 @translates("TRANSPOSE", kind="copies")
@@ -19,12 +21,23 @@ def transpose(g: Builder, x: Value, perm: Value) -> Value:
 @translates("DEPTH_TO_SPACE", kind="copies")
 def depth_to_space(g: Builder, x: Value, *, block_size: int) -> Value:
     _check_block(block_size, x.shape[3:], block_size**2)
+    if is_wide(x):  # ONNX Runtime has these two only for floats, which would lose the lowest bits
+        batch, height, width, channels = x.dims()
+        depth = channels // block_size**2
+        blocks = g.reshape(x, [batch, height, width, block_size, block_size, depth])
+        return g.reshape(blocks.transposed(_SWAP_MIDDLE), [batch, height * block_size, width * block_size, depth])
     return g.emit("DepthToSpace", x.transposed(NCHW), order=NCHW, blocksize=block_size, mode="DCR")
 
 
 @translates("SPACE_TO_DEPTH", kind="copies")
 def space_to_depth(g: Builder, x: Value, *, block_size: int) -> Value:
     _check_block(block_size, x.shape[1:3], block_size)
+    if is_wide(x):
+        batch, height, width, channels = x.dims()
+        rows = height // block_size
+        columns = width // block_size
+        blocks = g.reshape(x, [batch, rows, block_size, columns, block_size, channels])
+        return g.reshape(blocks.transposed(_SWAP_MIDDLE), [batch, rows, columns, channels * block_size**2])
     return g.emit("SpaceToDepth", x.transposed(NCHW), order=NCHW, blocksize=block_size)
 
 

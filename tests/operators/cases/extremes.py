@@ -38,6 +38,7 @@ LARGE_INTEGERS = [
     *grid("REDUCE_PROD", [(feed(4, 7, of=I64, within=(300, 500)), fixed([1]))]),
     *grid("POW", [(feed(9, of=I32), fixed(9))]),
     *grid("POW", [(feed(40, **ANY_INT32), feed(40, of=I32, within=(0, HIGHEST)))], judge="ours"),
+    *each("SPACE_TO_DEPTH DEPTH_TO_SPACE", [(feed(2, Open(4, 2), 6, 8, of=I64, within=(2**60, 2**61)),)], block_size=2),
     *grid("SIGN", [(feed(64, **AROUND_32_BITS),)], judge="ours"),
     *grid("MAXIMUM", [(feed(64, of=U32, within=(0, 2**32 - 1)),) * 2], judge="ours"),
     *grid("STABLEHLO_MAXIMUM", [(feed(64, **TIMESTAMPS),) * 2], judge="ours"),
