@@ -212,7 +212,7 @@ def test_separate_bundles_with_a_192_px_mesh_find_the_same_person():
     assert repr(person) == repr(expected) == "<Holistic: pose, face, left_hand, right_hand>"
     assert (person.face.landmarks.shape, person.face.blendshapes) == ((1, 468, 3), None)
     pairs = [(getattr(person, part), getattr(expected, part)) for part in ("face", *HANDS.values())]
-    pairs.append((FaceTracker(face, device="cpu").detect(image), expected.face))
+    pairs.append((FaceTracker(face, device="cpu").detect(image, rois=expected.face.rois), expected.face))
     for part, other in pairs:
         points = part.pixels[0, :, :2]
         distances = np.linalg.norm(points - other.pixels[0, : len(points), :2], axis=1)
