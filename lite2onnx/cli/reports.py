@@ -28,7 +28,7 @@ def differences(info: TensorInfo, report: "Report") -> str:
     parts = []
     if info.name in report.errors:
         parts.append(f"|diff| {distance(report.errors[info.name], info)}")
-    if info.name in report.quantization_errors:
+    if any(report.quantization_errors.values()) and info.name in report.quantization_errors:
         parts.append(f"{distance(report.quantization_errors[info.name], info)} from quantized")
     return ", ".join(parts)
 
@@ -43,7 +43,7 @@ def show_interface(entry: Entry, graph: "onnx.ModelProto", report: "Report") -> 
     outputs = list(map(_as_converted, entry.outputs, graph.graph.output))
     rows += [[*tensor_row("output", info), differences(info, report)] for info in outputs]
     for before, after in zip(graph.graph.input[input_count:], graph.graph.output[output_count:], strict=True):
-        rows.append([*tensor_row("state", _info(before))[:3], f"from output {after.name}"])
+        rows.append([*tensor_row("state", _info(before)), f"from output {after.name}"])
     terminal.table(rows)
     return outputs
 
@@ -76,7 +76,7 @@ def show_agreement(outputs: Iterable[TensorInfo], report: "Report") -> None:
     if report.drift:
         allowed = max(report.drift.values())
         note(f"only the outputs could be compared, and the model's own rounding moves them by up to {allowed:.2g}")
-    if report.quantization_errors:
+    if any(report.quantization_errors.values()):
         terminal.say('  the reference computed in float too; "from quantized" is how far the original model is')
     if report.unproven:
         names = ", ".join(map(repr, report.unproven))

@@ -263,7 +263,7 @@ def _mirrored(g: Builder, x: Value, margins: Mapping[int, tuple[int, int]], mode
 
 
 def _gather_nd(g: Builder, x: Value, indices: Value, *, batch_dims: int = 0) -> Value | None:
-    """OpenCV 4 lacks it and OpenCV 5 may crash on it. The indexed axes are flattened into one, for Gather."""
+    """OpenCV 4 lacks it. The indexed axes are flattened into one, for Gather."""
     if not indices.shape[-1]:
         return None
     count = batch_dims + indices.fixed(-1)

@@ -117,6 +117,45 @@ def test_state_is_shown(cli):
     assert f"state {before} float32[1, 3] from output {after}" in " ".join(out.split())
 
 
+def test_a_portable_file_shows_its_own_types(cli):
+    Path("q.tflite").write_bytes(quantized_model())
+    for command in ("convert", "verify"):
+        out = cli(command, "q.tflite", "--target", "portable").assert_ok()
+        assert " from quantized" in out
+        assert not any(word in out for word in ("int8", "scale", "step"))
+    assert "quantized" not in cli("convert", "model.tflite", "--target", "portable").assert_ok()
+
+
+def dense_model(weights_type):
+    g = Graph()
+    weights = g.constant(np.random.default_rng(0).integers(-127, 128, (512, 512)), weights_type)
+    if weights_type == "float16":
+        weights = g.op("DEQUANTIZE", weights, dtype="float32")
+    return write(g.output(g.op("FULLY_CONNECTED", g.input((1, 512)), weights, None, dtype="float32")))
+
+
+@pytest.mark.parametrize(
+    ("weights_type", "flags", "advice"),
+    [
+        ("float32", [], []),
+        ("float16", [], ["--compact"]),
+        ("float16", ["--compact"], []),
+        (Quantized("int8", 0.01), [], ["--compact", "--precision"]),
+        (Quantized("int8", 0.01), ["--target", "portable"], ["--compact"]),
+        (Quantized("int8", 0.01), ["--target", "cpu", "--precision", "int8"], []),
+    ],
+)
+def test_flags_are_suggested_where_they_pay(cli, weights_type, flags, advice):
+    Path("m.tflite").write_bytes(dense_model(weights_type))
+    out = cli("convert", "m.tflite", *flags).assert_ok()
+    assert [flag for flag in ("--compact", "--precision") if flag in out] == advice
+
+
+def test_an_unknown_device_lists_the_other_runtimes_too(cli, listing):
+    cli("convert", "model.tflite", "--device", "abacus").assert_fails("opencv, openvino, tract")
+    assert listing() == ["model.tflite"]
+
+
 def test_quantized_models_say_how_they_were_judged(cli):
     Path("q.tflite").write_bytes(quantized_model())
     out = cli("convert", "q.tflite").assert_ok()

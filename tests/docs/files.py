@@ -4,6 +4,7 @@ import re
 import shutil
 
 from lite2onnx.reader import read_bundle
+from tests.passes.language_model import language_model
 from tests.support.environment import SHARED, shared
 from tests.support.networks import unary
 
@@ -23,6 +24,8 @@ def provide(folder, text):
     for name in set(re.findall(r"[\w-]+\.(?:tflite|task|jpg|mp4)\b", text)):
         if name == "swish.tflite":
             (folder / name).write_bytes(unary("Swish", beta=1.5))
+        elif name == "language_model.tflite":
+            (folder / name).write_bytes(language_model())
         elif name in ("hand_detector.tflite", "hand_landmarks_detector.tflite"):
             models = read_bundle(shared("bundles/hand_landmarker.task"))
             (folder / name).write_bytes(models[name.removesuffix(".tflite")])
