@@ -24,6 +24,10 @@ def commands(page):
     return [shlex.split(line, comments=True) for line in lines if re.match(r"lite2onnx [a-z]+( |$)", line)]
 
 
+def anchor_of(heading):
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
 def has_examples(page):
     return blocks(page, ["python"]) or commands(page)
 
@@ -46,7 +50,7 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in map(anchor_of, headings), f"{path}#{anchor}"
 
 
 def test_the_operator_table_is_current():
