@@ -18,6 +18,7 @@ _NO_LOCK = contextlib.nullcontext()
 Adapter: TypeAlias = int | Literal["high-performance", "low-power"] | None
 Remedy: TypeAlias = tuple[str, ...]
 """Commands, or advice where no command helps."""
+UPDATE_DRIVER: Remedy = ("update the GPU's driver",)
 
 
 @dataclass(frozen=True)
@@ -159,4 +160,4 @@ class Device(ABC):
 
     def remedy_for_failure(self) -> Remedy:
         """For a failure that nothing accounts for."""
-        return ("update the GPU's driver",)
+        return UPDATE_DRIVER

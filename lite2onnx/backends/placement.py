@@ -16,6 +16,8 @@ _RECURRENT = frozenset({"GRU", "LSTM", "RNN"})
 _VIEWS = frozenset({"Identity", "Reshape", "Squeeze", "Unsqueeze"})
 _READ_ONLY_SIZES = frozenset({"Shape", "Size"})
 
+_MOST_LEFT = 0.5
+_MOST_LEFT_BY_A_NAMED_GPU = 0.75
 _MOST_CROSSINGS = 12
 """Each waits for the GPU, so a dozen cost about what a small model takes on the CPU."""
 _MOST_LAUNCHES = 2000
@@ -44,14 +46,15 @@ class Placement:
     @property
     def refusal(self) -> str:
         """Why calling this a GPU session would be untrue, if it would."""
-        carries_the_load = self.has_heavy_gpu_node or self.node_count > 2 * len(self.on_cpu)
-        if not self.on_cpu or (carries_the_load and not any(map(_HEAVY.search, self.on_cpu))):
-            return ""
-        return f"it would leave the work to the CPU: {self._share} ({self._operators})"
+        if any(map(_HEAVY.search, self.on_cpu)) or self._leaves_to_cpu(_MOST_LEFT_BY_A_NAMED_GPU):
+            return self._work_is_left
+        return ""
 
     @property
     def objection(self) -> str:
         """Why the CPU alone is the better choice, if it is."""
+        if self._leaves_to_cpu(_MOST_LEFT):
+            return self._work_is_left
         if _RECURRENT.intersection(self.on_cpu):
             return f"it would leave the recurrent layers to the CPU ({self._operators})"
         if self.crossings > _MOST_CROSSINGS:
@@ -59,6 +62,14 @@ class Placement:
         if 2 * (self.parts - 1) > _MOST_CROSSINGS:
             return f"it would cut the model into {self.parts} parts, and each returns to the CPU"
         return ""
+
+    def _leaves_to_cpu(self, share: float) -> bool:
+        """Nodes are counted only in a model that has nothing heavier."""
+        return bool(self.on_cpu) and not self.has_heavy_gpu_node and len(self.on_cpu) >= share * self.node_count
+
+    @property
+    def _work_is_left(self) -> str:
+        return f"it would leave the work to the CPU: {self._share} ({self._operators})"
 
     @property
     def _share(self) -> str:

@@ -206,7 +206,8 @@ class Runner:
                 self._adopt(outcome)
                 way = f"{build.description()} {where.adapter} {outcome.setup.identity()}"
             elif where.name not in selection.POLICIES:
-                raise DeviceError(f"cannot use {where.name}: {outcome.reason_and_remedy}")
+                reason = outcome.attempt.reason if outcome.is_guess else outcome.reason_and_remedy
+                raise DeviceError(f"cannot use {where.name}: {reason}")
         if self._session is None:
             self._fall_to_reference(program, where.name, report)
 

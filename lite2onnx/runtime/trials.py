@@ -11,6 +11,7 @@ from lite2onnx.backends import build
 from lite2onnx.backends.capture import can_capture, is_straight
 from lite2onnx.backends.device import (
     CPU_PROVIDER,
+    UPDATE_DRIVER,
     Capture,
     Device,
     DeviceOptions,
@@ -69,6 +70,8 @@ class Outcome:
     unproven: tuple[str, ...] = ()
     must_expose: tuple[str, ...] = ()
     remedy: Remedy = ()
+    is_guess: bool = False
+    """The remedy is the usual one, but the cause may lie in the model."""
     is_unsuitable: bool = False
     """The device was not adopted, though nothing is wrong with it."""
 
@@ -126,7 +129,8 @@ class Trials:
         failure = next((outcome for outcome in failures if outcome.attempt.max_diff is not None), failures[-1])
         if cause := device.explain_failure(adapter):
             return failure.declined(str(cause), cause.remedy)
-        return replace(failure, remedy=device.remedy_for_failure())
+        disagrees = failure.attempt.max_diff is not None and device.name != "cpu"
+        return replace(failure, remedy=UPDATE_DRIVER if disagrees else device.remedy_for_failure(), is_guess=True)
 
     def attempt_setup(self, device: Device, setup: Setup, *, must_pay: bool = False) -> Outcome:
         graph = self.graph(setup)

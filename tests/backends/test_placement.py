@@ -52,9 +52,14 @@ def test_arithmetic_on_sizes_is_not_counted():
     assert (str(placement), placement.refusal) == ("", "")
 
 
-@pytest.mark.parametrize(("body", "on_cpu"), [(layers(2), {"Conv"}), ("r = Relu(x) y = Round(r)", {"Round"})])
+@pytest.mark.parametrize(("body", "on_cpu"), [(layers(2), {"Conv"}), ("y = Round(x)", {"Round"})])
 def test_a_session_whose_work_is_on_the_cpu_is_refused(body, on_cpu):
     assert "leave the work to the CPU" in placed(body, on_cpu).refusal
+
+
+def test_half_of_a_light_model_on_the_cpu_is_only_objected_to():
+    placement = placed("r = Relu(x) y = Round(r)", {"Round"})
+    assert (placement.refusal, "1 of 2 nodes" in placement.objection) == ("", True)
 
 
 def test_a_compiling_provider_is_judged_by_its_parts():
