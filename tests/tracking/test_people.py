@@ -222,12 +222,21 @@ def test_separate_bundles_with_a_192_px_mesh_find_the_same_person():
 
 
 @slow
-@pytest.mark.parametrize("kind", ["pose_lite", "face", "gesture", "holistic"])
-def test_a_photo_on_webgpu(kind):
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pose_lite.photos.image2",
+        "face.photos.image2",
+        "gesture.photos.image2",
+        # The first photo's hand would not do: even on the CPU, a few changed grey levels move it by 25 px.
+        "holistic.squats.video1",
+    ],
+)
+def test_a_picture_on_webgpu(name):
     require_webgpu()
-    recording = Recording(f"{kind}.photos.image{1 if kind == 'holistic' else 2}")
-    frame = recording["name"].tolist().index("business.jpg")
-    image = recording.images[frame]
+    recording = Recording(name)
+    kind = recording.kind
+    image = recording.images[0]
     with open_tracker(task(kind), count=recording.count, device="webgpu") as tracker:
         assert tracker.device == "webgpu"
         result = tracker.detect(image)
@@ -235,7 +244,6 @@ def test_a_photo_on_webgpu(kind):
     if kind == "holistic":
         parts = {part: getattr(result, name) for part, name in {"pose_": "pose", "face_": "face", **HANDS}.items()}
     for part, found in parts.items():
-        expected = recording.at(frame, "landmarks", part)
-        assert len(found) == len(expected)
+        expected = recording.at(0, "landmarks", part)
+        assert len(found) == len(expected) > 0
         assert_allclose(found.pixels[..., :2], expected[..., :2] * image.shape[1::-1], atol=2)
-    assert len(result)
