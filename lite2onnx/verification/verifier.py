@@ -66,7 +66,7 @@ class Verifier:
             errors=self._errors(probes, comparisons),
             unproven=tuple(self._names[position] for position in plan.all_zero),
         )
-        if session.warm_up_runs and not plan.outputs_vary:
+        if session.warm_up_runs and not (plan.outputs_vary or _are_recomputed(results)):
             return replace(verdict, fault="the outputs vary too little to tell a replayed result from a stale one")
 
         are_conclusive = all(any(difference.is_conclusive for difference in y) for y in by_output(comparisons))
@@ -226,6 +226,12 @@ class Verifier:
         distances = largest_errors(self._compare(reached, [probe.expected for probe in probes]))
         allowed = [4 * distance if np.isfinite(distance) else 0 for distance in distances]
         return not first_fault(self._compare(results, reached, allowed))
+
+
+def _are_recomputed(results: Runs) -> bool:
+    """An output that a replay leaves stale keeps its very bits, so a change far below the tolerance clears it."""
+    outputs = zip(*results, strict=True)
+    return all(len({array.tobytes() for array in arrays}) > 1 for arrays in outputs)
 
 
 def _run(session: Session, probes: Sequence[Probe]) -> Runs:
