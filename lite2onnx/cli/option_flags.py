@@ -75,7 +75,8 @@ class _Flag:
         if get_origin(syntax.kind) is list:
             help_text += " Repeatable."
         flag = typer.Option(self.spelling, metavar=syntax.metavar, help=help_text, case_sensitive=False)
-        annotation = Annotated[syntax.kind | None, flag]  # type: ignore[valid-type]
+        kind = syntax.kind | None
+        annotation = Annotated[kind, flag]  # type: ignore[valid-type]
         return inspect.Parameter(self.option, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
     def value(self, text: Any) -> object:
