@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lite2onnx.translate.arrays import reduce, where
+from lite2onnx.translate.arrays import Span, reduce, sliced, take, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.nodes import element_type
 from lite2onnx.translate.value import Value
@@ -165,6 +165,23 @@ def range_(g: Builder, start: Value, limit: Value, delta: Value) -> Value:
     else:
         limit = where(delta > 0, g.map("Max", limit, start), g.map("Min", limit, start))
     return g.emit("Range", start, limit, delta)
+
+
+def slice_backwards(
+    g: Builder, x: Value, starts: Value, stops: Value, axes: Value | None = None, steps: Value | None = None
+) -> Value | None:
+    """WebGPU gets a negative step wrong. Along an axis of known size, it is a Gather."""
+    if axes is None or steps is None or not all(bounds.is_constant for bounds in (starts, stops, axes, steps)):
+        return None
+    spans = dict(zip(axes.ints(), map(slice, starts.ints(), stops.ints(), steps.ints()), strict=True))
+    backwards = {axis: span for axis, span in spans.items() if span.step < 0}
+    if not backwards or any(x.shape[axis] is None for axis in backwards):
+        return None
+    forwards = {axis: Span(span.start, span.stop, span.step) for axis, span in spans.items() if span.step > 0}
+    x = sliced(g, x, forwards)
+    for axis, span in backwards.items():
+        x = take(g, x, g.const(np.arange(x.fixed(axis))[span], np.int32), axis)
+    return x
 
 
 def reshape_without_allowzero(g: Builder, x: Value, shape: Value, *, allowzero: int = 0) -> Value | None:

@@ -28,6 +28,8 @@ GPU = replace(
         ("Sign", equivalents.sign),
         ("SpaceToDepth", equivalents.space_to_depth),
         *narrowing.rules(),
+        # WebGPU gets this wrong.
+        ("Slice", equivalents.slice_backwards),
         # CUDA lacks this.
         ("Atan", equivalents.atan),
         # DirectML gets these wrong.

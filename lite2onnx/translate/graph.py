@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from lite2onnx.model import Array, DType
 from lite2onnx.translate.cache import Cache
-from lite2onnx.translate.nodes import SMALL, make_node
-from lite2onnx.translate.nodes import element_type as element_type
+from lite2onnx.translate.nodes import SMALL, element_type, make_node
 
 if TYPE_CHECKING:
     import onnx

@@ -50,6 +50,14 @@ def test_indices_stay_int32_where_nothing_needs_more():
     assert_array_equal(run_onnx(model, np.int32([2, -1, 0]))[0], run_onnx(convert(data), np.int32([2, -1, 0]))[0])
 
 
+def test_a_slice_backwards_is_a_gather():
+    g = Graph()
+    data = write(g.output(g.op("STRIDED_SLICE", g.input((5, 6)), [-1, 1], [0, 5], [-2, 2])))
+    model = convert(data, target="gpu")
+    assert node_counts(model) == {"Slice": 1, "Gather": 1}
+    assert_array_equal(run_onnx(model, noise(5, 6))[0], noise(5, 6)[-1:0:-2, 1:5:2])
+
+
 def test_atan2_is_right_to_the_last_places_without_atan():
     g = Graph()
     data = write(g.output(g.op("ATAN2", g.input((400,)), g.input((400,)))))
