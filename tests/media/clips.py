@@ -20,6 +20,8 @@ from tests.hands.toy import LEFT, RIGHT, scene
 
 ONE, OTHER = (44, 36, RIGHT), (148, 52, LEFT)
 FRAMES = [scene(ONE), scene(ONE, OTHER), scene(), scene(OTHER)]
+STARTED = []
+"""Processes to end after the test, should it fail."""
 
 
 @functools.cache
@@ -76,7 +78,8 @@ def visible_files(folder):
 def start(*arguments, **how):
     """`track` in a process of its own."""
     command = [sys.executable, "-m", "lite2onnx", "track", "toy.task", *map(str, arguments), "--device", "cpu"]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **how)
+    STARTED.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **how))
+    return STARTED[-1]
 
 
 def lines_in(name):

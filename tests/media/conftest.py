@@ -6,7 +6,7 @@ from PIL import Image
 
 from lite2onnx import HandTracker
 from tests.hands import toy
-from tests.media.clips import FRAMES, write_clip
+from tests.media.clips import FRAMES, STARTED, write_clip
 
 
 @pytest.fixture(autouse=True)
@@ -15,6 +15,10 @@ def folder(tmp_path, monkeypatch):
     Path("toy.task").write_bytes(toy.task())
     write_clip("clip.mov", FRAMES)
     Image.fromarray(FRAMES[1]).save("photo.png")
+    yield
+    while STARTED:
+        with STARTED.pop() as process:
+            process.kill()
 
 
 @pytest.fixture
