@@ -125,6 +125,8 @@ class Driver:
         """`x` as a function of the translator's kind sees it."""
         if declared is None or not isinstance(x, Value):
             return x
+        if translator.kind == "bits" and declared.quantization and declared.data is not None:
+            return self.g.const(declared.data)
         if translator.kind == "bits":
             return tensors.to_file_form(self.g, x, declared)
         if translator.kind == "copies" and site.outputs:
