@@ -10,7 +10,7 @@ from lite2onnx.model import Array, Op
 from lite2onnx.passes.editor import ACTIVATION, Editor, operand
 
 NO_MARGIN = (0, 0)
-_POINTWISE = {"padding": "VALID", "stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}
+DENSE_WINDOWS = {"padding": "VALID", "stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}
 
 
 class ImageEditor(Editor):
@@ -70,7 +70,7 @@ class ImageEditor(Editor):
         kernel = self.constant(np.broadcast_to(factors, self.channels(x)).reshape(1, 1, 1, -1))
         if result is None:
             result = self.like(x)
-        options = _POINTWISE | {"depth_multiplier": 1, ACTIVATION: activation}
+        options = DENSE_WINDOWS | {"depth_multiplier": 1, ACTIVATION: activation}
         return self.add("DEPTHWISE_CONV_2D", (x, kernel), result, **options)
 
     def mix(self, x: int, matrix: Array, result: int, *, bias: Array | None = None, activation: str = "NONE") -> int:
@@ -78,7 +78,7 @@ class ImageEditor(Editor):
         inputs = [x, self.constant(matrix[:, None, None])]
         if bias is not None:
             inputs.append(self.constant(bias))
-        return self.add("CONV_2D", inputs, result, **(_POINTWISE | {ACTIVATION: activation}))
+        return self.add("CONV_2D", inputs, result, **(DENSE_WINDOWS | {ACTIVATION: activation}))
 
     def upsample(self, x: int, size: Sequence[int | None]) -> int:
         """Repeat each pixel."""

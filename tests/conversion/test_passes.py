@@ -132,6 +132,15 @@ def test_only_the_output_is_reordered(name):
 
 
 @needs_blocks
+def test_a_gate_stays_blocked_with_an_open_batch():
+    data = between_convs(REWRITES["gate"][1])
+    x = noise(2, 8, 6, 3)
+    model = convert(data, target="cpu", shapes={"t0": (None, 8, 6, 3)})
+    assert reorders(model) == 1
+    assert_allclose(run_onnx(model, x), run_litert(data, x), atol=2e-5)
+
+
+@needs_blocks
 @pytest.mark.parametrize(
     ("name", "most"),
     [

@@ -9,7 +9,7 @@ import numpy as np
 
 from lite2onnx.model import Op
 from lite2onnx.passes.editor import activation_of, operand, without_activation
-from lite2onnx.passes.images import NO_MARGIN, ImageEditor
+from lite2onnx.passes.images import DENSE_WINDOWS, NO_MARGIN, ImageEditor
 from lite2onnx.passes.ort_cpu.layout import BlockedEditor
 
 _CLAMPS = ("RELU6", "RELU_N1_TO_1")
@@ -101,8 +101,25 @@ def spread_gates(editor: BlockedEditor, op: Op) -> bool:
     batch, _, _, channels = editor.shape(x)
     if editor.shape(gate) != (batch, 1, 1, channels) or editor.pixels(x) < 2:
         return False
-    editor.ops.append(replace(op, inputs=(x, editor.upsample(gate, editor.size(x)))))
+    height, width = editor.size(x)
+    if batch is None:
+        # A Resize forgets that its open batch is that of x, and the operator would leave the blocked layout.
+        spread = _repeated(editor, _repeated(editor, gate, 1, width), height, 1)
+    else:
+        spread = editor.upsample(gate, (height, width))
+    editor.ops.append(replace(op, inputs=(x, spread)))
     return True
+
+
+def _repeated(editor: ImageEditor, x: int, rows: int, columns: int) -> int:
+    """Axes of size 1, repeated by a kernel of ones that has the lone pixel in every window."""
+    height, width = editor.size(x)
+    kernel = editor.constant(np.ones((1, rows, columns, editor.channels(x))))
+    margins = (rows - 1, rows - 1), (columns - 1, columns - 1)
+    result = editor.like(x, size=(height * rows, width * columns))
+    return editor.add(
+        "DEPTHWISE_CONV_2D", (x, kernel), result, **DENSE_WINDOWS, depth_multiplier=1, leading_pad=margins
+    )
 
 
 @ImageEditor.rewrites("DEPTH_TO_SPACE")
