@@ -11,7 +11,7 @@ from lite2onnx.passes.editor import ACTIVATION, Editor, activation_of, operand
 from lite2onnx.passes.weights import Weights
 from lite2onnx.program import Program
 
-_BLOCK_SIZES = (128, 64, 32, 16)
+_BLOCK_SIZES = (256, 128, 64, 32, 16)
 """Those that MatMulNBits takes, the fastest first."""
 _MOST_PADDING = 1 / 8
 _WEIGHTS_THAT_PAY = 250_000
