@@ -147,7 +147,7 @@ class OperatorCheck:
         if margin is not None and (largest := peak(distances)) > 0.5 + margin:
             fault = f"is {largest:.2f} steps from the exact sum, where rounding explains {0.5 + margin:.2f}"
             return Difference(difference.error, fault)
-        if is_rare(np.count_nonzero(distances > 0.5 + TIE_MARGIN), expected.size, bound.share):
+        if is_rare(int(np.count_nonzero(distances > 0.5 + TIE_MARGIN)), expected.size, bound.share):
             return Difference(difference.error)  # the others are ties, which may fall either way however many they are
         return difference
 
