@@ -54,7 +54,7 @@ def translate(program: Program, target: Target) -> onnx.ModelProto:
         raise
     except MemoryError as error:
         raise LimitError("there is not enough memory to convert this model") from error
-    _warn_of_foreign_operators(model, target)
+    _warn_of_foreign_operators(program, model, target)
     return model
 
 
@@ -75,12 +75,19 @@ def _warn_of_quantized_operators(program: Program) -> None:
         warnings.warn(message, VerificationWarning, stacklevel=6)
 
 
-def _warn_of_foreign_operators(model: onnx.ModelProto, target: Target) -> None:
+def _warn_of_foreign_operators(program: Program, model: onnx.ModelProto, target: Target) -> None:
     if target.operators is None:
         return
-    if foreign := {node.op_type for node in all_nodes(model.graph)} - target.operators:
-        message = f"the graph is not wholly {target.name}: some runtimes lack {', '.join(sorted(foreign))}"
-        warnings.warn(message, VerificationWarning, stacklevel=5)
+    problems = []
+    if missing := {node.op_type for node in all_nodes(model.graph)} - target.operators:
+        problems.append(f"some runtimes lack {', '.join(sorted(missing))}")
+    graphs = program.entry.model.reachable(program.entry.index)
+    if unreliable := {op.name for graph in graphs for op in graph.ops} & target.unreliable:
+        problems.append(f"some runtimes get {', '.join(sorted(unreliable))} wrong")
+    if problems:
+        warnings.warn(
+            f"the graph is not wholly {target.name}: {'; '.join(problems)}", VerificationWarning, stacklevel=5
+        )
 
 
 def _rewritten(program: Program, target: Target) -> Program:

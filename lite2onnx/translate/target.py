@@ -26,6 +26,8 @@ class Target:
     """What to emit instead of an ONNX operator: see `targets/equivalents.py`."""
     operators: frozenset[str] | None = None
     """The ONNX operators that all of its runtimes have. A graph with any other comes with a warning."""
+    unreliable: frozenset[str] = frozenset()
+    """TFLite operators that one of its runtimes is known to get wrong. They come with that warning too."""
     integer_kernels: bool = True
     """Whether quantized tensors are integers between Q and DQ nodes. If not, they are floats, rounded by arithmetic."""
     is_float: bool = False

@@ -86,6 +86,13 @@ def test_what_is_not_portable_is_converted_with_a_warning():
     assert verify(data, model).ok
 
 
+def test_what_a_runtime_gets_wrong_is_named_too():
+    g = Graph()
+    data = write(g.output(g.op("BITWISE_XOR", g.input((2,), "int32"), g.input((2,), "int32"))))
+    with pytest.warns(VerificationWarning, match="some runtimes get BITWISE_XOR wrong"):
+        convert(data, target="portable")
+
+
 @pytest.mark.filterwarnings("error")
 def test_what_is_portable_gives_no_warning():
     assert convert(unary("HARD_SWISH"), target="portable").graph.node
