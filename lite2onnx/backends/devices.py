@@ -4,7 +4,6 @@ from lite2onnx.backends import plugins
 from lite2onnx.backends.coreml import CoreML
 from lite2onnx.backends.cpu import Cpu
 from lite2onnx.backends.cuda import Cuda
-from lite2onnx.backends.device import Adapter as Adapter
 from lite2onnx.backends.device import Device, DeviceOptions, Setup
 from lite2onnx.backends.directml import DirectML
 from lite2onnx.backends.tensorrt import TensorRT

@@ -28,7 +28,8 @@ def differences(info: TensorInfo, report: "Report") -> str:
     parts = []
     if info.name in report.errors:
         parts.append(f"|diff| {distance(report.errors[info.name], info)}")
-    if any(report.quantization_errors.values()) and info.name in report.quantization_errors:
+    is_quantized = info.scale is not None or any(report.quantization_errors.values())
+    if is_quantized and info.name in report.quantization_errors:
         parts.append(f"{distance(report.quantization_errors[info.name], info)} from quantized")
     return ", ".join(parts)
 

@@ -215,6 +215,8 @@ def load_onnx(source: onnx.ModelProto | Source) -> onnx.ModelProto:
 def _distance_from_quantized(verifier: Verifier) -> dict[str, float]:
     floating = verifier.oracle
     quantized = Oracle(replace(floating.program, options=replace(floating.options, dequantize=False)))
+    if not quantized.rounds:
+        return {info.name: 0.0 for info in floating.outputs}
     probes = [probe for probe in verifier.probes if not probe.is_extra]
     comparisons = [compare_outputs(floating, probe.expected, quantized.run(probe.inputs), 0) for probe in probes]
     return dict(zip((info.name for info in floating.outputs), largest_errors(comparisons), strict=True))

@@ -16,7 +16,7 @@ from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.reader import read_bytes
 
 if TYPE_CHECKING:
-    from lite2onnx.backends.devices import Adapter
+    from lite2onnx.backends.device import Adapter
     from lite2onnx.vision.tracker import Tracker
 
 StrPath: TypeAlias = str | os.PathLike[str]

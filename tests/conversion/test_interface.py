@@ -135,7 +135,7 @@ def test_state_is_an_extra_input_with_a_default_and_an_extra_output():
         ({"outputs": "boxes"}, "a list"),
         ({"layout": "NCHW"}, "'nhwc' or 'nchw'"),
         ({"batch": 0}, "positive whole number"),
-        ({"target": "gpu"}, "'plain' or 'cpu'"),
+        ({"target": "abacus"}, "'plain', 'cpu', 'gpu' or 'portable'"),
     ],
 )
 def test_a_bad_option_is_named(options, cause):

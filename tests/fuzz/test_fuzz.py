@@ -2,6 +2,8 @@
 
 import warnings
 
+import pytest
+
 from lite2onnx import Reference, convert
 from tests.fuzz.campaign import campaign
 from tests.fuzz.mutations import mutant
@@ -17,6 +19,7 @@ for number in range(int(sys.argv[2]), int(sys.argv[3])):
 """
 
 
+@pytest.mark.slow
 def test_mutants_end_in_our_own_errors():
     findings = campaign(seed=0, count=COUNT)
     assert findings.faults == {}

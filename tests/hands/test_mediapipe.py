@@ -67,6 +67,7 @@ def test_each_hand_keeps_its_id_and_side_while_the_other_drops_out_and_returns(t
     assert seen == {(False, 0, "Right"), (True, 1, "Left")}
 
 
+@pytest.mark.slow
 def test_clip_on_webgpu():
     require_webgpu()
     frames = recordings.clip()[:4]

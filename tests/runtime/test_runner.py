@@ -220,6 +220,7 @@ def test_published_bundles_open(bundle, count):
         assert [runner.device for runner in task.values()] == ["cpu"] * count
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:every input tried left 'raw_outputs/lstm")  # traffic_model always gives zeros there
 def test_the_tuned_cpu_session_is_adopted_for_every_published_model():
     models = sorted(shared("corpus").rglob("*.tflite"))

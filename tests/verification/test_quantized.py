@@ -95,7 +95,10 @@ def test_every_convolution_and_sum_runs_as_an_integer_kernel(name, target):
 @pytest.mark.parametrize("target", ["plain", "cpu"])
 def test_files_have_uint8_weights_which_saturate_on_no_cpu(target):
     arrays = map(numpy_helper.to_array, convert(quantized_network(1), target=target).graph.initializer)
-    assert {array.dtype for array in arrays if array.ndim == 4} == {np.dtype(np.uint8)}
+    kernels = [array for array in arrays if array.ndim == 4]
+    if target == "cpu":  # a depthwise kernel widens to 16 bits before it adds
+        kernels = [kernel for kernel in kernels if kernel.shape[1] > 1]
+    assert {kernel.dtype for kernel in kernels} == {np.dtype(np.uint8)}
 
 
 @pytest.mark.parametrize("name", ["synthetic", "coral/movenet_single_pose_lightning_ptq", "micro/trained_lstm_int8"])
