@@ -29,6 +29,9 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals 
 def outcome(command, **how):
     Path("toy.task").write_bytes(toy.task())
     Image.fromarray(toy.scene()).save("photo.png")
+    # With a software adapter, WebGPU's plugin has a warning of its own to print.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_WEBGPU")}
+    how = {"env": environment} | how
     done = subprocess.run([*PROGRAM, *command.split()], stderr=subprocess.PIPE, text=True, timeout=120, **how)
     return done.returncode, done.stderr
 
