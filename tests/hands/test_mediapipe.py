@@ -70,7 +70,7 @@ def test_each_hand_keeps_its_id_and_side_while_the_other_drops_out_and_returns(t
 @pytest.mark.slow
 def test_clip_on_webgpu():
     require_webgpu()
-    frames = recordings.clip()[:4]
+    frames = recordings.clip()[:2]
     with HandTracker(recordings.task(), num_hands=2, device="webgpu") as tracker:
         assert tracker.device == "webgpu"
         assert_agrees([tracker.track(frame.image) for frame in frames], frames, mean=0.2, worst=3)

@@ -139,8 +139,9 @@ def test_a_full_disk_leaves_whole_rows(output):
 
     write_clip("take.mov", wandering(20))
     track("take.mov", "-o", "whole.csv")
-    process = start("take.mov", "-o", output, "--format", "csv", preexec_fn=fill_early)
-    (message,) = process.communicate()[1].splitlines()
+    process = start("take.mov", "-o", output, "--format", "csv", "--no-cache", preexec_fn=fill_early)
+    message, *others = process.communicate()[1].splitlines()
+    assert not others, message
     assert (process.returncode, message.rpartition(": ")[2]) == (1, "File too large")
     rows = Path("out.csv").read_bytes()
     assert 25_000 < len(rows) < 30_000

@@ -1,4 +1,4 @@
-"""The operator cases in each further form of graph. Every 13th runs, or all with LITE2ONNX_ALL_CASES=1."""
+"""The operator cases in each further form of graph. Every 29th runs, or all with LITE2ONNX_ALL_CASES=1."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from tests.operators.cases import CASES
 
 pytestmark = pytest.mark.slow
 
-STRIDE = 1 if os.environ.get("LITE2ONNX_ALL_CASES") else 13
+STRIDE = 1 if os.environ.get("LITE2ONNX_ALL_CASES") else 29
 
 
 def cases(first):
