@@ -50,8 +50,11 @@ def assemble(
     return final
 
 
-def name_nodes(graph: onnx.GraphProto, labels: Mapping[str, str]) -> None:
+def name_nodes(graph: onnx.GraphProto, labels: Mapping[str, str], *, briefly: bool) -> None:
     """A node whose result has a label is named after it. ONNX Runtime wants no two nodes of one name."""
+    if briefly:  # the others' names only repeat their results'
+        for number, node in enumerate(graph.node):
+            node.name = str(number)
     taken = {node.name for node in graph.node}
     for node in graph.node:
         if label := next(filter(None, map(labels.get, node.output)), ""):

@@ -48,7 +48,8 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
     state_inputs = [edge.before for edge in state]
     names = assemble(model.graph, g, inputs, state_inputs, outputs, shares_batch=options.batch == "dynamic")
     locations = dict(_locations(frame, names))
-    name_nodes(model.graph, {at.name: frame.graph.tensors[index].name for index, at in locations.items()})
+    labels = {at.name: frame.graph.tensors[index].name for index, at in locations.items()}
+    name_nodes(model.graph, labels, briefly=options.compact)
     opsets.stamp(model, target.opset, may_rise=options.opset is None)
 
     pairs = tuple(StatePair(edge.before.name, edge.output, edge.variable) for edge in state)
