@@ -8,6 +8,7 @@ import functools
 import importlib
 import logging
 import math
+import sys
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -68,10 +69,12 @@ def paste(patch: NDArray[np.float32], region: Region, width: int, height: int) -
 @functools.cache
 def opencv() -> Any:
     """The module, or None."""
+    search_path = list(sys.path)
     try:
         cv2 = importlib.import_module("cv2")
     except ImportError as error:  # also from a desktop build on a machine without libGL
         log.info("crops are made in NumPy, since OpenCV cannot be imported: %s", error)
+        sys.path[:] = search_path  # it leaves its folder there, whose `typing` would break every spawned worker
         return None
     return cv2 if hasattr(cv2, "remap") else None  # uninstalling it can leave an empty package
 

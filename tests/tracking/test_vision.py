@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -214,3 +216,13 @@ def test_any_number_of_crops_is_split_among_the_batches():
     in_batches = network.run(crops, in_batches=True)
     assert sorted(network.runners) == [1, 2, 4]
     assert_allclose(list(map(np.concatenate, in_batches)), list(map(np.concatenate, network.run(crops))), atol=1e-3)
+
+
+def test_an_opencv_that_does_not_load_leaves_the_search_path_alone(tmp_path):
+    (tmp_path / "cv2.py").write_text("import sys\nsys.path.insert(1, 'its folder')\nraise ImportError('no libGL')\n")
+    program = (
+        "import sys; from lite2onnx.vision.crop import opencv; "
+        f"sys.path.insert(0, {str(tmp_path)!r}); print(opencv(), 'its folder' in sys.path)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["None", "False"]
