@@ -12,10 +12,11 @@ import onnx
 
 from lite2onnx.backends.device import Capture, Setup
 from lite2onnx.backends.messages import brief
-from lite2onnx.backends.session import Session, feed_names, shape_of
+from lite2onnx.backends.session import Session, feed_names
 from lite2onnx.backends.worker import Worker
 from lite2onnx.errors import DeviceError
 from lite2onnx.model import Array
+from lite2onnx.verification.graphs import shape_of
 
 _ONLY_COPY = frozenset({"Identity", "Reshape", "Squeeze", "Unsqueeze"})
 

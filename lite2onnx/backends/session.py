@@ -18,7 +18,7 @@ from lite2onnx.backends.locks import FORK_ADVICE
 from lite2onnx.backends.messages import brief
 from lite2onnx.backends.opening import open_session
 from lite2onnx.errors import CancelledError, DeviceError
-from lite2onnx.model import Array, Shape
+from lite2onnx.model import Array
 from lite2onnx.provenance import Provenance
 
 _CANCEL_POLL_SECONDS = 0.005
@@ -183,10 +183,6 @@ def _variables_of(graph: onnx.ModelProto, state_names: Sequence[str]) -> dict[Ha
     origin = Provenance.read({entry.key: entry.value for entry in graph.metadata_props}) if state_names else None
     variables = {pair.input: tuple(pair.variable) for pair in origin.state} if origin else {}
     return {variables.get(name) or name: name for name in state_names}
-
-
-def shape_of(value: onnx.ValueInfoProto) -> Shape:
-    return tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in value.type.tensor_type.shape.dim)
 
 
 @contextlib.contextmanager

@@ -22,7 +22,7 @@ from lite2onnx.backends.device import (
     check_not_forked,
 )
 from lite2onnx.backends.placement import objection_to_launches
-from lite2onnx.backends.session import Runs, Session, shape_of
+from lite2onnx.backends.session import Runs, Session
 from lite2onnx.backends.sessions import opener
 from lite2onnx.conversion import translate
 from lite2onnx.errors import DeviceError, Lite2OnnxError
@@ -34,7 +34,7 @@ from lite2onnx.runtime.cache import Cache
 from lite2onnx.runtime.edges import QuantizedEdges, with_real_edges
 from lite2onnx.runtime.timing import median_ms
 from lite2onnx.targets import Target
-from lite2onnx.verification.graphs import with_outputs
+from lite2onnx.verification.graphs import shape_of, with_outputs
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.probes import Sample
 from lite2onnx.verification.verdict import Divergence

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from lite2onnx.interface import Entry
-from lite2onnx.model import Array, DType, Tensor
+from lite2onnx.model import Array, DType, Shape, Tensor
 from lite2onnx.provenance import Location, Provenance
 from lite2onnx.translate.encoding import other_sign
 from lite2onnx_reference.quantization import to_stored
@@ -44,6 +44,10 @@ def digest_of(graph: onnx.ModelProto) -> str:
     for part in (*graph.opset_import, *graph.metadata_props, *body.input, *body.output, *body.node, *body.initializer):
         digest.update(part.SerializeToString())
     return digest.hexdigest()
+
+
+def shape_of(value: onnx.ValueInfoProto) -> Shape:
+    return tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in value.type.tensor_type.shape.dim)
 
 
 def copy_of(graph: onnx.ModelProto) -> onnx.ModelProto:

@@ -8,6 +8,7 @@ import onnx
 from lite2onnx.model import Array
 from lite2onnx.provenance import StatePair
 from lite2onnx.verification.arguments import fits
+from lite2onnx.verification.graphs import shape_of
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.sessions import Session
 
@@ -32,7 +33,7 @@ def interface_fault(graph: onnx.ModelProto, oracle: Oracle, state: Sequence[Stat
     if len(values) != len(infos):
         return f"it takes {len(values)} inputs, and the TFLite model {len(oracle.inputs)}"
     for value, info in zip(values, infos, strict=True):
-        shape = _shape(value)
+        shape = shape_of(value)
         if shape and not fits(info.shape, shape):
             hint = "give layout or shapes to describe it"
             return f"its input {value.name!r} has the shape {list(shape)}, for {info}; {hint}"
@@ -73,10 +74,6 @@ class PortableSession:
         self._session.close()
 
 
-def _shape(value: onnx.ValueInfoProto) -> tuple[int | None, ...]:
-    return tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in value.type.tensor_type.shape.dim)
-
-
 def _zeros(value: onnx.ValueInfoProto) -> Array:
     dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
-    return np.zeros([1 if size is None else size for size in _shape(value)], dtype)
+    return np.zeros([1 if size is None else size for size in shape_of(value)], dtype)

@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 import lite2onnx
-from lite2onnx.backends.session import shape_of
+from lite2onnx.verification.graphs import shape_of
 from tests.reader.specimens import bundle, conv_graph, conv_model, custom_model, floats
 from tests.support.environment import shared
 from tests.support.networks import accumulator

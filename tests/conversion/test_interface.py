@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 
 from lite2onnx import InputError, Reference, Runner, convert, verify
-from lite2onnx.backends.session import shape_of
+from lite2onnx.verification.graphs import shape_of
 from tests.support.graphs import node_counts, run_onnx
 from tests.support.litert import run_litert
 from tests.support.networks import accumulator, conv, detector, noise
