@@ -54,6 +54,15 @@ class ImageEditor(Editor):
             return None
         return [(int(before), int(after)) for before, after in paddings]
 
+    def window_margins(self, op: Op) -> list[tuple[int, int]]:
+        """The zeros around the rows and the columns of a convolution's input. For known sizes, and no dilation."""
+        if "leading_pad" in op.options:
+            return list(op.options["leading_pad"])
+        strides = op.options["stride_h"], op.options["stride_w"]
+        covered = (np.array(self.size(op.outputs[0])) - 1) * strides + self.size(op.operands[1])
+        totals = np.maximum(covered - self.size(op.operands[0]), 0).tolist()
+        return [(total // 2, total - total // 2) for total in totals]
+
     def like(self, index: int, *, channels: int | None = None, size: Sequence[int | None] = ()) -> int:
         """A new image with the shape of another, but for what is given."""
         old = self.shape(index)

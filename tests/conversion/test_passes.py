@@ -10,7 +10,7 @@ from lite2onnx import Runner, convert, verify
 from lite2onnx.conversion import translate
 from lite2onnx.options import Options
 from lite2onnx.passes.canonical import padding
-from lite2onnx.passes.ort_cpu import blocked, integer, interpolation, reordering, widening
+from lite2onnx.passes.ort_cpu import blocked, integer, interpolation, narrow, reordering, widening
 from lite2onnx.program import load
 from lite2onnx.targets import PLAIN, for_cpu
 from lite2onnx.targets.cpu import channel_block
@@ -31,6 +31,10 @@ def channel_pad(g, x, count):
     return g.op("PAD", x, [[0, 0], [0, 0], [0, 0], [0, count]])
 
 
+def prelu(g, x, channels):
+    return g.op("PRELU", x, 2 * noise(1, 1, channels))
+
+
 # Each is what stands between two convolutions of 16 channels, and the operators that it becomes.
 REWRITES = {
     "spatial pad": (
@@ -43,7 +47,22 @@ REWRITES = {
         lambda g, x: conv(g, channel_pad(g, x, 16), 32, 16),
         [CONV, CONV],
     ),
-    "prelu": (blocked.prelu_as_convs, lambda g, x: g.op("PRELU", x, 2 * noise(1, 1, 16)), [SCALE, SCALE, "ADD"]),
+    "prelu": (blocked.prelu_as_convs, lambda g, x: prelu(g, x, 16), [SCALE, SCALE, "ADD"]),
+    "narrow prelu": (
+        partial(narrow.prelu_in_spare_channels, block=16),
+        lambda g, x: conv(g, depthwise(g, depthwise(g, prelu(g, conv(g, x, 16, 4), 4), 4), 4), 4, 16),
+        [CONV, SCALE, SCALE, CONV],
+    ),
+    "two narrow prelus": (
+        partial(narrow.prelu_in_spare_channels, block=16),
+        lambda g, x: conv(g, prelu(g, conv(g, prelu(g, conv(g, x, 16, 3), 3), 3, 8), 8), 8, 16),
+        [CONV, CONV, CONV],
+    ),
+    "narrow prelu before a clamp": (
+        partial(narrow.prelu_in_spare_channels, block=16),
+        lambda g, x: conv(g, depthwise(g, prelu(g, conv(g, x, 16, 4), 4), 4, fused_activation_function="RELU"), 4, 16),
+        [CONV, "PRELU", SCALE, CONV],
+    ),
     "clamp": (
         blocked.clamp_in_conv,
         lambda g, x: g.op("ADD", x, depthwise(g, x, 16), fused_activation_function="RELU6"),
@@ -86,6 +105,11 @@ CHEAPER = {
         blocked.enter_blocks_before_sums,
         lambda g, x: g.op("ADD", g.op("REVERSE_V2", x, [1]), x),
         ["REVERSE_V2", SCALE, "ADD"],
+    ),
+    "prelu outside the blocks": (
+        blocked.prelu_as_convs,
+        lambda g, x: g.op("REVERSE_V2", prelu(g, g.op("REVERSE_V2", x, [1]), 16), [2]),
+        ["REVERSE_V2", "PRELU", "REVERSE_V2"],
     ),
     "depth to space": (
         blocked.depth_to_space_by_rows,
@@ -163,6 +187,23 @@ def test_the_rewrites_hold_for_every_kind_of_cpu(block):
     assert ("PRelu" in node_counts(model)) == (block == 0)
 
 
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+@pytest.mark.parametrize(("depth", "size", "stride"), [(3, 3, 2), (3, 5, 1), (4, 2, 2), (2, 1, 3), (7, 4, 3)])
+def test_a_first_convolution_reads_its_input_as_it_lies(depth, size, stride, padding):
+    g = Graph()
+    scaled = g.op("MUL", g.input((2, 9, 14, depth)), noise(depth))
+    data = write(g.output(conv(g, scaled, depth, 16, size, stride_h=stride, stride_w=stride, padding=padding)))
+    x = noise(2, 9, 14, depth)
+    model = translate(load(data, Options()), for_cpu(8))
+    assert [16, 1, size, size * depth] in [list(tensor.dims) for tensor in model.graph.initializer]
+    assert_allclose(run_onnx(model, x), run_litert(data, x), atol=2e-5)
+
+
+def test_a_channel_first_input_is_not_interleaved():
+    data = between_convs(lambda g, x: x)
+    assert node_counts(translate(load(data, Options(layout="nchw")), for_cpu(8))).keys() == {"Conv"}
+
+
 def test_the_plain_graph_has_none_of_them():
     assert node_counts(convert(detector())).keys() >= {"PRelu", "Pad"}
 
@@ -176,6 +217,8 @@ def test_the_plain_graph_has_none_of_them():
         {"depth": 3, "filters": 32, "size": 5, "stride": 1},
         {"depth": 1, "filters": 16, "size": 4, "stride": 3},
         {"depth": 8, "filters": 16, "size": 1, "stride": 1},
+        {"depth": 32, "filters": 3, "size": 7, "stride": 1},
+        {"depth": 12, "filters": 6, "size": 3, "stride": 2},
         {"depth": 8, "filters": 8, "size": 3, "stride": 1, "is_depthwise": True},
         {"depth": 2, "filters": 4, "size": 3, "stride": 1, "is_depthwise": True},
     ],

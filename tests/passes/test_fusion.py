@@ -164,7 +164,7 @@ def test_a_maximum_of_two_slopes_stays_in_the_blocked_layout(slopes):
 
     data = model_of(layers, (1, 5, 4, 3))
     model = convert(data, target="cpu")
-    assert node_counts(optimized(model)).keys() <= {"Conv", "ReorderOutput", "Transpose"}
+    assert node_counts(optimized(model)).keys() <= {"Reshape", "Conv", "ReorderOutput", "Transpose"}
     assert_like_litert(data, model, (1, 5, 4, 3))
 
 

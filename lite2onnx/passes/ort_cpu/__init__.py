@@ -23,6 +23,7 @@ from lite2onnx.passes.ort_cpu.integer_elementwise import (
 )
 from lite2onnx.passes.ort_cpu.integer_weights import look_up_before_dequantizing, products_on_integer_kernels
 from lite2onnx.passes.ort_cpu.interpolation import resize_as_products
+from lite2onnx.passes.ort_cpu.narrow import convolve_interleaved, prelu_in_spare_channels
 from lite2onnx.passes.ort_cpu.normalization import fuse_norms
 from lite2onnx.passes.ort_cpu.reordering import conv_before_upsampling, pointwise_as_dense, single_filter_as_depthwise
 from lite2onnx.passes.ort_cpu.widening import widen_channels
@@ -48,6 +49,7 @@ def passes(block: int) -> tuple[Pass, ...]:
         rewrites += [
             maximum_as_prelu,
             pack_pixels,
+            partial(prelu_in_spare_channels, block=block),
             partial(widen_channels, block=block),
             single_filter_as_depthwise,
             channel_pad_as_conv,
@@ -67,4 +69,4 @@ def passes(block: int) -> tuple[Pass, ...]:
         lengthen_broadcast_rows,
         subtract_on_integers,
     ]
-    return fuse_attention, *map(on_reachable_subgraphs, rewrites)
+    return fuse_attention, *map(on_reachable_subgraphs, rewrites), partial(convolve_interleaved, block=block)

@@ -35,8 +35,8 @@ def channel_pad_as_conv(editor: ImageEditor, op: Op) -> bool:
     return True
 
 
-@ImageEditor.rewrites("PRELU")
-def prelu_as_convs(editor: ImageEditor, op: Op) -> bool:
+@BlockedEditor.rewrites("PRELU")
+def prelu_as_convs(editor: BlockedEditor, op: Op) -> bool:
     """
     before: PRELU(x, a)
     after:  x + scale(RELU(scale(x, -1)), 1 - a)
@@ -45,6 +45,8 @@ def prelu_as_convs(editor: ImageEditor, op: Op) -> bool:
     """
     x = op.operands[0]
     if not editor.is_image(x) or editor.channels(x) % 4:
+        return False
+    if not editor.is_blocked(x) and not editor.enters_blocks(op.outputs[0]):
         return False
     slope = editor.per_channel(operand(op, 1), editor.channels(x))
     if slope is None:

@@ -10,6 +10,7 @@ from lite2onnx.passes.ort_cpu.stored_weights import StoredWeights, stored_weight
 
 _CHANNELS_AT_ONCE = 4
 """Integer kernels multiply this many input channels at a time."""
+_FILTERS_AT_ONCE = 16
 _FEW_CHANNELS = 8
 _ENOUGH_FILTERS = 32
 _LARGEST_STRIDE = 4
@@ -24,7 +25,8 @@ def pack_pixels(editor: ImageEditor, op: Op) -> bool:
     after:  RESHAPE(CONV_2D(RESHAPE(x, [h, w/4, 12]), 3x2 kernel, strides 2 and 1) giving [h/2, w/4, 32])
 
     Integer kernels are slow on a few channels, depthwise ones too. Neighbouring pixels lie side by side in memory, so
-    it costs nothing to call a group of them one pixel with further channels.
+    it costs nothing to call a group of them one pixel with further channels. With many channels and few filters, as in
+    the last layer of a generator, only the results are grouped, and the stride grows instead.
     """
     x = op.operands[0]
     y = op.outputs[0]
@@ -32,23 +34,29 @@ def pack_pixels(editor: ImageEditor, op: Op) -> bool:
         return False
     if op.options["dilation_h_factor"] != 1 or op.options["dilation_w_factor"] != 1:
         return False
-    pixels = _pixels_in_a_group(editor.channels(x), editor.channels(y), op.options["stride_w"])
     weights = stored_weights(editor, op)
-    if not weights or not 1 < pixels <= _MOST_PIXELS:
+    if not weights:
         return False
-    return _pack(editor, op, weights, pixels)
+    kernel_width = weights[0].data.shape[2]
+    pixels_in, pixels = _group_sizes(editor.channels(x), editor.channels(y), kernel_width, op.options["stride_w"])
+    return 1 < pixels <= _MOST_PIXELS and _pack(editor, op, weights, pixels_in, pixels)
 
 
-def _pixels_in_a_group(depth: int, filters: int, stride: int) -> int:
-    """How many output pixels to compute together."""
-    will_be_widened = filters > _FEW_CHANNELS and filters % 16 != 0
-    if depth > _FEW_CHANNELS or stride > _LARGEST_STRIDE or will_be_widened:
-        return 1
-    step = _CHANNELS_AT_ONCE // math.gcd(_CHANNELS_AT_ONCE, stride * depth)
-    return step * math.ceil(_ENOUGH_FILTERS / (step * filters))
+def _group_sizes(depth: int, filters: int, kernel_width: int, stride: int) -> tuple[int, int]:
+    """How many input pixels to read as one, and how many output pixels to compute together."""
+    will_be_widened = filters > _FEW_CHANNELS and filters % _FILTERS_AT_ONCE != 0
+    if stride > _LARGEST_STRIDE or will_be_widened:
+        return 1, 1
+    if depth <= _FEW_CHANNELS:
+        step = _CHANNELS_AT_ONCE // math.gcd(_CHANNELS_AT_ONCE, stride * depth)
+        pixels = step * math.ceil(_ENOUGH_FILTERS / (step * filters))
+        return pixels * stride, pixels
+    if filters <= _FEW_CHANNELS and kernel_width > stride:  # the windows overlap, so a wider one does less work
+        return 1, 4 if 4 * filters <= _FILTERS_AT_ONCE else 2
+    return 1, 1
 
 
-def _pack(editor: ImageEditor, op: Op, weights: list[StoredWeights], pixels: int) -> bool:
+def _pack(editor: ImageEditor, op: Op, weights: list[StoredWeights], pixels_in: int, pixels: int) -> bool:
     x = op.operands[0]
     y = op.outputs[0]
     stored_kernel, *biases = weights
@@ -59,26 +67,27 @@ def _pack(editor: ImageEditor, op: Op, weights: list[StoredWeights], pixels: int
     height, width = editor.size(x)
     rows, columns = editor.size(y)
     stride = op.options["stride_w"]
-    groups_in = math.ceil(width / (pixels * stride))
+    groups_in = math.ceil(width / pixels_in)
     groups_out = math.ceil(columns / pixels)
     if depth != editor.channels(x) or groups_out < _FEWEST_GROUPS:
         return False
 
-    top, left = _top_and_left_padding(editor, op, kernel)
-    packed, groups_before = _packed_kernel(kernel, stored_kernel.zero_point, pixels, stride, left)
-    groups_after = groups_out + packed.shape[2] - 1 - groups_before - groups_in
+    (top, _), (left, _) = editor.window_margins(op)
+    packed, groups_before = _packed_kernel(kernel, stored_kernel.zero_point, pixels_in, pixels, stride, left)
+    group_stride = pixels * stride // pixels_in
+    groups_after = (groups_out - 1) * group_stride + packed.shape[2] - groups_before - groups_in
     if groups_after < 0:
         return False
     bottom = max((rows - 1) * op.options["stride_h"] + kernel_height - top - height, 0)
 
     sources = np.tile(np.arange(filters), pixels)
     inputs = [
-        _in_groups(editor, x, pixels * stride),
+        _in_groups(editor, x, pixels_in),
         editor.new(stored_kernel.rearranged(packed, sources)),
         *(editor.new(bias.rearranged(bias.data[sources], sources)) for bias in biases),
     ]
     options = {name: value for name, value in op.options.items() if name != "depth_multiplier"}
-    options.update(padding="VALID", stride_w=1, leading_pad=((top, bottom), (groups_before, groups_after)))
+    options.update(padding="VALID", stride_w=group_stride, leading_pad=((top, bottom), (groups_before, groups_after)))
     grouped = editor.copy(y, (editor.shape(y)[0], rows, groups_out, pixels * filters))
     editor.add("CONV_2D", inputs, grouped, **options)
     _out_of_groups(editor, grouped, pixels, y)
@@ -112,20 +121,11 @@ def _full_kernel(depthwise: Array, zero_point: int, depth: int) -> Array:
     return np.where(is_own[:, None, None], depthwise.transpose(3, 1, 2, 0), depthwise.dtype.type(zero_point))
 
 
-def _top_and_left_padding(editor: ImageEditor, op: Op, kernel: Array) -> list[int]:
-    if "leading_pad" in op.options:
-        return [before for before, _ in op.options["leading_pad"]]
-    old = np.array(editor.size(op.operands[0]))
-    new = np.array(editor.size(op.outputs[0]))
-    strides = op.options["stride_h"], op.options["stride_w"]
-    covered = (new - 1) * strides + kernel.shape[1:3]
-    return [max(int(total), 0) // 2 for total in covered - old]
-
-
-def _packed_kernel(kernel: Array, zero_point: int, pixels: int, stride: int, left: int) -> tuple[Array, int]:
+def _packed_kernel(
+    kernel: Array, zero_point: int, pixels_in: int, pixels: int, stride: int, left: int
+) -> tuple[Array, int]:
     """The kernel for groups of `pixels` outputs, and how many groups of padding it needs on the left."""
     filters, height, width, depth = kernel.shape
-    pixels_in = pixels * stride
     groups_before = math.ceil(left / pixels_in)
     starts = groups_before * pixels_in - left + stride * np.arange(pixels)
     groups = math.ceil((starts[-1] + width) / pixels_in)

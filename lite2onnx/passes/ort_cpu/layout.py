@@ -16,6 +16,10 @@ class BlockedEditor(ImageEditor):
         """An image that comes from a convolution, through operators that keep the blocked layout."""
         return index in self._blocked
 
+    def enters_blocks(self, index: int) -> bool:
+        """Whether a reader needs the image in the blocked layout, or may."""
+        return any(op.name in _ENTER_BLOCKS or op.name in _KEEP_BLOCKS for op in self.readers[index])
+
     @cached_property
     def _blocked(self) -> set[int]:
         blocked: set[int] = set()
