@@ -9,8 +9,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Op, Shape, Subgraph, Tensor
+from lite2onnx.operators import facts
 
 _OPAQUE_KINDS = {"RESOURCE": "h", "VARIANT": "l"}
 
@@ -109,6 +112,17 @@ def check_types(op: Op, graph: Subgraph) -> None:
             raise Malformed(f"it has too many operands: {len(op.inputs)}, where it takes {len(rule.forms)}")
         elif not form.takes_type(tensor):
             raise Malformed(f"operand {position} is {tensor.type_name or tensor.dtype}, not {form.description}")
+    _check_precision(op, graph)
+
+
+def _check_precision(op: Op, graph: Subgraph) -> None:
+    """Arithmetic on float16 gives float16. Only a conversion widens it."""
+    known = facts(op.name)
+    if known.work in ("none", "unknown") or known.unpacks or op.name == "CAST" or not op.outputs:
+        return
+    x = op.inputs[known.data] if known.data < len(op.inputs) else None
+    if x is not None and graph.tensors[x].dtype == np.float16 and graph.tensors[op.outputs[0]].dtype == np.float32:
+        raise Malformed("it computes on FLOAT16, and the file declares a FLOAT32 result")
 
 
 def check_options(op: Op, function: inspect.Signature) -> None:

@@ -17,6 +17,7 @@ from lite2onnx.reader.bundle import is_bundle, read_bundle
 from lite2onnx.reader.custom_options import custom_options, map_options
 from lite2onnx.reader.metadata import read_metadata
 from lite2onnx.reader.options import builtin_options, operator_name
+from lite2onnx.reader.overwritten import without_overwritten_variables
 from lite2onnx.reader.plain_integers import without_idle_scales
 from lite2onnx.reader.source import Source, is_tflite, not_a_model, read_bytes
 from lite2onnx.reader.tables import Damage, Fields, File, children, integers, text, vector
@@ -120,7 +121,7 @@ class _Parser:
             inputs=inputs,
             outputs=integers(table.OutputsAsNumpy()),
         )
-        return without_idle_scales(graph)
+        return without_overwritten_variables(without_idle_scales(graph))
 
     def _op(self, table: Any, position: int) -> Op:
         if table.OpcodeIndex() >= len(self._codes):

@@ -192,6 +192,7 @@ def _takes_any_numbers(op: Op) -> bool:
     return known.sums_products or known.sums or known.elementwise or known.copies
 
 
+@np.errstate(all="ignore")
 def _amplitude(like: Array, tensor: Tensor, gain: float) -> float:
     if tensor.quantization:
         bounds = np.iinfo(tensor.dtype)

@@ -8,7 +8,7 @@ from lite2onnx import InvalidModelError, Reference, Runner, UnsupportedError, co
 from tests.support.graphs import run_onnx
 from tests.support.litert import run_litert
 from tests.support.networks import noise
-from tests.support.tflite_writer import Graph, Quantized, write
+from tests.support.tflite_writer import Graph, Quantized, model_object, pack, write
 
 BYTES = np.random.default_rng(0).integers(0, 256, (1, 6, 4, 3), np.uint8)
 
@@ -56,6 +56,26 @@ def test_a_variable_with_values_in_the_file_is_refused():
     addend.is_variable = True
     with pytest.raises(InvalidModelError, match="both a variable and a constant"):
         convert(write(g.output(g.op("ADD", g.input((1,)), addend))))
+
+
+@pytest.mark.parametrize("target", ["plain", "cpu"])
+def test_a_variable_that_is_computed_before_it_is_read_is_no_state(target):
+    g = Graph()
+    addend = g.op("NEG", g.constant([1.0]))
+    addend.is_variable = True
+    model = convert(write(g.output(g.op("ADD", g.input((1,)), addend))), target=target)
+    assert_allclose(run_onnx(model, np.float32([3])), [[2]])
+
+
+def test_a_variable_that_a_result_feeds_back_is_refused():
+    g = Graph()
+    total = g.variable((1,))
+    y = g.op("ADD", g.input((1,)), total)
+    g.op("NEG", y)
+    model = model_object(g.output(y))
+    model.subgraphs[0].operators[1].outputs = [model.subgraphs[0].operators[0].inputs[1]]
+    with pytest.raises(UnsupportedError, match="a variable that an operator's result overwrites"):
+        convert(pack(model))
 
 
 def test_a_graph_without_outputs_is_refused():

@@ -41,6 +41,7 @@ def in_composite(operator, name="test.composite", **attributes):
         ("READ_VARIABLE", [], {}, "not a variable's handle"),
         ("CONV_2D", [X], UNIT, "operand 0 has rank 2, and needs at least 4"),
         ("ARG_MAX", [[0, 1]], {}, r"operand 1 has the shape \[2\]"),
+        ("BUCKETIZE", [], {"boundaries": [0, np.nan, 1]}, "not sorted"),
         ("SLICE", [[0], [1]], {}, "has 1 entries, and needs 2"),
         ("TransformTensorBilinear", [X], {"op_version": 2, "output_height": "8"}, "output_height is '8'"),
     ],

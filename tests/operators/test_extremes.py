@@ -8,7 +8,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lite2onnx import Limits, Reference, UnsupportedError, convert
+from lite2onnx import InvalidModelError, Limits, Reference, UnsupportedError, convert
 from tests.support.graphs import run_onnx
 from tests.support.litert import LiteRT, run_litert
 from tests.support.tflite_writer import Graph, Quantized, model_object, pack, write
@@ -129,3 +129,28 @@ class TestUnknownRank:
         for tensor in model.subgraphs[0].tensors:
             tensor.hasRank = False
         assert_array_equal(*run_onnx(convert(pack(model)), np.array(5, np.float32)), 5)
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+@pytest.mark.parametrize(("operator", "function"), [("BITWISE_XOR", np.bitwise_xor), ("RIGHT_SHIFT", np.right_shift)])
+def test_all_64_bits_count(operator, function, dtype):
+    g = Graph()
+    data = write(g.output(g.op(operator, g.input((6, 1), dtype), g.input((5,), dtype))))
+    a = np.array([[0], [5], [-5], [2**63 - 1], [-(2**63)], [2**53 + 1]]).astype(dtype)
+    b = np.array([0, 1, 31, 62, 63], dtype) if operator == "RIGHT_SHIFT" else a.ravel()[1:]
+    assert_array_equal(*run_onnx(convert(data), a, b), function(a, b), strict=True)
+
+
+def test_the_sign_of_a_tiny_logistic_is_kept():
+    g = Graph()
+    gated = g.op("MUL", g.op("LOGISTIC", g.input((400,))), -1.0, fused_activation_function="SIGN_BIT")
+    x = np.linspace(-80, -10, 400, dtype=np.float32)
+    assert_array_equal(*run_onnx(convert(write(g.output(gated))), x), np.ones_like(x))
+
+
+def test_arithmetic_on_float16_cannot_give_float32():
+    g = Graph()
+    data = write(g.output(g.op("GELU", g.input((3,), "float16"), dtype="float32")))
+    for opened in (convert, Reference):
+        with pytest.raises(InvalidModelError, match="computes on FLOAT16"):
+            opened(data)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from lite2onnx.model import Model, Op
 from lite2onnx.operators import facts
+from lite2onnx.passes.editor import activation_of
 from lite2onnx.program import Program
 
 
@@ -60,4 +61,4 @@ class _Search:
             return any(matter)
         known = facts(op.name)
         keeps_small = known.copies or known.elementwise or known.sums or known.multiplies
-        return known.magnifies or (results_matter and keeps_small)
+        return known.magnifies or activation_of(op) == "SIGN_BIT" or (results_matter and keeps_small)

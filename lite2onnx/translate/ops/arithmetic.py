@@ -154,7 +154,7 @@ def select(g: Builder, condition: Value, a: Value, b: Value) -> Value:
 
 @translates("BUCKETIZE")
 def bucketize(g: Builder, x: Value, *, boundaries: tuple[float, ...]) -> Value:
-    if list(boundaries) != sorted(boundaries):
+    if list(boundaries) != sorted(boundaries) or np.isnan(boundaries).any():
         raise Malformed("its boundaries are not sorted")
     if x.dtype != np.float64:
         x = g.cast(x, np.float32)

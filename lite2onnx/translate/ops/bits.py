@@ -1,5 +1,8 @@
 """Operators on bits, as arithmetic: opset 17 has no bitwise operators for signed integers, and no bit cast."""
 
+import operator
+from collections.abc import Callable
+
 import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
@@ -15,18 +18,45 @@ def _powers_of_two(stop: int, step: int = 1) -> Array:
     return 1 << np.arange(0, stop, step, dtype=np.int64)
 
 
+def as_int64(g: Builder, a: Value, b: Value) -> tuple[Value, Value]:
+    if a.dtype != b.dtype or a.dtype.kind not in "iu":
+        raise Malformed(f"it needs integers of one type, and gets {a.dtype} and {b.dtype}")
+    return g.cast(a, np.int64), g.cast(b, np.int64)
+
+
 @translates("BITWISE_XOR", kind="bits")
 def bitwise_xor(g: Builder, a: Value, b: Value) -> Value:
-    places = _powers_of_two(8 * a.dtype.itemsize)
-    shifted_a, shifted_b = (g.unsqueeze(g.cast(x, np.int64), [-1]) // places for x in (a, b))
-    return g.cast(reduce(g, "ReduceSum", (shifted_a + shifted_b) % 2 * places, [-1]), a.dtype)
+    return bit_by_bit(g, a, b, operator.add)
+
+
+def bit_by_bit(g: Builder, a: Value, b: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    """Each bit of the result is the lowest of `combine`, on `a` and `b` shifted down to that bit."""
+    # At most 32 bits at a time, since ReduceSum may sum in double precision.
+    places = _powers_of_two(min(8 * a.dtype.itemsize, 32))
+
+    def low_bits(p: Value, q: Value) -> Value:
+        combined = combine(g.unsqueeze(p, [-1]) // places, g.unsqueeze(q, [-1]) // places)
+        return reduce(g, "ReduceSum", combined % 2 * places, [-1])
+
+    p, q = as_int64(g, a, b)
+    result = low_bits(p, q)
+    if a.dtype.itemsize == 8:
+        result = result + low_bits(p // 2**32, q // 2**32) * 2**32
+    return g.cast(result, a.dtype)
 
 
 @translates("RIGHT_SHIFT", kind="bits")
 def right_shift(g: Builder, x: Value, shift: Value) -> Value:
     width = 8 * x.dtype.itemsize
-    divisor = take(g, g.const(_powers_of_two(width)), clipped(g.cast(shift, np.int64), 0, width - 1))
-    return g.cast(g.cast(x, np.int64) // divisor, x.dtype)
+    powers = g.const(_powers_of_two(width))
+    count = g.cast(clipped(shift, 0, min(width - 1, np.iinfo(shift.dtype).max)), np.int64)
+    signed = g.cast(x, np.int64)
+    if width < 64:
+        return g.cast(signed // take(g, powers, count), x.dtype)
+    shifted = signed // take(g, powers, count // 2) // take(g, powers, count - count // 2)  # int64 has no 2 ** 63
+    if x.dtype.kind == "u":  # the top bit was taken for a sign
+        shifted = where(signed < 0, shifted + 2 * take(g, powers, 63 - count), shifted)
+    return g.cast(shifted, x.dtype)
 
 
 @translates("BITCAST", kind="bits")

@@ -282,7 +282,7 @@ def _both_biases(g: Builder, bias: Value) -> Value:
 def _clipped(g: Builder, x: Value, limit: float, grid: Encoding | None) -> Value:
     """The integer kernel clips the stored numbers, to whole steps and heedless of the zero point."""
     centre = 0.0
-    if grid:
+    if grid and limit > 0:
         limit = int(min(limit / grid.scale[0], 2**31)) * grid.scale[0]
         centre = -grid.zero_point[0] * grid.scale[0]
     return g.map("Clip", x, centre - limit, centre + limit) if limit > 0 else x

@@ -1,11 +1,14 @@
 """StableHLO's elementwise operators, the reduction bodies that they make up, and its CASE."""
 
+import operator
+
 import numpy as np
 
-from lite2onnx.errors import Malformed, UnsupportedError
+from lite2onnx.errors import UnsupportedError
 from lite2onnx.model import Subgraph
-from lite2onnx.translate.arrays import clipped, combine, reduce, take
+from lite2onnx.translate.arrays import clipped, combine, take
 from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.ops.bits import as_int64, bit_by_bit
 from lite2onnx.translate.registry import ACTIVATION, translates
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.value import Value
@@ -59,37 +62,17 @@ for _name in ("ADD", "MULTIPLY", "MAXIMUM", "MINIMUM"):
     _elementwise(f"STABLEHLO_{_name}")
 
 
-def _as_int64(g: Builder, a: Value, b: Value) -> tuple[Value, Value]:
-    if a.dtype != b.dtype or a.dtype.kind not in "iu":
-        raise Malformed(f"it needs integers of one type, and gets {a.dtype} and {b.dtype}")
-    return g.cast(a, np.int64), g.cast(b, np.int64)
-
-
 @translates("STABLEHLO_AND")
 def and_(g: Builder, a: Value, b: Value, *, site: Site) -> Value:
     refuse_quantized(site)
-    if a.dtype == np.bool_:
-        return a & b
-    # At most 32 bits at a time, since ReduceSum may sum in double precision.
-    places = 1 << np.arange(min(8 * a.dtype.itemsize, 32), dtype=np.int64)
-
-    def low_bits(p: Value, q: Value) -> Value:
-        shifted_p = g.unsqueeze(p, [-1]) // places
-        shifted_q = g.unsqueeze(q, [-1]) // places
-        return reduce(g, "ReduceSum", shifted_p * shifted_q % 2 * places, [-1])
-
-    p, q = _as_int64(g, a, b)
-    both = low_bits(p, q)
-    if a.dtype.itemsize == 8:
-        both += low_bits(p // 2**32, q // 2**32) * 2**32
-    return g.cast(both, a.dtype)
+    return a & b if a.dtype == np.bool_ else bit_by_bit(g, a, b, operator.mul)
 
 
 @translates("STABLEHLO_SHIFT_LEFT")
 def shift_left(g: Builder, x: Value, shift: Value, *, site: Site) -> Value:
     refuse_quantized(site)
     width = 8 * x.dtype.itemsize
-    wide, shift = _as_int64(g, x, shift)
+    wide, shift = as_int64(g, x, shift)
     # The last factor, which -1 picks too, is for shifts that leave no bit.
     factors = np.append(1 << np.arange(width, dtype=np.int64), 0)
     return g.cast(wide * take(g, g.const(factors), clipped(shift, -1, width)), x.dtype)

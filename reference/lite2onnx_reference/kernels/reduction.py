@@ -119,7 +119,7 @@ def unique(x: Array, *, idx_out_type: str) -> tuple[Array, Array]:
 
 @kernel("BUCKETIZE")
 def bucketize(x: Array, *, boundaries: tuple[float, ...]) -> Array:
-    require(list(boundaries) == sorted(boundaries), "the boundaries must be sorted")
+    require(list(boundaries) == sorted(boundaries) and not np.isnan(boundaries).any(), "the boundaries must be sorted")
     # C++ compares an integer with a float as floats.
     values = x if x.dtype.kind == "f" else x.astype(np.float32)
     return np.searchsorted(boundaries, values, side="right").astype(np.int32)
