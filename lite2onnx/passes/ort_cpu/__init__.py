@@ -38,35 +38,32 @@ def on_stored_weights(*, signed_weights: bool) -> tuple[Pass, ...]:
 
 def passes(block: int) -> tuple[Pass, ...]:
     """Those that need true shapes. `block` is how many channels the provider packs together, or 0 if it does not."""
-    rewrites: list[SubgraphPass] = [
-        update_rows_in_one_copy,
-        fuse_norms,
-        fuse_gelu,
-        pointwise_as_dense,
-        conv_before_upsampling,
-    ]
-    if block:
-        rewrites += [
-            maximum_as_prelu,
-            pack_pixels,
-            partial(prelu_in_spare_channels, block=block),
-            partial(widen_channels, block=block),
-            single_filter_as_depthwise,
-            channel_pad_as_conv,
-            prelu_as_convs,
-            product_as_conv,
-            enter_blocks_before_sums,
-            clamp_in_conv,
-            spread_gates,
-            depth_to_space_by_rows,
-            pack_pixels,  # again, for the convolutions that widening has changed
-            resize_as_products,
-        ]
-    rewrites += [
-        maximum_on_integers,
-        prelu_on_integers,
-        rescale_by_adding_zero,
-        lengthen_broadcast_rows,
-        subtract_on_integers,
-    ]
-    return fuse_attention, *map(on_reachable_subgraphs, rewrites), partial(convolve_interleaved, block=block)
+    first = _everywhere(update_rows_in_one_copy, fuse_norms, fuse_gelu, pointwise_as_dense, conv_before_upsampling)
+    last = _everywhere(
+        maximum_on_integers, prelu_on_integers, rescale_by_adding_zero, lengthen_broadcast_rows, subtract_on_integers
+    )
+    return fuse_attention, *first, *(_for_blocks(block) if block else ()), *last
+
+
+def _for_blocks(block: int) -> tuple[Pass, ...]:
+    rewrites = _everywhere(
+        maximum_as_prelu,
+        pack_pixels,
+        partial(prelu_in_spare_channels, block=block),
+        partial(widen_channels, block=block),
+        single_filter_as_depthwise,
+        channel_pad_as_conv,
+        prelu_as_convs,
+        product_as_conv,
+        enter_blocks_before_sums,
+        clamp_in_conv,
+        spread_gates,
+        depth_to_space_by_rows,
+        pack_pixels,  # again, for the convolutions that widening has changed
+        resize_as_products,
+    )
+    return partial(convolve_interleaved, block=block), *rewrites
+
+
+def _everywhere(*rewrites: SubgraphPass) -> tuple[Pass, ...]:
+    return tuple(map(on_reachable_subgraphs, rewrites))
