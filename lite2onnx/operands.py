@@ -141,6 +141,12 @@ def _is_instance(value: object, annotation: object) -> bool:
     return isinstance(value, _OPTION_TYPES.get(annotation, object))
 
 
+def holds_data(op: Op, position: int) -> bool:
+    """Whether the operand is known to be more than indices, sizes or axes."""
+    form = rule.form(position) if (rule := _RULES.get(op.name)) else None
+    return form is not None and "f" in form.kinds and position != facts(op.name).shape
+
+
 def shape_fault(op: Op, shapes: Sequence[Shape | None]) -> str | None:
     """What is wrong with the shapes that the operands really have. Those that the file declares are not binding."""
     if (rule := _RULES.get(op.name)) is None:
@@ -295,6 +301,10 @@ takes("FlexTensorListLength", LIST)
 takes("FlexTensorListGetItem", LIST, _ONE_INTEGER, _SIZES)
 takes("FlexTensorListGather", LIST, INTEGER.of_rank(1), _SIZES)
 takes("FlexTensorListSetItem", LIST, _ONE_INTEGER, PLAIN)
+takes("FlexTensorListScatterIntoExistingList", LIST, PLAIN.from_rank(1), INTEGER.of_rank(1))
+takes("FlexTensorListScatterV2", PLAIN.from_rank(1), INTEGER.of_rank(1), _SIZES, _ONE_INTEGER)
+takes("FlexTensorListConcatV2", LIST, _SIZES, INTEGER.of_rank(1), results=2)
+takes("FlexTensorListSplit", PLAIN.from_rank(1), _SIZES, INTEGER.of_rank(1))
 takes("FlexTensorListPushBack", LIST, PLAIN)
 takes("FlexTensorListPopBack", LIST, _SIZES, results=2)
 takes("FlexTensorListResize", LIST, _ONE_INTEGER)

@@ -226,6 +226,7 @@ _rows("Mfcc", Facts(work="inputs"))
 _rows("FlexEmptyTensorList FlexTensorListFromTensor FlexTensorListGather FlexTensorListGetItem", _FREE)
 _rows("FlexTensorListLength FlexTensorListPopBack FlexTensorListPushBack FlexTensorListReserve", _FREE)
 _rows("FlexTensorListResize FlexTensorListSetItem FlexTensorListStack", _FREE)
+_rows("FlexTensorListConcatV2 FlexTensorListScatterIntoExistingList FlexTensorListScatterV2 FlexTensorListSplit", _FREE)
 
 # MediaPipe.
 _rows("Landmarks2TransformMatrix", Facts("rows", least_rank=3, work="results"))

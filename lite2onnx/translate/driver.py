@@ -10,7 +10,8 @@ import numpy as np
 from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, Malformed, UnsupportedError, raise_bug
 from lite2onnx.interface import Entry
 from lite2onnx.model import Op, Shape, Subgraph, Tensor
-from lite2onnx.operands import shape_fault
+from lite2onnx.operands import holds_data, shape_fault
+from lite2onnx.operators import facts
 from lite2onnx.translate import qdq, tensors
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import ACTIVATION, Translator, composite_translator_for, translator_for
@@ -81,6 +82,8 @@ class Driver:
         results = [returned] if isinstance(returned, Result) else list(returned)
         if len(results) != len(op.outputs):
             raise Malformed(f"it has {len(results)} results, and the file lists {len(op.outputs)}")
+        if translator.kind == "copies":
+            results = [_as_result(y, declared, site) for y, declared in zip(results, site.outputs, strict=True)]
 
         activation = op.options.get(ACTIVATION, "NONE")
         if ACTIVATION in translator.options(op):
@@ -117,19 +120,21 @@ class Driver:
             return translator.function(self, *operands, **options)
         if translator.kind == "copies" and any(isinstance(x, Complex) for x in operands):
             return self._apply_to_parts(translator, operands, options)
-        pairs = zip(operands, site.inputs, strict=False)
-        operands = [self._as_operand(translator, x, declared, site) for x, declared in pairs]
+        operands = [self._as_operand(translator, op, position, x, site) for position, x in enumerate(operands)]
         return translator.function(self.g, *operands, **options)
 
-    def _as_operand(self, translator: Translator, x: Result | None, declared: Tensor | None, site: Site) -> Any:
+    def _as_operand(self, translator: Translator, op: Op, position: int, x: Result | None, site: Site) -> Any:
         """`x` as a function of the translator's kind sees it."""
+        declared = site.inputs[position]
         if declared is None or not isinstance(x, Value):
             return x
+        if x.dtype == np.float16 and facts(op.name).decides and site.outputs[0].dtype != np.float32:
+            x = tensors.truly_float16(self.g, x)
         if translator.kind == "bits" and declared.quantization and declared.data is not None:
             return self.g.const(declared.data)
         if translator.kind == "bits":
             return tensors.to_file_form(self.g, x, declared)
-        if translator.kind == "copies" and site.outputs:
+        if translator.kind == "copies" and site.outputs and (declared.quantization or holds_data(op, position)):
             return tensors.relabelled(x, declared, site.outputs[0])
         return x
 
@@ -159,6 +164,13 @@ def _attributed(op: Op) -> Iterator[None]:
         if from_user and type(error) is ValueError:  # how a user's translator refuses an operator
             raise InvalidModelError(f"{op} is malformed: {error}") from error
         raise_bug(error, op, "translator", from_user=from_user)
+
+
+def _as_result(y: Result, declared: Tensor, site: Site) -> Result:
+    """Copied integers come with the meaning that they have in the first result. Another may give them its own."""
+    if isinstance(y, Value) and declared.quantization and site.outputs[0].quantization:
+        return tensors.relabelled(y, site.outputs[0], declared)
+    return y
 
 
 def _shape_of(x: Result | None) -> Shape | None:

@@ -8,7 +8,7 @@ import numpy as np
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, Tensor
 from lite2onnx.translate import compact, qdq
-from lite2onnx.translate.arrays import clipped, maximum, sign_bit
+from lite2onnx.translate.arrays import clipped, maximum, sign_bit, where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.encoding import Encoding
 from lite2onnx.translate.grids import on_grid
@@ -69,9 +69,17 @@ def relabelled(x: Value, source: Tensor, destination: Tensor) -> Value:
     old, new = encoding_of(source), encoding_of(destination)
     if old == new or source.dtype != destination.dtype or not all(e.per_tensor for e in (old, new) if e):
         return x
-    if old is None:
-        return x  # indices or sizes
     return from_file_form(x.g, to_file_form(x.g, x, source), destination)
+
+
+def truly_float16(g: Builder, x: Value) -> Value:
+    """ONNX Runtime's CPU provider computes in float32, and drops every Cast between its nodes. Arithmetic stays."""
+    if x.is_constant:
+        return x
+    wide = g.cast(x, np.float32)
+    spread = wide * (2**13 + 1)  # Veltkamp's split, which leaves the upper 11 of 24 bits
+    rounded = spread - (spread - wide)
+    return g.cast(where(g.map("Abs", wide) < 2**16, rounded, wide), np.float16)
 
 
 def activate(g: Builder, x: Value, activation: str) -> Value:

@@ -27,6 +27,17 @@ def reshape_between_scales(g):
     return g.op("RESHAPE", g.input(BYTES.shape, Quantized("uint8", 0.1, 3)), [-1], dtype=Quantized("uint8", 1.0)), BYTES
 
 
+def split_between_scales(g):
+    x = g.input(BYTES.shape, Quantized("uint8", 0.1, 3))
+    _, second = g.multi("SPLIT", 1, x, results=[x.dtype, Quantized("uint8", 0.3, 100)], num_splits=2)
+    return second, BYTES
+
+
+def maximum_of_plain_and_scaled(g):
+    floor = g.constant([100], Quantized("uint8", 0.1))
+    return g.op("MAXIMUM", g.input(BYTES.shape, "uint8"), floor, dtype=floor.dtype), BYTES
+
+
 def masked_offset_slice(g):
     return g.op("STRIDED_SLICE", g.input((6, 7)), [1, 2], [3, 4], [1, 2], begin_mask=2, offset=True), noise(6, 7)
 
@@ -39,7 +50,15 @@ def many_ties(g):
 
 @pytest.mark.parametrize(
     "build",
-    [scaled_indices, resize_between_scales, reshape_between_scales, masked_offset_slice, many_ties],
+    [
+        scaled_indices,
+        resize_between_scales,
+        reshape_between_scales,
+        split_between_scales,
+        maximum_of_plain_and_scaled,
+        masked_offset_slice,
+        many_ties,
+    ],
 )
 def test_all_follow_litert(build):
     y, x = build(g := Graph())

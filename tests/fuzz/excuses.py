@@ -4,7 +4,12 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 import lite2onnx
+from lite2onnx.options import Options
+from lite2onnx.program import load
 from lite2onnx.reader import read_model
+from lite2onnx.verification.arguments import fits
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.probes import find_probes
 from tests.support.tflite_writer import pack
 
 HUGE = 1e18
@@ -19,9 +24,24 @@ def excuse(data, options, limits):
     if any(_overflows(graph) for graph in model.subgraphs):
         return "overflows"
     plain = _without_declared_shapes(data)
-    if lite2onnx.verify(plain, lite2onnx.convert(plain, limits=limits, **options), limits=limits).ok:
-        return "false shapes"
-    return None
+    report = lite2onnx.verify(plain, lite2onnx.convert(plain, limits=limits, **options), limits=limits)
+    # An ONNX result has one rank, so axes that give another at run time end the run.
+    stops_rightly = report.reason.startswith("the run failed") and _contradicts_declared_shapes(data, limits)
+    return "false shapes" if report.ok or stops_rightly else None
+
+
+def _contradicts_declared_shapes(data, limits):
+    oracle = Oracle(load(data, Options(), limits))
+    tensors = oracle.entry.graph.tensors
+    contradicted = []
+
+    def observe(sample, op, index, value):
+        if tensors[index].has_rank and not fits(value.shape, tensors[index].shape):
+            contradicted.append(index)
+        return value
+
+    oracle.run(find_probes(oracle, ())[0].inputs, observe=observe)
+    return bool(contradicted)
 
 
 def _overflows(graph):

@@ -154,3 +154,15 @@ def test_arithmetic_on_float16_cannot_give_float32():
     for opened in (convert, Reference):
         with pytest.raises(InvalidModelError, match="computes on FLOAT16"):
             opened(data)
+
+
+def test_an_integer_has_no_float_power():
+    g = Graph()
+    with pytest.raises(InvalidModelError, match="mix int32 and float32"):
+        convert(write(g.output(g.op("POW", g.input((3,), "int32"), g.input((3,))))))
+
+
+def test_a_decision_sees_float16_as_it_is_rounded():
+    g = Graph()
+    y = g.op("CEIL", g.op("EXP", g.input((2,), "float16")))
+    assert_array_equal(*run_onnx(convert(write(g.output(y))), np.float16([1e-4, 0.1])), [1, 2])

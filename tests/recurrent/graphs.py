@@ -12,8 +12,10 @@ _FLOAT32, _INT32 = b"\x30\x01", b"\x30\x03"
 def flex(g, name, *operands, results=(LIST,), resizes=False):
     """A TensorList operator on float32 items. Its options are a NodeDef."""
     attributes = {} if name in ("TensorListLength", "TensorListResize") else {"element_dtype": _FLOAT32}
-    if name in ("TensorListReserve", "EmptyTensorList", "TensorListFromTensor"):
+    if name in ("TensorListReserve", "EmptyTensorList", "TensorListFromTensor", "TensorListSplit") or "V2" in name:
         attributes["shape_type"] = _INT32
+    if name == "TensorListGetItem":
+        attributes["Tshape"] = _INT32
     if resizes:
         attributes["resize_if_index_out_of_bounds"] = b"\x28\x01"
     node = b"".join(_field(5, _field(1, key.encode()) + _field(2, value)) for key, value in attributes.items())

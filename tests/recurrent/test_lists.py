@@ -32,7 +32,7 @@ def test_a_write_that_does_not_fit_fails_the_run(second_size, second_index):
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("FlexTensorListConcatV2", "batch size of 1.*tf.TensorArray"),
+        ("FlexTensorListConcatLists", "batch size of 1.*tf.TensorArray"),
         ("FlexStringSplitV2", "works on strings"),
         ("FlexRandomUniformInt", "feed them as an input"),
         ("FlexErf", "batch size of 1.*register_operator"),

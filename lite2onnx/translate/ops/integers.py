@@ -56,6 +56,8 @@ def _safe_divisor(g: Builder, b: Value) -> tuple[Value, Value | None]:
 
 def power(g: Builder, base: Value, exponent: Value) -> Value:
     """By squaring, with a step for each bit that the exponent may have."""
+    if exponent.dtype.kind == "f":
+        raise Malformed(f"its operands mix {base.dtype} and {exponent.dtype}")
     largest = exponent.array.max(initial=1) if exponent.is_constant else np.iinfo(exponent.dtype).max
     result = where((exponent % 2).equals(1), base, 1)
     for _ in range(1, int(largest).bit_length()):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
-from lite2onnx.translate.arrays import Span, concat, filled, larger, padded, pick, sliced, take
+from lite2onnx.translate.arrays import Span, concat, filled, larger, padded, pick, reduce, sliced, take
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.tensor_list import TensorList
@@ -110,7 +110,10 @@ def length(g: Builder, items: TensorList) -> Value:
 
 
 @translates("FlexTensorListGetItem", custom=True)
-def get_item(g: Builder, items: TensorList, index: Value, element_shape: Value, *, element_dtype: str) -> Value:
+def get_item(
+    g: Builder, items: TensorList, index: Value, element_shape: Value, *, element_dtype: str, Tshape: str = ""
+) -> Value:
+    del Tshape  # the operand has it
     return pick(g, _to_read(g, items, element_shape, element_dtype), g.elements(index)[0])
 
 
@@ -131,6 +134,51 @@ def set_item(
     # Unlike slices, a scatter fails on an index out of range, and on an item of another shape.
     where = g.reshape(g.scalar(position), [1, 1])
     return list_of(g.emit("ScatterND", rows, where, g.unsqueeze(item, [0])))
+
+
+@translates("FlexTensorListScatterIntoExistingList", custom=True)
+def scatter_into(g: Builder, items: TensorList, x: Value, indices: Value, *, element_dtype: str) -> TensorList:
+    _check_type(x, element_dtype)
+    rows = rows_of(g, items, x.dims()[1:])
+    positions = g.cast(indices, np.int64)
+    if positions.size != 0:
+        (last,) = g.elements(reduce(g, "ReduceMax", concat(g, [positions, g.vector([-1])], 0), [0]))
+        rows = _resized(g, rows, larger(rows.dim(0), last + 1))
+    return list_of(g.emit("ScatterND", rows, g.unsqueeze(positions, [1]), x))
+
+
+@translates("FlexTensorListScatterV2", custom=True)
+def scatter(
+    g: Builder, x: Value, indices: Value, element_shape: Value, length: Value, *, element_dtype: str, shape_type: str
+) -> TensorList:
+    del shape_type  # the operand has it
+    items = _new(g, element_shape, larger(g.elements(length)[0], 0), element_dtype)
+    return scatter_into(g, items, x, indices, element_dtype=element_dtype)
+
+
+@translates("FlexTensorListConcatV2", custom=True)
+def concatenate(
+    g: Builder, items: TensorList, element_shape: Value, lengths: Value, *, element_dtype: str, shape_type: str
+) -> tuple[Value, Value]:
+    del shape_type  # the operand has it
+    if lengths.size != 0:
+        raise UnsupportedError("lengths for the items that were never set, as in a gradient")
+    rows = _to_read(g, items, element_shape, element_dtype)
+    if rows.rank < 2:
+        raise Malformed("its items are scalars")
+    count, length, *rest = rows.dims()
+    return g.reshape(rows, [count * length, *rest]), filled(g, [count], g.scalar(length))
+
+
+@translates("FlexTensorListSplit", custom=True)
+def split(
+    g: Builder, x: Value, element_shape: Value, lengths: Value, *, element_dtype: str, shape_type: str
+) -> TensorList:
+    del shape_type, element_shape  # the tensor has it
+    _check_type(x, element_dtype)
+    if not lengths.is_constant or len(set(lengths.ints())) != 1:
+        raise UnsupportedError("a TensorList whose items may have different shapes")
+    return list_of(g.reshape(x, [lengths.dim(0), lengths.ints()[0], *x.dims()[1:]]))
 
 
 @translates("FlexTensorListPushBack", custom=True)

@@ -101,7 +101,7 @@ def length(box: Array) -> Array:
     return np.array(len(_unboxed(box).items), np.int32)
 
 
-@kernel("FlexTensorListGetItem", custom=True, values="untouched")
+@kernel("FlexTensorListGetItem", custom=True, values="untouched", ignores=("Tshape",))
 def get_item(box: Array, index: Array, element_shape: Array, *, call: Call, element_dtype: str) -> Array:
     return _unboxed(box, element_dtype).read([index.item()], element_shape, call).squeeze(0)
 
@@ -124,6 +124,42 @@ def set_item(
     require(0 <= position < len(items), f"the list has {len(items)} items, and no item {position}")
     items[position] = item
     return old.boxed(items)
+
+
+@kernel("FlexTensorListScatterIntoExistingList", custom=True, values="untouched")
+def scatter_into(box: Array, x: Array, indices: Array, *, call: Call, element_dtype: str) -> Array:
+    require(len(x) == len(indices), f"it has {len(indices)} indices for {len(x)} items")
+    require(indices.min(initial=0) >= 0, "an index is negative")
+    old = _unboxed(box, element_dtype, np.zeros_like(x, shape=x.shape[1:]))
+    items = old.with_length(max(len(old.items), int(indices.max(initial=-1)) + 1), call)
+    for index, row in zip(indices.tolist(), x, strict=True):
+        items[index] = np.asarray(row)
+    return old.boxed(items)
+
+
+@kernel("FlexTensorListScatterV2", custom=True, values="untouched", ignores=("shape_type",))
+def scatter(x: Array, indices: Array, element_shape: Array, length: Array, *, call: Call, element_dtype: str) -> Array:
+    box = reserve(element_shape, np.maximum(length, 0), call=call, element_dtype=element_dtype)
+    return scatter_into(box, x, indices, call=call, element_dtype=element_dtype)
+
+
+@kernel("FlexTensorListConcatV2", custom=True, values="untouched", ignores=("shape_type",))
+def concatenate(
+    box: Array, element_shape: Array, lengths: Array, *, call: Call, element_dtype: str
+) -> tuple[Array, Array]:
+    require(not lengths.size, "it takes no lengths for the items that were never set")
+    rows = stack(box, element_shape, call=call, element_dtype=element_dtype)
+    require(rows.ndim > 1, "the items are scalars")
+    count, length, *rest = rows.shape
+    return rows.reshape(count * length, *rest), np.full(count, length, np.int64)
+
+
+@kernel("FlexTensorListSplit", custom=True, values="untouched", ignores=("shape_type",))
+def split(x: Array, element_shape: Array, lengths: Array, *, element_dtype: str) -> Array:
+    require(x.dtype.name == element_dtype, f"the tensor holds {x.dtype}, not {element_dtype}")
+    require(lengths.min(initial=0) >= 0 and lengths.sum() == len(x), f"the lengths do not add up to {len(x)}")
+    parts = np.split(x, np.cumsum(lengths))[:-1]
+    return _empty(element_dtype, np.array([-1, *x.shape[1:]], int)).boxed(parts)
 
 
 @kernel("FlexTensorListPushBack", custom=True, values="untouched")

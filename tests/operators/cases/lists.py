@@ -63,6 +63,20 @@ def shorter_and_longer(g, graphs, x, n):
     return [stack(g, flex(g, "TensorListResize", items, length)) for length in (n, 6)]
 
 
+@case("ScatterV2 ScatterIntoExistingList", lambda x, n: [np.stack([x[2], -x[1], 0 * x[0], x[0], x[3], -x[0]])])
+def scattering_lengthens_the_list(g, graphs, x, n):
+    items = flex(g, "TensorListScatterV2", x, [3, 1, 0, 4], [-1, 3], -1)
+    more = g.op("NEG", g.op("GATHER", x, [0, 1]))
+    return [stack(g, flex(g, "TensorListScatterIntoExistingList", items, more, [5, 1]))]
+
+
+@case("Split ConcatV2", lambda x, n: [x[2:], x, np.int64([2, 2])])
+def splitting_and_joining(g, graphs, x, n):
+    items = flex(g, "TensorListSplit", x, [-1, -1, 3], np.int64([2, 2]))
+    second = flex(g, "TensorListGetItem", items, 1, -1, results=[F32])
+    return [second, *flex(g, "TensorListConcatV2", items, [-1, -1, 3], np.int64([]), results=[F32, "int64"])]
+
+
 @case("EmptyTensorList PushBack PopBack", lambda x, n: [x[: n - 1], x[n - 1]])
 def a_list_of_unknown_rank_that_grows_in_a_loop(g, graphs, x, n):
     def step(body, count, _, items, x):
