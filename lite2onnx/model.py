@@ -89,7 +89,7 @@ class Op:
         """The inputs that are present."""
         return tuple(index for index in self.inputs if index is not None)
 
-    @property
+    @cached_property
     def callees(self) -> tuple[int, ...]:
         """The subgraphs that it runs."""
         if self.is_custom:

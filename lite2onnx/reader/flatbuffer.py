@@ -6,8 +6,6 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
-import tflite
-
 from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, UnsupportedError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array, Metadata, Model, Op, Signature, Subgraph
@@ -19,6 +17,7 @@ from lite2onnx.reader.metadata import read_metadata
 from lite2onnx.reader.options import builtin_options, operator_name
 from lite2onnx.reader.overwritten import without_overwritten_variables
 from lite2onnx.reader.plain_integers import without_idle_scales
+from lite2onnx.reader.schema import tflite
 from lite2onnx.reader.source import Source, is_tflite, not_a_model, read_bytes
 from lite2onnx.reader.tables import Damage, Fields, File, children, integers, text, vector
 from lite2onnx.reader.tensors import TensorReader

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import flatbuffers
-import tflite
 
 from lite2onnx.errors import InvalidModelError
 from lite2onnx.limits import DEFAULT_LIMITS
+from lite2onnx.reader.schema import tflite
 from lite2onnx.reader.tables import Fields, File, child, enum_names, text, vector
 
 OPERATORS = enum_names(tflite.BuiltinOperator) | {209: "STABLEHLO_CASE"}

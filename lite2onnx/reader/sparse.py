@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-import tflite
 
 from lite2onnx.model import Array
+from lite2onnx.reader.schema import tflite
 from lite2onnx.reader.tables import Fields, children, integers
 
 _INDEX_TYPES = {1: "<i4", 2: "<u2", 3: "u1"}

@@ -125,7 +125,11 @@ class Builder:
         return self.emit("Transpose", stored, perm=inverse(x.order))
 
     def cast(self, x: Value, dtype: DTypeLike) -> Value:
-        return x if x.dtype == dtype else self.map("Cast", x, to=element_type(np.dtype(dtype)))
+        if x.dtype == dtype:
+            return x
+        if x.data is not None and (x.dtype, dtype) == (np.float16, np.float32):  # half the operators of many models
+            return self.const(x.data, dtype)
+        return self.map("Cast", x, to=element_type(np.dtype(dtype)))
 
     def vector(self, dims: Sequence[Dim]) -> Value:
         if not any(isinstance(dim, Value) for dim in dims):
@@ -152,6 +156,8 @@ class Builder:
         return int(entry)
 
     def reshape(self, x: Value, dims: Sequence[Dim]) -> Value:
+        if x.size is not None and known(dims) == x.shape:
+            return x
         if known(dims).count(None) == 1 and all(size is None or size > 0 for size in known(dims)):
             dims = [size or -1 for size in known(dims)]  # the one open size follows from the others
         shape = _resolved(dims, x.size)

@@ -104,7 +104,7 @@ class Driver:
     def _apply_composite(self, op: Op, operands: list[Any]) -> Any:
         """None unless `op` is a composite that has a translator of its own, which takes it."""
         translator = composite_translator_for(op)
-        if translator is None or not translator.accepts(operands, op.attributes):
+        if translator is None or translator.mismatch(operands, op.attributes):
             return None
         return translator.function(self.g, *operands, **op.attributes)
 
@@ -112,10 +112,8 @@ class Driver:
         options = translator.options(op)
         if translator.takes_site:
             options["site"] = site
-        try:
-            translator.signature.bind(self.g, *operands, **options)
-        except TypeError as error:
-            raise Malformed(f"it does not have the operands and options that it needs ({error})") from None
+        if mismatch := translator.mismatch(operands, options):
+            raise Malformed(f"it does not have the operands and options that it needs ({mismatch})")
         if translator.kind == "calls":
             return translator.function(self, *operands, **options)
         if translator.kind == "copies" and any(isinstance(x, Complex) for x in operands):

@@ -1,7 +1,7 @@
 """True shapes and constants for the passes, from a translation that is thrown away."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from lite2onnx.interface import Entry
@@ -46,11 +46,36 @@ class _RecordingDriver(Driver):
     def __init__(self, g: Builder, entry: Entry) -> None:
         super().__init__(g, entry)
         self.frames: dict[int, list[Frame]] = defaultdict(list)
+        self._layers: dict[Hashable, Result] = {}
 
     def run(self, index: int, arguments: Sequence[Result]) -> Frame:
         frame = super().run(index, arguments)
         self.frames[index].append(frame)
         return frame
+
+    def _translate(self, op: Op, frame: Frame) -> None:
+        """Networks repeat their layers, and the same shapes in give the same shape out."""
+        likeness = _likeness(op, frame)
+        if likeness in self._layers:
+            frame.values[op.outputs[0]] = self._layers[likeness]
+            return
+        super()._translate(op, frame)
+        if likeness and isinstance(y := frame[op.outputs[0]], Value) and not y.is_constant:
+            self._layers[likeness] = y
+
+
+def _likeness(op: Op, frame: Frame) -> Hashable:
+    """All that the shape of a computed result depends on. None unless it is arithmetic on real numbers."""
+    known = facts(op.name)
+    if op.is_custom or not (known.sums_products or known.elementwise) or len(op.outputs) != 1:
+        return None
+    operands = [x for index in op.operands if isinstance(x := frame[index], Value) and x.dtype.kind == "f"]
+    if len(operands) != len(op.operands) or all(x.is_constant for x in operands):
+        return None
+    result = frame.graph.tensors[op.outputs[0]]
+    if result.dtype.kind != "f" and not result.quantization:
+        return None
+    return op.name, str(op.options), *(x.shape for x in operands), result.dtype, result.shape, result.has_rank
 
 
 def _resolved(g: Builder, graph: Subgraph, frames: list[Frame], *, is_main: bool, compact: bool) -> Subgraph:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -30,6 +30,8 @@ class Translator:
     version: int | None
     from_user: bool = False
     is_internal: bool = False
+    _sound_calls: set[tuple[int, tuple[str, ...]]] = field(default_factory=set, init=False, compare=False)
+    """Counts of operands and names of options that were bound before, since binding is slow."""
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -44,17 +46,26 @@ class Translator:
     def named_options(self) -> frozenset[str]:
         return frozenset(p.name for p in self.signature.parameters.values() if p.kind is p.KEYWORD_ONLY)
 
+    @cached_property
+    def _takes_any_option(self) -> bool:
+        return any(p.kind is p.VAR_KEYWORD for p in self.signature.parameters.values())
+
     def options(self, op: Op) -> dict[str, Any]:
         """Those that the function takes."""
-        takes_all = any(p.kind is p.VAR_KEYWORD for p in self.signature.parameters.values())
-        return {name: value for name, value in op.options.items() if takes_all or name in self.named_options}
+        if self._takes_any_option:
+            return dict(op.options)
+        return {name: value for name, value in op.options.items() if name in self.named_options}
 
-    def accepts(self, operands: Sequence[object], options: Mapping[str, Any]) -> bool:
-        try:
-            self.signature.bind(None, *operands, **options)
-        except TypeError:
-            return False
-        return True
+    def mismatch(self, operands: Sequence[object], options: Mapping[str, Any]) -> str:
+        """Why the function cannot be called with these, if it cannot."""
+        call = len(operands), tuple(options)
+        if call not in self._sound_calls:
+            try:
+                self.signature.bind(None, *operands, **options)
+            except TypeError as error:
+                return str(error)
+            self._sound_calls.add(call)
+        return ""
 
     def ignored(self, op: Op) -> list[str]:
         """Options that are set and that nothing would honour. A leading underscore marks a converter's note."""

@@ -96,6 +96,8 @@ class Value:
 
     def transposed(self, perm: Sequence[int]) -> Value:
         """Free: only the bookkeeping changes, until some node needs another order."""
+        if tuple(perm) == natural(self.rank):
+            return self
         if sorted(perm) != list(range(self.rank)):
             raise Malformed(f"an operand has rank {self.rank}, and {list(perm)} is no order of its axes")
         new_axis = inverse(perm)
