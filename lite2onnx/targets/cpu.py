@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from lite2onnx.passes import canonical, fusion, ort_cpu
-from lite2onnx.targets import cpu_rules
+from lite2onnx.targets import cpu_arg_max, cpu_transposes
 from lite2onnx.targets.plain import PLAIN
 from lite2onnx.translate.target import Target
 
@@ -21,8 +21,8 @@ def for_cpu(block: int, *, signed_weights: bool = False) -> Target:
         name="cpu",
         unrolled_trips=128,
         passes=(*canonical.PASSES, *ort_cpu.on_stored_weights(signed_weights=signed_weights), *fusion.PASSES),
-        tuning=ort_cpu.passes(block),
-        rules={"Transpose": cpu_rules.transpose},
+        tuning=ort_cpu.passes(block, signed_weights=signed_weights),
+        rules={"ArgMax": cpu_arg_max.arg_max, "Transpose": cpu_transposes.transpose},
         signed_weights=signed_weights,
         signed_depthwise_weights=True,
     )

@@ -21,6 +21,8 @@ from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.verdict import Divergence
 from lite2onnx_reference.quantization import Grid, to_real, to_stored
 
+_LARGE_IMAGE = 1 << 20
+
 
 class Disagreement(Exception):
     """A check failed. The message says how."""
@@ -112,7 +114,7 @@ class OperatorCheck:
             whole = expected.copy()
             whole[..., kept] = actual
             return whole
-        return np.asarray(actual, order="C")
+        return _contiguous(actual)
 
     def _note(self, index: int, value: Array) -> None:
         self._shapes[index] = value.shape
@@ -162,3 +164,13 @@ class OperatorCheck:
             difference.error,
             difference.fault,
         )
+
+
+def _contiguous(x: Array) -> Array:
+    """NumPy transposes a large image several times faster row by row, since each then stays in the cache."""
+    if x.ndim != 4 or x.size < _LARGE_IMAGE or x.flags.c_contiguous:
+        return np.asarray(x, order="C")
+    result = np.empty(x.shape, x.dtype)
+    for row in range(x.shape[1]):
+        result[:, row] = x[:, row].copy(order="K")
+    return result

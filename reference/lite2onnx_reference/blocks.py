@@ -30,4 +30,6 @@ def in_blocks(function: Callable[..., Array], *arrays: Array) -> Array:
 def by_table(function: Callable[[Array], Array], x: Array) -> Array:
     """`function(x)` for an elementwise function of 8-bit numbers, of which there are only 256."""
     table = function(np.arange(256, dtype=np.uint8).view(x.dtype))
+    if table.itemsize == 1:  # twice as fast as `take`, which first widens each index
+        return np.frombuffer(bytearray(x.data).translate(table.tobytes()), table.dtype).reshape(x.shape)
     return in_blocks(table.take, x.view(np.uint8))

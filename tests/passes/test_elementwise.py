@@ -88,5 +88,16 @@ def test_a_transpose_that_would_go_element_by_element_becomes_swaps_of_two_axes(
     assert all(order in ([0, 2, 1], [0, 2, 1, 3]) for order in orders)
 
 
+@pytest.mark.parametrize(("shape", "axis"), [((2, 21, 40, 33), 1), ((254, 1025), 0), ((3, 5, 1100), -2)])
+@pytest.mark.parametrize("highest", [3, 256], ids=["many ties", "whole range"])
+def test_an_8_bit_arg_max_by_pools_finds_the_first_of_the_largest(shape, axis, highest):
+    g = Graph()
+    scores = g.input(shape, Quantized("uint8", 0.1, 7))
+    model = convert(write(g.output(g.op("ARG_MAX", scores, axis, dtype="int32"))), target="cpu")
+    x = np.random.default_rng(0).integers(0, highest, shape, np.uint8)
+    assert "ArgMax" not in node_counts(model)
+    assert_array_equal(*run_onnx(model, x), x.argmax(axis))
+
+
 def test_a_change_of_layout_stays_one_node():
     assert node_counts(transposing((1, 64, 64, 3), (0, 3, 1, 2))) == {"Transpose": 1}

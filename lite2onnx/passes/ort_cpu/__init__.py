@@ -36,19 +36,20 @@ def on_stored_weights(*, signed_weights: bool) -> tuple[Pass, ...]:
     return on_reachable_subgraphs(look_up_before_dequantizing), products
 
 
-def passes(block: int) -> tuple[Pass, ...]:
+def passes(block: int, *, signed_weights: bool) -> tuple[Pass, ...]:
     """Those that need true shapes. `block` is how many channels the provider packs together, or 0 if it does not."""
     first = _everywhere(update_rows_in_one_copy, fuse_norms, fuse_gelu, pointwise_as_dense, conv_before_upsampling)
     last = _everywhere(
         maximum_on_integers, prelu_on_integers, rescale_by_adding_zero, lengthen_broadcast_rows, subtract_on_integers
     )
-    return fuse_attention, *first, *(_for_blocks(block) if block else ()), *last
+    return fuse_attention, *first, *(_for_blocks(block, signed_weights) if block else ()), *last
 
 
-def _for_blocks(block: int) -> tuple[Pass, ...]:
+def _for_blocks(block: int, signed_weights: bool) -> tuple[Pass, ...]:
+    pack = partial(pack_pixels, signed_weights=signed_weights)
     rewrites = _everywhere(
         maximum_as_prelu,
-        pack_pixels,
+        pack,
         partial(prelu_in_spare_channels, block=block),
         partial(widen_channels, block=block),
         single_filter_as_depthwise,
@@ -59,7 +60,7 @@ def _for_blocks(block: int) -> tuple[Pass, ...]:
         clamp_in_conv,
         spread_gates,
         depth_to_space_by_rows,
-        pack_pixels,  # again, for the convolutions that widening has changed
+        pack,  # again, for the convolutions that widening has changed
         resize_as_products,
     )
     return partial(convolve_interleaved, block=block), *rewrites

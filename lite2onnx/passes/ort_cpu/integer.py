@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lite2onnx.model import Array, Op
+from lite2onnx.model import Array, Op, Subgraph
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.passes.ort_cpu.stored_weights import StoredWeights, stored_weights
 
@@ -18,42 +18,49 @@ _MOST_PIXELS = 8
 _FEWEST_GROUPS = 4
 
 
-@ImageEditor.rewrites("CONV_2D", "DEPTHWISE_CONV_2D")
-def pack_pixels(editor: ImageEditor, op: Op) -> bool:
+def pack_pixels(graph: Subgraph, *, signed_weights: bool) -> Subgraph:
     """
     before: CONV_2D(x[h, w, 3], 3x3 kernel, stride 2) giving [h/2, w/2, 16]
-    after:  RESHAPE(CONV_2D(RESHAPE(x, [h, w/4, 12]), 3x2 kernel, strides 2 and 1) giving [h/2, w/4, 32])
+    after:  RESHAPE(CONV_2D(x, 3x5 kernel, strides 2 and 4) giving [h/2, w/4, 32])
 
-    Integer kernels are slow on a few channels, depthwise ones too. Neighbouring pixels lie side by side in memory, so
-    it costs nothing to call a group of them one pixel with further channels. With many channels and few filters, as in
-    the last layer of a generator, only the results are grouped, and the stride grows instead.
+    Integer kernels are slow on a few channels or filters, depthwise ones too. Neighbouring pixels lie side by side in
+    memory, so it costs nothing to call a group of them one pixel with further channels. The kernels for signed weights
+    without a zero point want that of their input too, which becomes RESHAPE(x, [h, w/4, 12]).
     """
-    x = op.operands[0]
-    y = op.outputs[0]
-    if not all(editor.is_8_bit_image(index) and editor.pixels(index) for index in (x, y)):
-        return False
-    if op.options["dilation_h_factor"] != 1 or op.options["dilation_w_factor"] != 1:
-        return False
-    weights = stored_weights(editor, op)
-    if not weights:
-        return False
-    kernel_width = weights[0].data.shape[2]
-    pixels_in, pixels = _group_sizes(editor.channels(x), editor.channels(y), kernel_width, op.options["stride_w"])
-    return 1 < pixels <= _MOST_PIXELS and _pack(editor, op, weights, pixels_in, pixels)
+    editor = ImageEditor(graph)
+
+    def rewrite(op: Op) -> bool:
+        if op.name not in ("CONV_2D", "DEPTHWISE_CONV_2D") or not (weights := stored_weights(editor, op)):
+            return False
+        x = op.operands[0]
+        y = op.outputs[0]
+        if not all(editor.is_8_bit_image(index) and editor.pixels(index) for index in (x, y)):
+            return False
+        if op.options["dilation_h_factor"] != 1 or op.options["dilation_w_factor"] != 1:
+            return False
+        kernel = weights[0]
+        depth = editor.channels(x)
+        stride = op.options["stride_w"]
+        pixels = _pixels_in_a_group(depth, editor.channels(y), kernel.data.shape[2], stride)
+        # A 1x1 kernel without a stride reads its input in place, and would have to copy it.
+        groups_input = depth <= _FEW_CHANNELS and ((signed_weights and kernel.is_symmetric) or kernel.is_pointwise)
+        pixels_in = pixels * stride if groups_input else 1
+        return 1 < pixels <= _MOST_PIXELS and _pack(editor, op, weights, pixels_in, pixels)
+
+    return editor.rewrite(rewrite)
 
 
-def _group_sizes(depth: int, filters: int, kernel_width: int, stride: int) -> tuple[int, int]:
-    """How many input pixels to read as one, and how many output pixels to compute together."""
+def _pixels_in_a_group(depth: int, filters: int, kernel_width: int, stride: int) -> int:
+    """How many output pixels to compute together."""
     will_be_widened = filters > _FEW_CHANNELS and filters % _FILTERS_AT_ONCE != 0
     if stride > _LARGEST_STRIDE or will_be_widened:
-        return 1, 1
+        return 1
     if depth <= _FEW_CHANNELS:
         step = _CHANNELS_AT_ONCE // math.gcd(_CHANNELS_AT_ONCE, stride * depth)
-        pixels = step * math.ceil(_ENOUGH_FILTERS / (step * filters))
-        return pixels * stride, pixels
-    if filters <= _FEW_CHANNELS and kernel_width > stride:  # the windows overlap, so a wider one does less work
-        return 1, 4 if 4 * filters <= _FILTERS_AT_ONCE else 2
-    return 1, 1
+        return step * math.ceil(_ENOUGH_FILTERS / (step * filters))
+    if filters <= _FEW_CHANNELS and kernel_width > stride:  # the windows overlap, so one wider window does less work
+        return 4 if 4 * filters <= _FILTERS_AT_ONCE else 2
+    return 1
 
 
 def _pack(editor: ImageEditor, op: Op, weights: list[StoredWeights], pixels_in: int, pixels: int) -> bool:

@@ -18,6 +18,15 @@ class StoredWeights:
     def zero_point(self) -> int:
         return int(self.quantization.zero_point[0])
 
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether the zero point is 0 once the integers are signed."""
+        return self.zero_point == (128 if self.data.dtype == np.uint8 else 0)
+
+    @property
+    def is_pointwise(self) -> bool:
+        return self.data.shape[1:3] == (1, 1)
+
     def rearranged(self, data: Array, sources: Array) -> Tensor:
         """Other integers, whose filter k has the scale that filter `sources[k]` has here."""
         quantization = self.quantization
