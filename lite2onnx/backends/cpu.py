@@ -8,9 +8,10 @@ import numpy as np
 import onnxruntime as ort
 from onnx import TensorProto, helper, numpy_helper
 
+from lite2onnx.backends import build
 from lite2onnx.backends.device import CPU_PROVIDER, Adapter, Device, Remedy, Setup
 from lite2onnx.backends.installation import switch_build, usual_build
-from lite2onnx.targets import PLAIN, for_this_cpu
+from lite2onnx.targets import PLAIN, for_cpu
 from lite2onnx.targets.cpu import channel_block
 
 DEFAULT_SESSION = Setup(CPU_PROVIDER)
@@ -33,7 +34,10 @@ class Cpu(Device):
         hardware = f"{platform.machine()}, blocks of {channel_block()} channels"
         # All keep state in one form, since the signatures of a model share it.
         plain_target = replace(PLAIN, integer_state=True)
-        tuned_target = replace(for_this_cpu(signed_weights=not int8_products_saturate()), integer_state=True)
+        tuned_target = for_cpu(
+            channel_block(), signed_weights=not int8_products_saturate(), fuses_hard_sigmoid=build.is_at_least(1, 25)
+        )
+        tuned_target = replace(tuned_target, integer_state=True)
         plain = Setup(CPU_PROVIDER, "plain graph", target=plain_target, session_entries=_EXACT, hardware=hardware)
         tuned = plain.but("tuned graph", target=tuned_target)
         return [tuned, plain, plain.but("not optimized", optimize=False)]

@@ -81,15 +81,21 @@ class Editor:
             return None
         return self.tensors[index].data
 
+    def has_real_values(self, index: int) -> bool:
+        """Whether it is a constant of floats, or one that has a scale for each index of an axis at most."""
+        tensor = self.tensors[index]
+        if tensor.data is None:
+            return False
+        return not tensor.quantization.block_size if tensor.quantization else tensor.dtype == np.float32
+
     def real_values(self, index: int | None) -> Array | None:
-        """A constant as floats, if it is that or has one scale for each index of an axis at most."""
-        if index is None or (data := self.tensors[index].data) is None:
+        """Such a constant as floats."""
+        if index is None or not self.has_real_values(index):
             return None
+        data = self.tensors[index].data
         quantization = self.tensors[index].quantization
-        if quantization is None:
-            return data if data.dtype == np.float32 else None
-        if quantization.block_size:
-            return None
+        if data is None or quantization is None:
+            return data
         along_axis = (-1,) + (1,) * (data.ndim - quantization.axis - 1)
         scale = quantization.scale.reshape(along_axis)
         zero_point = quantization.zero_point.reshape(along_axis).astype(np.float32)

@@ -36,6 +36,16 @@ class ImageEditor(Editor):
         """0 if not known."""
         return math.prod(self.size(index))
 
+    def is_plain_conv(self, op: Op) -> bool:
+        """A float convolution of constant weights, with neither groups nor a depth multiplier."""
+        if op.name not in ("CONV_2D", "DEPTHWISE_CONV_2D") or not self.is_image(op.operands[0]):
+            return False
+        x, *weights = op.operands
+        if not all(self.has_real_values(index) for index in weights) or not self.is_image(op.outputs[0]):
+            return False
+        kernel, *bias = map(self.shape, weights)
+        return kernel[3:] == (self.channels(x),) and bias in ([], [(self.channels(op.outputs[0]),)])
+
     def per_channel(self, index: int | None, channels: int) -> Array | None:
         """A finite float constant that varies along the last axis at most, as a vector."""
         values = self.values(index)

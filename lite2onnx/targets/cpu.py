@@ -14,22 +14,22 @@ from lite2onnx.translate.target import Target
 
 
 @functools.cache
-def for_cpu(block: int, *, signed_weights: bool = False) -> Target:
-    """For a CPU on which the provider packs `block` channels together."""
+def for_cpu(block: int, *, signed_weights: bool = False, fuses_hard_sigmoid: bool = False) -> Target:
+    """For a CPU on which the provider packs `block` channels together. The defaults suit any CPU and version."""
     return replace(
         PLAIN,
         name="cpu",
         unrolled_trips=128,
         passes=(*canonical.PASSES, *ort_cpu.on_stored_weights(signed_weights=signed_weights), *fusion.PASSES),
-        tuning=ort_cpu.passes(block, signed_weights=signed_weights),
+        tuning=ort_cpu.passes(block, signed_weights=signed_weights, fuses_hard_sigmoid=fuses_hard_sigmoid),
         rules={"ArgMax": cpu_arg_max.arg_max, "Transpose": cpu_transposes.transpose},
         signed_weights=signed_weights,
         signed_depthwise_weights=True,
     )
 
 
-def for_this_cpu(*, signed_weights: bool = False) -> Target:
-    return for_cpu(channel_block(), signed_weights=signed_weights)
+def for_this_cpu() -> Target:
+    return for_cpu(channel_block())
 
 
 @functools.cache

@@ -127,8 +127,9 @@ class Builder:
     def cast(self, x: Value, dtype: DTypeLike) -> Value:
         if x.dtype == dtype:
             return x
-        if x.data is not None and (x.dtype, dtype) == (np.float16, np.float32):  # half the operators of many models
-            return self.const(x.data, dtype)
+        if x.is_constant and x.dtype == np.float16 and np.dtype(dtype) == np.float32:
+            # Half the operators of many models, so it skips inference.
+            return self.const(x.array, dtype)
         return self.map("Cast", x, to=element_type(np.dtype(dtype)))
 
     def vector(self, dims: Sequence[Dim]) -> Value:

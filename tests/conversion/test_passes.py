@@ -7,10 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import Runner, convert, verify
+from lite2onnx.backends import build
 from lite2onnx.conversion import translate
 from lite2onnx.options import Options
 from lite2onnx.passes.canonical import padding
-from lite2onnx.passes.ort_cpu import blocked, integer, interpolation, narrow, reordering, widening
+from lite2onnx.passes.ort_cpu import blocked, integer, interpolation, narrow, reordering, scales, widening
 from lite2onnx.program import load
 from lite2onnx.targets import PLAIN, for_cpu
 from lite2onnx.targets.cpu import channel_block
@@ -33,6 +34,14 @@ def channel_pad(g, x, count):
 
 def prelu(g, x, channels):
     return g.op("PRELU", x, 2 * noise(1, 1, channels))
+
+
+def residual(g, x):
+    return g.op("ADD", x, depthwise(g, x, 16), fused_activation_function="RELU6")
+
+
+def normalized(g, x):
+    return g.op(SCALE, x, noise(1, 1, 1, 16), noise(16), padding="VALID", stride_h=1, stride_w=1, depth_multiplier=1)
 
 
 # Each is what stands between two convolutions of 16 channels, and the operators that it becomes.
@@ -65,8 +74,26 @@ REWRITES = {
     ),
     "clamp": (
         blocked.clamp_in_conv,
-        lambda g, x: g.op("ADD", x, depthwise(g, x, 16), fused_activation_function="RELU6"),
+        residual,
         [SCALE, "ADD", SCALE],
+    ),
+    "lone clamp": (blocked.clamp_as_conv, lambda g, x: g.op("RELU6", g.op("ADD", x, x)), ["ADD", SCALE]),
+    "clamped sums": (
+        scales.clamp_sums_in_sixths,
+        lambda g, x: residual(g, residual(g, x)),
+        [SCALE, "ADD", "INTERNAL_HARD_SIGMOID", SCALE, SCALE, "MUL", "ADD", "INTERNAL_HARD_SIGMOID", SCALE],
+    ),
+    "scale before a window": (
+        scales.fold_scale_into_conv,
+        lambda g, x: depthwise(
+            g, normalized(g, conv(g, normalized(g, x), 16, 16, 2, padding="VALID")), 16, padding="VALID"
+        ),
+        [CONV, SCALE],
+    ),
+    "scale before a padding": (
+        scales.fold_scale_into_conv,
+        lambda g, x: depthwise(g, normalized(g, x), 16),
+        [SCALE, SCALE],
     ),
     "hard sigmoid": (
         blocked.product_as_conv,
@@ -153,6 +180,16 @@ def test_a_rewrite_leaves_the_expected_operators_and_the_same_results(name):
 @pytest.mark.parametrize("name", REWRITES)
 def test_only_the_output_is_reordered(name):
     assert reorders(convert(between_convs(REWRITES[name][1]), target="cpu")) == 1
+
+
+@needs_blocks
+def test_clamped_sums_take_no_node_of_their_own():
+    data = between_convs(REWRITES["clamped sums"][1])
+    x = 8 * noise(2, 8, 6, 3)
+    model = translate(load(data, Options()), for_cpu(channel_block(), fuses_hard_sigmoid=True))
+    assert node_counts(model)["Conv"] == 4
+    assert node_counts(optimized(model)).keys().isdisjoint({"Add", "HardSigmoid"}) == build.is_at_least(1, 25)
+    assert_allclose(run_onnx(model, x), run_litert(data, x), atol=2e-5)
 
 
 @needs_blocks

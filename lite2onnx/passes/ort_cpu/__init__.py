@@ -6,6 +6,7 @@ from lite2onnx.passes.ort_cpu.activations import fuse_gelu, maximum_as_prelu
 from lite2onnx.passes.ort_cpu.attention import fuse_attention, update_rows_in_one_copy
 from lite2onnx.passes.ort_cpu.blocked import (
     channel_pad_as_conv,
+    clamp_as_conv,
     clamp_in_conv,
     depth_to_space_by_rows,
     enter_blocks_before_sums,
@@ -26,6 +27,7 @@ from lite2onnx.passes.ort_cpu.interpolation import resize_as_products
 from lite2onnx.passes.ort_cpu.narrow import convolve_interleaved, prelu_in_spare_channels
 from lite2onnx.passes.ort_cpu.normalization import fuse_norms
 from lite2onnx.passes.ort_cpu.reordering import conv_before_upsampling, pointwise_as_dense, single_filter_as_depthwise
+from lite2onnx.passes.ort_cpu.scales import clamp_sums_in_sixths, fold_scale_into_conv
 from lite2onnx.passes.ort_cpu.widening import widen_channels
 from lite2onnx.passes.scope import Pass, SubgraphPass, on_reachable_subgraphs
 
@@ -36,16 +38,17 @@ def on_stored_weights(*, signed_weights: bool) -> tuple[Pass, ...]:
     return on_reachable_subgraphs(look_up_before_dequantizing), products
 
 
-def passes(block: int, *, signed_weights: bool) -> tuple[Pass, ...]:
+def passes(block: int, *, signed_weights: bool, fuses_hard_sigmoid: bool) -> tuple[Pass, ...]:
     """Those that need true shapes. `block` is how many channels the provider packs together, or 0 if it does not."""
     first = _everywhere(update_rows_in_one_copy, fuse_norms, fuse_gelu, pointwise_as_dense, conv_before_upsampling)
     last = _everywhere(
         maximum_on_integers, prelu_on_integers, rescale_by_adding_zero, lengthen_broadcast_rows, subtract_on_integers
     )
-    return fuse_attention, *first, *(_for_blocks(block, signed_weights) if block else ()), *last
+    blocked = _for_blocks(block, signed_weights, fuses_hard_sigmoid) if block else ()
+    return fuse_attention, *first, *blocked, *last
 
 
-def _for_blocks(block: int, signed_weights: bool) -> tuple[Pass, ...]:
+def _for_blocks(block: int, signed_weights: bool, fuses_hard_sigmoid: bool) -> tuple[Pass, ...]:
     pack = partial(pack_pixels, signed_weights=signed_weights)
     rewrites = _everywhere(
         maximum_as_prelu,
@@ -54,10 +57,13 @@ def _for_blocks(block: int, signed_weights: bool) -> tuple[Pass, ...]:
         partial(widen_channels, block=block),
         single_filter_as_depthwise,
         channel_pad_as_conv,
+        *([clamp_sums_in_sixths] if fuses_hard_sigmoid else []),
+        fold_scale_into_conv,
         prelu_as_convs,
         product_as_conv,
         enter_blocks_before_sums,
         clamp_in_conv,
+        clamp_as_conv,
         spread_gates,
         depth_to_space_by_rows,
         pack,  # again, for the convolutions that widening has changed

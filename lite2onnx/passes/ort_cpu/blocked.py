@@ -65,8 +65,7 @@ def product_as_conv(editor: BlockedEditor, op: Op) -> bool:
     factor, x = sorted(op.operands, key=editor.is_blocked)
     if not editor.is_blocked(x) or activation_of(op) not in ("NONE", "RELU", *_CLAMPS):
         return False
-    producer = editor.producers[x]
-    if producer.name.endswith("CONV_2D") and activation_of(producer) == "NONE" and editor.only_reader(x):
+    if editor.ends_a_conv(x):
         return False  # ONNX Runtime folds it into the weights
     factors = editor.per_channel(factor, editor.channels(x))
     if factors is None:
@@ -86,6 +85,19 @@ def clamp_in_conv(editor: BlockedEditor, op: Op) -> bool:
     total = editor.like(op.outputs[0])
     editor.ops.append(replace(without_activation(op), outputs=(total,)))
     editor.scale(total, 1, op.outputs[0], activation=activation_of(op))
+    return True
+
+
+@BlockedEditor.rewrites(*_CLAMPS)
+def clamp_as_conv(editor: BlockedEditor, op: Op) -> bool:
+    """
+    before: RELU6(x), where no convolution can take it in
+    after:  scale(x, 1, RELU6)
+    """
+    x = op.operands[0]
+    if not editor.is_blocked(x) or editor.ends_a_conv(x):
+        return False
+    editor.scale(x, 1, op.outputs[0], activation=op.name)
     return True
 
 

@@ -3,18 +3,25 @@
 from functools import cached_property
 
 from lite2onnx.model import Op
+from lite2onnx.passes.editor import activation_of
 from lite2onnx.passes.images import ImageEditor
 
 ACTIVATIONS = frozenset({"HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "PRELU", "RELU", "RELU6", "TANH"})
 RESIZES = frozenset({"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"})
 _ENTER_BLOCKS = frozenset({"AVERAGE_POOL_2D", "CONV_2D", "DEPTHWISE_CONV_2D", "MAX_POOL_2D", "MEAN"})
-_KEEP_BLOCKS = ACTIVATIONS | RESIZES | {"ADD", "CONCATENATION", "MUL", "PAD", "SLICE"}
+_KEEP_BLOCKS = ACTIVATIONS | RESIZES | {"ADD", "CONCATENATION", "INTERNAL_HARD_SIGMOID", "MUL", "PAD", "SLICE"}
 
 
 class BlockedEditor(ImageEditor):
     def is_blocked(self, index: int) -> bool:
         """An image that comes from a convolution, through operators that keep the blocked layout."""
         return index in self._blocked
+
+    def ends_a_conv(self, index: int) -> bool:
+        """Whether it is a convolution's result with no activation and one reader, which may fuse into it."""
+        producer = self.producers[index]
+        is_linear = producer.name.endswith("CONV_2D") and activation_of(producer) == "NONE"
+        return is_linear and self.only_reader(index) is not None
 
     def enters_blocks(self, index: int) -> bool:
         """Whether a reader needs the image in the blocked layout, or may."""

@@ -98,7 +98,7 @@ class _SignSplitter:
         first = editor.producers.get(y)
         if slope is None or first is None or editor.only_reader(y) is not prelu:
             return
-        if first.name != "CONV_2D" or activation_of(first) != "NONE" or not self._has_plain_weights(first):
+        if first.name != "CONV_2D" or activation_of(first) != "NONE" or not editor.is_plain_conv(first):
             return
         if editor.shape(y) != editor.shape(prelu.outputs[0]) or not (readers := self._up_to_mixing(prelu.outputs[0])):
             return
@@ -130,7 +130,7 @@ class _SignSplitter:
         editor = self._editor
         channels = editor.channels(x)
         readers = []
-        while (op := editor.only_reader(x)) and op.operands[0] == x and self._has_plain_weights(op):
+        while (op := editor.only_reader(x)) and op.operands[0] == x and editor.is_plain_conv(op):
             readers.append(op)
             if op.name == "CONV_2D":
                 return readers
@@ -138,15 +138,6 @@ class _SignSplitter:
             if activation_of(op) != "NONE" or editor.channels(x) != channels:
                 break
         return []
-
-    def _has_plain_weights(self, op: Op) -> bool:
-        """Whether it is a float convolution without groups, whose kernel and bias are constants."""
-        editor = self._editor
-        if op.name not in ("CONV_2D", "DEPTHWISE_CONV_2D") or not editor.is_image(op.operands[0]):
-            return False
-        if any(editor.real_values(index) is None for index in op.operands[1:]):
-            return False
-        return editor.shape(op.operands[1])[3:] == (editor.channels(op.operands[0]),)
 
     def _double(self, op: Op, axis: int, factors: Array | int, bias_factor: int | None = None) -> None:
         """Append `factors` times the kernel along an axis, and as much to the bias if the result is doubled too."""

@@ -15,6 +15,7 @@ from lite2onnx.translate.value import Value
 declare("INTERNAL_LAYER_NORM", Facts("rows", least_rank=2, work="results"))
 declare("INTERNAL_RMS_NORM", Facts("rows", least_rank=2, work="results"))
 declare("INTERNAL_TANH_GELU", ELEMENTWISE)
+declare("INTERNAL_HARD_SIGMOID", ELEMENTWISE)
 
 
 @translates("INTERNAL_LAYER_NORM", internal=True)
@@ -39,3 +40,9 @@ def rms_norm(g: Builder, x: Value, gamma: Value, *, epsilon: float) -> Value:
 def tanh_gelu(g: Builder, x: Value) -> Value:
     argument = (x + g.map("Pow", x, 3) * 0.044715) * math.sqrt(2 / math.pi)
     return x * 0.5 * (g.map("Tanh", argument) + 1)
+
+
+@translates("INTERNAL_HARD_SIGMOID", internal=True)
+def hard_sigmoid(g: Builder, x: Value, *, slope: float) -> Value:
+    """x times the slope, clamped to [0, 1]."""
+    return g.map("HardSigmoid", x, alpha=slope, beta=0.0)
