@@ -31,7 +31,9 @@ def arg_max(g: Builder, x: Value, *, axis: int, keepdims: int) -> Value | None:
 
 
 def _largest(g: Builder, x: Value) -> Value:
-    return g.emit("MaxPool", x.transposed(NCHW), order=NCHW, kernel_shape=[x.fixed(1), 1])
+    """The provider drops both transposes, and pools channel-last."""
+    largest: Value = g.view(g.emit("MaxPool", x.transposed(NCHW), order=NCHW, kernel_shape=[x.fixed(1), 1]))
+    return largest
 
 
 def _difference(g: Builder, a: Value, b: Value, *, gain: int = 1, offset: int = 0) -> Value:

@@ -95,7 +95,8 @@ def test_an_8_bit_arg_max_by_pools_finds_the_first_of_the_largest(shape, axis, h
     scores = g.input(shape, Quantized("uint8", 0.1, 7))
     model = convert(write(g.output(g.op("ARG_MAX", scores, axis, dtype="int32"))), target="cpu")
     x = np.random.default_rng(0).integers(0, highest, shape, np.uint8)
-    assert "ArgMax" not in node_counts(model)
+    counts = node_counts(optimized(model))
+    assert (counts["NhwcMaxPool"], counts["QLinearAdd"], counts["Transpose"]) == (2, 2, 0)
     assert_array_equal(*run_onnx(model, x), x.argmax(axis))
 
 
