@@ -39,7 +39,7 @@ class Cpu(Device):
         )
         tuned_target = replace(tuned_target, integer_state=True)
         plain = Setup(CPU_PROVIDER, "plain graph", target=plain_target, session_entries=_EXACT, hardware=hardware)
-        tuned = plain.but("tuned graph", target=tuned_target)
+        tuned = plain.but("tuned graph", target=tuned_target, binds_state=True)
         return [tuned, plain, plain.but("not optimized", optimize=False)]
 
     def remedy_for_failure(self) -> Remedy:

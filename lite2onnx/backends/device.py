@@ -72,6 +72,8 @@ class Setup:
     memory_pattern: bool = True
     keeps_memory: bool = True
     """False for a session that runs a few times and returns every tensor: each is freed once it has been checked."""
+    binds_state: bool = False
+    """Whether state stays in buffers that are bound once, where the model's sizes allow."""
     plugin_device: Any = None
     capture: Capture | None = None
     rival: "Setup | None" = None

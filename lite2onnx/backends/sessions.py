@@ -8,6 +8,7 @@ import onnx
 from lite2onnx.backends.capture import CapturedSession
 from lite2onnx.backends.device import Setup
 from lite2onnx.backends.session import Session, feed_names
+from lite2onnx.backends.streaming import StreamingSession, can_stream
 
 
 def opener(
@@ -25,6 +26,9 @@ def opener(
         if setup.capture and is_unchanged:
             return CapturedSession(which, setup, threads, setup.capture)
         way = replace(setup.uncaptured, keeps_memory=is_unchanged)
+        has_no_extra_edges = is_unchanged and len(which.graph.output) == output_count + state_count
+        if setup.binds_state and has_no_extra_edges and can_stream(which, state_count):
+            return StreamingSession(which, way, threads, output_count, state_count)
         return Session(which, way, threads, output_count, state_count)
 
     return open_graph

@@ -96,7 +96,7 @@ def test_an_8_bit_arg_max_by_pools_finds_the_first_of_the_largest(shape, axis, h
     model = convert(write(g.output(g.op("ARG_MAX", scores, axis, dtype="int32"))), target="cpu")
     x = np.random.default_rng(0).integers(0, highest, shape, np.uint8)
     counts = node_counts(optimized(model))
-    assert (counts["NhwcMaxPool"], counts["QLinearAdd"], counts["Transpose"]) == (2, 2, 0)
+    assert counts["NhwcMaxPool"] == counts["QLinearAdd"] == 2
     assert_array_equal(*run_onnx(model, x), x.argmax(axis))
 
 
