@@ -82,6 +82,8 @@ class Op:
     """A composite's own options, which its decomposition has built in."""
 
     def __str__(self) -> str:
+        if self.name.startswith("INTERNAL_") and not self.is_custom:  # a pass made it of the one at that position
+            return f"operator {self.position}"
         return f"operator {self.position} ({self.name})"
 
     @cached_property

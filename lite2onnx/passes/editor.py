@@ -90,16 +90,7 @@ class Editor:
 
     def real_values(self, index: int | None) -> Array | None:
         """Such a constant as floats."""
-        if index is None or not self.has_real_values(index):
-            return None
-        data = self.tensors[index].data
-        quantization = self.tensors[index].quantization
-        if data is None or quantization is None:
-            return data
-        along_axis = (-1,) + (1,) * (data.ndim - quantization.axis - 1)
-        scale = quantization.scale.reshape(along_axis)
-        zero_point = quantization.zero_point.reshape(along_axis).astype(np.float32)
-        return np.asarray((data - zero_point) * scale, np.float32)
+        return as_floats(self.tensors[index]) if index is not None and self.has_real_values(index) else None
 
     def same_meaning(self, a: int, b: int) -> bool:
         """Whether equal stored numbers are equal real ones in both tensors."""
@@ -154,6 +145,22 @@ class Editor:
         if result is None:
             result = self.copy(x, tuple(self.shape(x)[axis] for axis in permutation))
         return self.add("TRANSPOSE", (x, self.integers(permutation)), result)
+
+
+def as_floats(constant: Tensor) -> Array:
+    """The real numbers that a constant stands for, in float32."""
+    data = np.asarray(constant.data, np.float32)
+    steps = constant.quantization
+    if steps is None:
+        return data
+    if steps.block_size:
+        grouped = data.reshape(*steps.scale.shape, steps.block_size)
+        shape = (*steps.scale.shape, 1)
+    else:
+        grouped = data
+        shape = () if steps.per_tensor else (-1,) + (1,) * (data.ndim - steps.axis - 1)
+    real = (grouped - steps.zero_point.reshape(shape).astype(np.float32)) * steps.scale.reshape(shape)
+    return np.asarray(real, np.float32).reshape(data.shape)
 
 
 def activation_of(op: Op) -> str:

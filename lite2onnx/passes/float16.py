@@ -6,6 +6,7 @@ import numpy as np
 
 from lite2onnx.interface import without_dead_ops
 from lite2onnx.model import Array, Op, Subgraph, Tensor
+from lite2onnx.passes.editor import as_floats
 
 _HALF = np.dtype(np.float16)
 _PRODUCTS = frozenset(
@@ -60,7 +61,7 @@ class _Halver:
             return False
         real = [index for index in op.operands if _is_real(declared[index])]
         computed = [index for index in real if declared[index].data is None]
-        if not all(_fits(_real_values(declared[index])) for index in real if index not in computed):
+        if not all(_fits(as_floats(declared[index])) for index in real if index not in computed):
             return False
         if not all(declared[index].dtype == np.float32 for index in computed):
             return False
@@ -84,7 +85,7 @@ class _Halver:
         if not _is_real(tensor):
             return index
         if tensor.is_variable or index not in self._halves:  # a variable may have changed since
-            data = None if tensor.data is None else _real_values(tensor).astype(_HALF)
+            data = None if tensor.data is None else as_floats(tensor).astype(_HALF)
             half = replace(tensor, dtype=_HALF, type_name="FLOAT16", data=data, quantization=None, is_variable=False)
             self._halves[index] = self._added(half)
             if data is None:
@@ -102,18 +103,6 @@ class _Halver:
 
 def _is_real(tensor: Tensor) -> bool:
     return tensor.dtype.kind == "f" or tensor.quantization is not None
-
-
-def _real_values(constant: Tensor) -> Array:
-    data = np.asarray(constant.data, np.float32)
-    steps = constant.quantization
-    if steps is None:
-        return data
-    if steps.block_size:
-        blocks = data.reshape(*steps.scale.shape, steps.block_size)
-        return np.asarray((blocks - steps.zero_point[..., None]) * steps.scale[..., None]).reshape(data.shape)
-    shape = () if steps.per_tensor else (-1,) + (1,) * (data.ndim - steps.axis - 1)
-    return np.asarray((data - steps.zero_point.reshape(shape)) * steps.scale.reshape(shape))
 
 
 def _fits(values: Array) -> bool:

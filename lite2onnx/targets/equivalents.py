@@ -170,7 +170,7 @@ def range_(g: Builder, start: Value, limit: Value, delta: Value) -> Value:
 def slice_backwards(
     g: Builder, x: Value, starts: Value, stops: Value, axes: Value | None = None, steps: Value | None = None
 ) -> Value | None:
-    """WebGPU gets a negative step wrong. Along an axis of known size, it is a Gather."""
+    """WebGPU gets a negative step wrong, and OpenCV 4 cannot take one. Along an axis of known size, it is a Gather."""
     if axes is None or steps is None or not all(bounds.is_constant for bounds in (starts, stops, axes, steps)):
         return None
     spans = dict(zip(axes.ints(), map(slice, starts.ints(), stops.ints(), steps.ints()), strict=True))
@@ -180,7 +180,9 @@ def slice_backwards(
     forwards = {axis: Span(span.start, span.stop, span.step) for axis, span in spans.items() if span.step > 0}
     x = sliced(g, x, forwards)
     for axis, span in backwards.items():
-        x = take(g, x, g.const(np.arange(x.fixed(axis))[span], np.int32), axis)
+        size = x.fixed(axis)
+        first = max(span.start, -size)  # unlike Python, ONNX starts inside the axis
+        x = take(g, x, g.const(range(size)[first : span.stop : span.step], np.int32), axis)
     return x
 
 

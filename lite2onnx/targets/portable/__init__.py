@@ -58,6 +58,6 @@ PORTABLE = replace(
         "Pad": arrays.pad,
         "PRelu": arrays.prelu,
         "Reshape": equivalents.reshape_without_allowzero,
-        "Slice": arrays.slice_,
+        "Slice": equivalents.slice_backwards,
     },
 )

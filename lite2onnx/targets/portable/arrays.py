@@ -111,20 +111,6 @@ def prelu(g: Builder, x: Value, slope: Value) -> Value | None:
     return g.map("Relu", x) - g.map("Relu", -x) * slope
 
 
-def slice_(g: Builder, x: Value, *bounds: Value) -> Value | None:
-    """OpenCV 4 cannot step backwards."""
-    if len(bounds) < 4 or not all(bound.is_constant for bound in bounds) or min(bounds[-1].ints()) > 0:
-        return None
-    starts, stops, axes, steps = (bound.ints() for bound in bounds)
-    if any(x.shape[axis] is None for axis in axes):
-        return None
-    for start, stop, axis, step in zip(starts, stops, axes, steps, strict=True):
-        size = x.fixed(axis)
-        first = max(start, -size)  # unlike Python, ONNX starts inside the axis
-        x = take(g, x, g.const(range(size)[first:stop:step], np.int64), axis)
-    return x
-
-
 def pad(g: Builder, x: Value, pads: Value, fill: Value | None = None, *, mode: str = "constant") -> Value | None:
     if not pads.is_constant:
         return None
