@@ -156,6 +156,14 @@ def test_arithmetic_on_float16_cannot_give_float32():
             opened(data)
 
 
+@pytest.mark.parametrize("size", [0, None])
+def test_mirroring_an_empty_axis_divides_by_no_zero(size):
+    g = Graph()
+    y = g.op("MIRROR_PAD", g.input((2, size)), g.input((2, 2), "int32"), shape=(None, None), mode="SYMMETRIC")
+    (result,) = run_onnx(convert(write(g.output(y))), np.zeros((2, 0), np.float32), np.int32([[1, 1], [0, 0]]))
+    assert result.shape == (4, 0)
+
+
 def test_an_integer_has_no_float_power():
     g = Graph()
     with pytest.raises(InvalidModelError, match="mix int32 and float32"):

@@ -188,7 +188,7 @@ def mirror_pad(g: Builder, x: Value, paddings: Value, *, mode: str) -> Value:
     for axis, (before, after) in margins.items():
         if known([before, after]) != (0, 0):
             size = x.dim(axis)
-            position = (arange(g, before + size + after) - before) % (2 * size)
+            position = (arange(g, before + size + after) - before) % larger(2 * size, 1)
             x = take(g, x, g.map("Min", position, 2 * size - 1 - position), axis)
     return x
 
