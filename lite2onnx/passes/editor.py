@@ -112,7 +112,8 @@ class Editor:
 
     def integers(self, numbers: Any) -> int:
         """A constant list of sizes, axes or indices."""
-        return self.constant(numbers, np.int32)
+        wide = np.asarray(numbers, np.int64)
+        return self.constant(wide, np.int32 if np.array_equal(wide, wide.astype(np.int32)) else np.int64)
 
     def computed(self, dtype: type, shape: Shape) -> int:
         return self.new(Tensor("", np.dtype(dtype), shape, has_rank=True))

@@ -14,7 +14,7 @@ _FEWEST_PLACES = 1024
 _TOP = 255
 
 
-def arg_max(g: Builder, x: Value, *, axis: int, keepdims: int) -> Value | None:
+def arg_max(g: Builder, x: Value, *, axis: int = 0, keepdims: int = 1) -> Value | None:
     """Each score that equals the largest becomes 255 less its index, and the others 0. The largest of those wins."""
     shape = [size for size in x.shape if size]
     if x.dtype != np.uint8 or len(shape) != x.rank or keepdims:

@@ -65,6 +65,8 @@ def _problems(entry: Entry) -> Iterator[str]:
         for index in sorted(used.union(graph.inputs, graph.outputs)):
             if reason := graph.tensors[index].unsupported:
                 yield reason
+            if graph.tensors[index].is_variable and graph.tensors[index].dtype.kind == "c":
+                yield "a complex variable"
     yield from _inputs_of_unknown_rank(entry)
     if not entry.graph.outputs:
         yield "a graph without outputs"

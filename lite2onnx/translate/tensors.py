@@ -67,7 +67,7 @@ def to_file_form(g: Builder, x: Value, tensor: Tensor) -> Value:
 def relabelled(x: Value, source: Tensor, destination: Tensor) -> Value:
     """Operators that copy elements copy the integers, even between tensors that give them different meanings."""
     old, new = encoding_of(source), encoding_of(destination)
-    if old == new or source.dtype != destination.dtype or not all(e.per_tensor for e in (old, new) if e):
+    if old == new or source.dtype != destination.dtype or (new and not new.per_tensor):
         return x
     return from_file_form(x.g, to_file_form(x.g, x, source), destination)
 

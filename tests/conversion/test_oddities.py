@@ -38,6 +38,11 @@ def maximum_of_plain_and_scaled(g):
     return g.op("MAXIMUM", g.input(BYTES.shape, "uint8"), floor, dtype=floor.dtype), BYTES
 
 
+def minimum_with_a_scale_for_each_channel(g):
+    ceiling = g.constant([100, 50, 200], Quantized("uint8", [0.1, 0.2, 0.3], axis=0))
+    return g.op("MINIMUM", g.input(BYTES.shape, "uint8"), ceiling), BYTES
+
+
 def masked_offset_slice(g):
     return g.op("STRIDED_SLICE", g.input((6, 7)), [1, 2], [3, 4], [1, 2], begin_mask=2, offset=True), noise(6, 7)
 
@@ -56,6 +61,7 @@ def many_ties(g):
         reshape_between_scales,
         split_between_scales,
         maximum_of_plain_and_scaled,
+        minimum_with_a_scale_for_each_channel,
         masked_offset_slice,
         many_ties,
     ],

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from lite2onnx import InvalidModelError, Limits, Reference, UnsupportedError, convert
 from tests.support.graphs import run_onnx
 from tests.support.litert import LiteRT, run_litert
+from tests.support.networks import POOL
 from tests.support.tflite_writer import Graph, Quantized, model_object, pack, write
 
 OFFSET = {"offset": True}
@@ -162,6 +163,25 @@ def test_mirroring_an_empty_axis_divides_by_no_zero(size):
     y = g.op("MIRROR_PAD", g.input((2, size)), g.input((2, 2), "int32"), shape=(None, None), mode="SYMMETRIC")
     (result,) = run_onnx(convert(write(g.output(y))), np.zeros((2, 0), np.float32), np.int32([[1, 1], [0, 0]]))
     assert result.shape == (4, 0)
+
+
+@pytest.mark.parametrize("target", ["plain", "cpu"])
+def test_the_largest_of_any_number_of_timestamps(target):
+    g = Graph()
+    data = write(g.output(g.op("REDUCE_MAX", g.input((None,), "int64"), [0])))
+    assert_array_equal(*run_onnx(convert(data, target=target), np.int64([2**60, 2**60 + 1, 5])), 2**60 + 1)
+
+
+def test_a_pool_of_wide_integers_is_refused():
+    g = Graph()
+    with pytest.raises(UnsupportedError, match="a pool of int32"):
+        convert(write(g.output(g.op("MAX_POOL_2D", g.input((1, 4, 4, 1), "int32"), **POOL))))
+
+
+def test_a_complex_variable_is_refused():
+    g = Graph()
+    with pytest.raises(UnsupportedError, match="a complex variable"):
+        convert(write(g.output(g.op("REAL", g.variable((2,), "complex64"), dtype="float32"))))
 
 
 def test_an_integer_has_no_float_power():

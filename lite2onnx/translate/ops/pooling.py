@@ -25,6 +25,8 @@ _WINDOW_REDUCTIONS = {
 def max_pool_2d(
     g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Value:
+    if x.dtype.kind != "f" and x.dtype.itemsize > 2:
+        raise UnsupportedError(f"a pool of {x.dtype}, which neither LiteRT nor ONNX Runtime has")
     window = (filter_height, filter_width)
     strides = (stride_h, stride_w)
     pairs = margins(x, padding, window, strides)
