@@ -171,7 +171,7 @@ _ONE_VALUE = DATA.of_size(1)
 _IMAGE = REAL.of_rank(4)
 _VOLUME = REAL.of_rank(5)
 _MATRIX = REAL.of_rank(2)
-_BIAS = NUMBER.optional
+_BIAS = Form("float or a signed integer", "fi").optional
 
 # Elementwise.
 takes("ABS CEIL FLOOR NEG ROUND SIGN SQUARE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 BUCKETIZE", NUMBER)

@@ -34,6 +34,8 @@ _LARGE_INTEGERS = (
 )
 """By the size of the type. int32 goes beyond what float32 can count. int64 is a time in nanoseconds, beyond what
 float64 can count, or else in milliseconds; only the low 32 bits differ, which is what some kernels get wrong."""
+_LARGEST_ANGLE = 1 << 12
+"""Beyond this, one last place of an angle moves its sine by about the tolerance, and GPUs reduce it no better."""
 _REJECTIONS = (InputError, InvalidModelError, LimitError)
 
 
@@ -219,12 +221,18 @@ class _WellDefined:
         low, high, _ = self._note(index, value)
         if not np.isfinite([low, high]).all() or self._overflows(op, index, value):
             raise InputError(f"{op} overflows")
+        if op.name in ("SIN", "COS") and self._largest(op.operands[0]) > _LARGEST_ANGLE:
+            raise InputError(f"{op} has an angle that float32 does not resolve")
         return value
 
     def _note(self, index: int, value: Array) -> tuple[float, float, int]:
         real = value.real
         self._extents[index] = float(real.min(initial=0)), float(real.max(initial=0)), value.size
         return self._extents[index]
+
+    def _largest(self, index: int) -> float:
+        low, high, _ = self._extents.get(index, (0, 0, 0))
+        return max(high, -low)
 
     def _overflows(self, op: Op, index: int, value: Array) -> bool:
         if value.dtype.kind not in "iu" or self._graph.tensors[index].quantization:
@@ -233,7 +241,7 @@ class _WellDefined:
         bounds = np.iinfo(value.dtype)
         for operand in op.operands:
             low, high, size = self._extents.get(operand, (0, 0, 0))
-            largest = max(high, -low)
+            largest = self._largest(operand)
             if op.name == "CAST" and not bounds.min <= low <= high <= bounds.max:
                 return True
             if known.sums and largest * max(size / max(value.size, 1), len(op.operands)) > bounds.max:

@@ -40,6 +40,7 @@ def in_composite(operator, name="test.composite", **attributes):
         ("REAL", [], {}, "operand 0 is FLOAT32, not complex"),
         ("READ_VARIABLE", [], {}, "not a variable's handle"),
         ("CONV_2D", [X], UNIT, "operand 0 has rank 2, and needs at least 4"),
+        ("FULLY_CONNECTED", [X, np.uint32([1])], {}, "operand 2 is UINT32, not float or a signed integer"),
         ("ARG_MAX", [[0, 1]], {}, r"operand 1 has the shape \[2\]"),
         ("BUCKETIZE", [], {"boundaries": [0, np.nan, 1]}, "not sorted"),
         ("SLICE", [[0], [1]], {}, "has 1 entries, and needs 2"),

@@ -38,6 +38,11 @@ def test_gpu(case):
     case.check(case.in_onnxruntime(target="gpu", compact=True))
 
 
+@cases(4)
+def test_cpu(case):
+    case.check(case.in_onnxruntime(target="cpu"))
+
+
 @cases(3)
 @pytest.mark.filterwarnings("ignore:the graph is not wholly portable")
 def test_portable(case):

@@ -88,6 +88,15 @@ def test_large_integers_go_to_values_and_never_to_indices_or_sizes():
     assert max(indices.max(), repeats.max()) < 10
 
 
+def test_a_position_that_becomes_an_angle_stays_small():
+    g = Graph()
+    angle = g.op("CAST", g.input((4,), "int32"), dtype="float32")
+    data = write(g.output(g.op("SIN", angle), g.op("NEG", g.input((4,), "int32"))))
+    positions, counts = probes_of(data)[-1].inputs
+    assert np.abs(positions).max() < 10
+    assert counts.min() > 2**24
+
+
 def test_a_large_quantized_model_gets_one_probe_unless_it_is_replayed(monkeypatch):
     monkeypatch.setattr(probes, "_AMPLE_VALUES", 1000)
     oracle = Oracle(load(quantized_network(blocks=1), Options()))
