@@ -42,7 +42,7 @@ def pack_pixels(graph: Subgraph, *, signed_weights: bool) -> Subgraph:
         depth = editor.channels(x)
         stride = op.options["stride_w"]
         pixels = _pixels_in_a_group(depth, editor.channels(y), kernel.data.shape[2], stride)
-        # A 1x1 kernel without a stride reads its input in place, and would have to copy it.
+        # A 1x1 kernel stays 1x1 on grouped pixels, and so goes on reading its input in place.
         groups_input = depth <= _FEW_CHANNELS and ((signed_weights and kernel.is_symmetric) or kernel.is_pointwise)
         pixels_in = pixels * stride if groups_input else 1
         return 1 < pixels <= _MOST_PIXELS and _pack(editor, op, weights, pixels_in, pixels)
@@ -83,9 +83,10 @@ def _pack(editor: ImageEditor, op: Op, weights: list[StoredWeights], pixels_in: 
     packed, groups_before = _packed_kernel(kernel, stored_kernel.zero_point, pixels_in, pixels, stride, left)
     group_stride = pixels * stride // pixels_in
     groups_after = (groups_out - 1) * group_stride + packed.shape[2] - groups_before - groups_in
-    if groups_after < 0:
+    if groups_after <= -group_stride:  # one more window would fit
         return False
     bottom = max((rows - 1) * op.options["stride_h"] + kernel_height - top - height, 0)
+    columns_margin = groups_before, max(groups_after, 0)
 
     sources = np.tile(np.arange(filters), pixels)
     inputs = [
@@ -94,7 +95,7 @@ def _pack(editor: ImageEditor, op: Op, weights: list[StoredWeights], pixels_in: 
         *(editor.new(bias.rearranged(bias.data[sources], sources)) for bias in biases),
     ]
     options = {name: value for name, value in op.options.items() if name != "depth_multiplier"}
-    options.update(padding="VALID", stride_w=group_stride, leading_pad=((top, bottom), (groups_before, groups_after)))
+    options.update(padding="VALID", stride_w=group_stride, leading_pad=((top, bottom), columns_margin))
     grouped = editor.copy(y, (editor.shape(y)[0], rows, groups_out, pixels * filters))
     editor.add("CONV_2D", inputs, grouped, **options)
     _out_of_groups(editor, grouped, pixels, y)
