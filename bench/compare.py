@@ -25,6 +25,10 @@ import lite2onnx
 from bench.cold import Cost, in_fresh_process
 from bench.measure import interleaved, machine
 from bench.tools import TOOLS, Run, load_onnx
+from lite2onnx.options import Options
+from lite2onnx.program import load
+from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.probes import find_probes
 
 BASELINE = "LiteRT"
 USUAL_TOOLS = [name for name in TOOLS if name != "lite2onnx-int8"]
@@ -67,6 +71,16 @@ def seeded_inputs(reference: lite2onnx.Reference) -> list[Any]:
     return arrays
 
 
+def valid_inputs(model: Path, reference: lite2onnx.Reference) -> tuple[list[Any], list[Any]]:
+    """With their outputs. Where noise will not do, as for a sample rate, verification's first probe does."""
+    inputs = seeded_inputs(reference)
+    try:
+        return inputs, list(reference.run(*inputs).values())
+    except lite2onnx.InputError:
+        probe = find_probes(Oracle(load(model, Options())))[0]
+        return probe.inputs, probe.expected
+
+
 def max_diff(actual: Sequence[Any], expected: Sequence[Any]) -> float | None:
     if [np.shape(a) for a in actual] != [b.shape for b in expected]:
         return None
@@ -76,8 +90,7 @@ def max_diff(actual: Sequence[Any], expected: Sequence[Any]) -> float | None:
 def measure(model: Path, tools: Sequence[str], args: argparse.Namespace, scratch: Path, log: Console) -> Iterator[Row]:
     reference = lite2onnx.Reference(model)
     macs = lite2onnx.summarize(model).macs
-    inputs = seeded_inputs(reference)
-    expected = list(reference.run(*inputs).values())
+    inputs, expected = valid_inputs(model, reference)
     np.savez(scratch / "inputs.npz", *inputs)
 
     converted = {name: scratch / f"{name}.onnx" for name in tools}

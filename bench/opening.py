@@ -2,7 +2,7 @@
 
     python -m bench.opening MODEL.tflite BUNDLE.task ...
 
-Each opening is the first in a fresh process, imports aside. The figures are CPU seconds, the least of the rounds.
+Each opening is the first in a fresh process, imports aside. The figures are seconds, the least of the rounds.
 """
 
 import argparse
@@ -19,19 +19,20 @@ import numpy as np
 from bench.measure import machine, peak_memory_mb
 
 
-def _open(model: Path, cache: str) -> dict[str, float | None]:
+def _open(model: Path, folder: str) -> dict[str, float | None]:
     from lite2onnx import Runner
 
-    begun = time.process_time()
+    cache = folder or False
+    begun = time.perf_counter()
     if model.suffix == ".task":
         runners = list(Runner.from_task(model, device="cpu", threads=1, cache=cache).values())
     else:
         runners = [Runner(model, device="cpu", threads=1, cache=cache)]
-    opened = time.process_time()
+    opened = time.perf_counter()
     peak_mb = peak_memory_mb()
     for runner in runners:
         runner.run(*(np.zeros([size or 1 for size in info.shape], info.dtype) for info in runner.inputs))
-    return {"open": opened - begun, "run": time.process_time() - opened, "peak_mb": peak_mb}
+    return {"open": opened - begun, "run": time.perf_counter() - opened, "peak_mb": peak_mb}
 
 
 def _in_fresh_process(model: Path, cache: str) -> Any:
@@ -44,7 +45,8 @@ def _row(model: Path, rounds: int) -> str:
     cached = []
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder:
-            cold.append(_in_fresh_process(model, folder))
+            cold.append(_in_fresh_process(model, ""))
+            _in_fresh_process(model, folder)
             cached.append(_in_fresh_process(model, folder))
     first = min(cost["open"] for cost in cold)
     later = min(cost["open"] for cost in cached)
@@ -63,7 +65,9 @@ def main() -> None:
         print(json.dumps(_open(arguments.models[0], arguments.one)))
         return
     print(machine(), end="\n\n")
-    print("| model | first opening, s | from the cache, s | ratio | one run, s | peak MB |\n|---|---|---|---|---|---|")
+    print(
+        "| model | without the cache, s | from the cache, s | ratio | one run, s | peak MB |\n|---|---|---|---|---|---|"
+    )
     for model in arguments.models:
         print(_row(model, arguments.rounds), flush=True)
 
