@@ -77,7 +77,6 @@ REWRITES = {
         residual,
         [SCALE, "ADD", SCALE],
     ),
-    "lone clamp": (blocked.clamp_as_conv, lambda g, x: g.op("RELU6", g.op("ADD", x, x)), ["ADD", SCALE]),
     "clamped sums": (
         scales.clamp_sums_in_sixths,
         lambda g, x: residual(g, residual(g, x)),

@@ -6,7 +6,6 @@ from lite2onnx.passes.ort_cpu.activations import fuse_gelu, maximum_as_prelu
 from lite2onnx.passes.ort_cpu.attention import fuse_attention, update_rows_in_one_copy
 from lite2onnx.passes.ort_cpu.blocked import (
     channel_pad_as_conv,
-    clamp_as_conv,
     clamp_in_conv,
     depth_to_space_by_rows,
     enter_blocks_before_sums,
@@ -63,7 +62,6 @@ def _for_blocks(block: int, signed_weights: bool, fuses_hard_sigmoid: bool) -> t
         product_as_conv,
         enter_blocks_before_sums,
         clamp_in_conv,
-        clamp_as_conv,
         spread_gates,
         depth_to_space_by_rows,
         pack,  # again, for the convolutions that widening has changed

@@ -88,19 +88,6 @@ def clamp_in_conv(editor: BlockedEditor, op: Op) -> bool:
     return True
 
 
-@BlockedEditor.rewrites(*_CLAMPS)
-def clamp_as_conv(editor: BlockedEditor, op: Op) -> bool:
-    """
-    before: RELU6(x), where no convolution can take it in
-    after:  scale(x, 1, RELU6)
-    """
-    x = op.operands[0]
-    if not editor.is_blocked(x) or editor.ends_a_conv(x):
-        return False
-    editor.scale(x, 1, op.outputs[0], activation=op.name)
-    return True
-
-
 @BlockedEditor.rewrites("ADD", "MUL")
 def spread_gates(editor: BlockedEditor, op: Op) -> bool:
     """

@@ -25,7 +25,9 @@ def case(names, expected):
         return Example(tuple(graphs), [calls], open_results=True)
 
     def add(write):
-        operators = tuple(f"Flex{name}" if name.endswith("TensorList") else f"FlexTensorList{name}" for name in names.split())
+        operators = tuple(
+            f"Flex{name}" if name.endswith("TensorList") else f"FlexTensorList{name}" for name in names.split()
+        )
         for batch in (2, None):
             name = f"{operators[0]}-{write.__name__}-batch={batch}"
             CASES.append(Case(name, operators, functools.partial(build, write, batch), judge="ours"))
