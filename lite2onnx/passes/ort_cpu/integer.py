@@ -7,10 +7,10 @@ import numpy as np
 from lite2onnx.model import Array, Op, Subgraph
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.passes.ort_cpu.stored_weights import StoredWeights, stored_weights
+from lite2onnx.passes.ort_cpu.widening import INTEGER_BLOCK
 
 _CHANNELS_AT_ONCE = 4
 """Integer kernels multiply this many input channels at a time."""
-_FILTERS_AT_ONCE = 16
 _FEW_CHANNELS = 8
 _ENOUGH_FILTERS = 32
 _LARGEST_STRIDE = 4
@@ -52,14 +52,14 @@ def pack_pixels(graph: Subgraph, *, signed_weights: bool) -> Subgraph:
 
 def _pixels_in_a_group(depth: int, filters: int, kernel_width: int, stride: int) -> int:
     """How many output pixels to compute together."""
-    will_be_widened = filters > _FEW_CHANNELS and filters % _FILTERS_AT_ONCE != 0
+    will_be_widened = filters > _FEW_CHANNELS and filters % INTEGER_BLOCK != 0
     if stride > _LARGEST_STRIDE or will_be_widened:
         return 1
     if depth <= _FEW_CHANNELS:
         step = _CHANNELS_AT_ONCE // math.gcd(_CHANNELS_AT_ONCE, stride * depth)
         return step * math.ceil(_ENOUGH_FILTERS / (step * filters))
     if filters <= _FEW_CHANNELS and kernel_width > stride:  # the windows overlap, so one wider window does less work
-        return 4 if 4 * filters <= _FILTERS_AT_ONCE else 2
+        return 4 if 4 * filters <= INTEGER_BLOCK else 2
     return 1
 
 

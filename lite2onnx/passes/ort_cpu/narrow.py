@@ -128,15 +128,14 @@ class _SignSplitter:
     def _up_to_mixing(self, x: int) -> list[Op]:
         """Any linear depthwise convolutions and then a full one, if nothing else reads what they read."""
         editor = self._editor
-        channels = editor.channels(x)
         readers = []
         while (op := editor.only_reader(x)) and op.operands[0] == x and editor.is_plain_conv(op):
             readers.append(op)
             if op.name == "CONV_2D":
                 return readers
-            x = op.outputs[0]
-            if activation_of(op) != "NONE" or editor.channels(x) != channels:
+            if activation_of(op) != "NONE":
                 break
+            x = op.outputs[0]
         return []
 
     def _double(self, op: Op, axis: int, factors: Array | int, bias_factor: int | None = None) -> None:

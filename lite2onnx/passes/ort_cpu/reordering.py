@@ -104,4 +104,4 @@ def _is_pointwise(editor: ImageEditor, op: Op) -> bool:
 
 def _has_constant_bias(editor: ImageEditor, op: Op) -> bool:
     bias = operand(op, 2)
-    return bias is None or editor.real_values(bias) is not None
+    return bias is None or editor.has_real_values(bias)

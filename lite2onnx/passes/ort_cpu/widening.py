@@ -16,7 +16,7 @@ from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.passes.ort_cpu.layout import ACTIVATIONS, RESIZES
 from lite2onnx.passes.ort_cpu.stored_weights import stored_weights
 
-_INTEGER_BLOCK = 16
+INTEGER_BLOCK = 16
 _POOLS = frozenset({"AVERAGE_POOL_2D", "MAX_POOL_2D"})
 _CHANNEL_WISE = ACTIVATIONS | RESIZES | _POOLS | {"ADD", "DEPTHWISE_CONV_2D", "MEAN", "MUL", "PAD"}
 _LOOK_AHEAD = 5
@@ -157,7 +157,7 @@ class _Widener:
 
     def _width(self, index: int) -> int:
         """The tensor's channels, rounded up to whole blocks."""
-        block = self._block if self._editor.is_image(index) else _INTEGER_BLOCK
+        block = self._block if self._editor.is_image(index) else INTEGER_BLOCK
         return math.ceil(self._editor.channels(index) / block) * block
 
     def _add_widened(self, op: Op) -> None:
@@ -179,7 +179,7 @@ class _Widener:
         reached = self._reached_by(index, _LOOK_AHEAD)
         if not any(name.endswith(("CONV_2D", "POOL_2D")) for name in reached):
             return False
-        return self._editor.is_image(index) or channels < _INTEGER_BLOCK or "DEPTHWISE_CONV_2D" in reached
+        return self._editor.is_image(index) or channels < INTEGER_BLOCK or "DEPTHWISE_CONV_2D" in reached
 
     def _reached_by(self, index: int, depth: int) -> set[str]:
         """The operators that the tensor's channels reach before they are mixed."""

@@ -49,7 +49,7 @@ def bit_by_bit(g: Builder, a: Value, b: Value, combine: Callable[[Value, Value],
 def right_shift(g: Builder, x: Value, shift: Value) -> Value:
     width = 8 * x.dtype.itemsize
     powers = g.const(_powers_of_two(width))
-    count = g.cast(clipped(shift, 0, min(width - 1, np.iinfo(shift.dtype).max)), np.int64)
+    count = g.cast(clipped(shift, 0, width - 1), np.int64)
     signed = g.cast(x, np.int64)
     if width < 64:
         return g.cast(signed // take(g, powers, count), x.dtype)
