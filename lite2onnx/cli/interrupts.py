@@ -1,15 +1,13 @@
 """Ctrl-C and SIGTERM, at any moment: the command cleans up, says so in one line, and exits with 130."""
 
-import _thread
 import contextlib
 import signal
 import sys
-import time
+import traceback
 from collections.abc import Iterator
 from types import FrameType
 
 STATUS = 130
-_RETRY_SECONDS = 0.02
 
 
 @contextlib.contextmanager
@@ -41,24 +39,24 @@ class _Handler:
     def __init__(self) -> None:
         self.was_called = False
         self.is_active = True
-        self._outer_imports = _imports_under_way(sys._getframe())
+        self._outer_imports = len(_imports_under_way(sys._getframe()))
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         self.was_called = True
-        if _imports_under_way(frame) > self._outer_imports:
-            _thread.start_new_thread(self._try_again, (signal.Signals(number),))  # threading would take a lock
-        elif self.is_active:
+        imports = _imports_under_way(frame)[self._outer_imports :]
+        if imports and (importer := imports[0].f_back):
+            # As a debugger stops at the importer's next line. A frame is traced only while the thread is.
+            importer.f_trace = self._interrupt
+            sys.settrace(lambda *_: None)
+        else:
+            self._interrupt()
+
+    def _interrupt(self, *_: object) -> None:
+        if self.is_active:
             raise KeyboardInterrupt
 
-    def _try_again(self, number: signal.Signals) -> None:
-        time.sleep(_RETRY_SECONDS)
-        if self.is_active:
-            _thread.interrupt_main(number)
 
-
-def _imports_under_way(frame: FrameType | None) -> int:
-    count = 0
-    while frame:
-        count += frame.f_code.co_filename.startswith("<frozen importlib.")
-        frame = frame.f_back
-    return count
+def _imports_under_way(innermost: FrameType | None) -> list[FrameType]:
+    """The frames of Python's import system, outermost first."""
+    frames = [frame for frame, _ in traceback.walk_stack(innermost)]
+    return [frame for frame in reversed(frames) if frame.f_code.co_filename.startswith("<frozen importlib.")]

@@ -80,6 +80,21 @@ def test_ctrl_c_during_start_up(folder, module):
     assert (done.returncode, done.stderr) == (130, "interrupted\n")
 
 
+@pytest.mark.parametrize("statement", ["import slow", "importlib.import_module('slow')"])
+def test_ctrl_c_lets_an_import_finish_and_stops_what_follows(folder, statement):
+    Path("slow.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)\nprint('imported')\n")
+    script = f"""if True:
+        import importlib, signal
+        from lite2onnx.cli import interrupts
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        with interrupts.handled(is_whole_process=True):
+            {statement}
+            print("went on")
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout, done.stderr) == (130, "imported\n", "interrupted\n")
+
+
 def test_a_later_run_clears_what_a_killed_one_left(cli, listing):
     script = f"""if True:
         import os, pathlib
