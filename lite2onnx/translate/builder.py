@@ -298,7 +298,7 @@ class Builder:
             raise Malformed(f"{list(x.shape)} cannot be reshaped to {list(like.shape)}")
         if x.shape == like.shape:
             return x
-        target = self.graph.initializer(np.array([size or -1 for size in like.shape], np.int64))
+        target = self.graph.initializer(np.array(_reshape_target(x.shape, like.shape), np.int64))
         (name,) = self.graph.add("Reshape", [self.name_of(x), target], 1, {})
         sources[name] = x.name, x.shape
         return replace(like, name=name)
@@ -317,6 +317,14 @@ def _is_fixed_reshape(op_type: str, inputs: Sequence[Value | None], result: Valu
 def _is_reshape_target(shape: Shape) -> bool:
     """Reshape works out one open size by itself, and takes a 0 to mean "as before"."""
     return shape.count(None) < 2 and 0 not in shape
+
+
+def _reshape_target(before: Shape, after: Shape) -> list[int]:
+    """An open batch that stays is written as 0, which keeps its name. ONNX Runtime reuses buffers by those names."""
+    target = [size or -1 for size in after]
+    if before[:1] == after[:1] == (None,) and math.prod(size or 0 for size in before[1:]) == math.prod(target[1:]):
+        target[0] = 0
+    return target
 
 
 def _without_units(shape: Shape) -> list[int | None]:

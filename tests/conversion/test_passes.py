@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import onnx
 import pytest
 from numpy.testing import assert_allclose
 
@@ -11,7 +12,7 @@ from lite2onnx.backends import build
 from lite2onnx.conversion import translate
 from lite2onnx.options import Options
 from lite2onnx.passes.canonical import padding
-from lite2onnx.passes.ort_cpu import blocked, integer, interpolation, narrow, reordering, scales, widening
+from lite2onnx.passes.ort_cpu import blocked, integer, interpolation, narrow, reordering, scales, shortcuts, widening
 from lite2onnx.program import load
 from lite2onnx.targets import PLAIN, for_cpu
 from lite2onnx.targets.cpu import channel_block
@@ -40,6 +41,10 @@ def residual(g, x):
     return g.op("ADD", x, depthwise(g, x, 16), fused_activation_function="RELU6")
 
 
+def wider_residual(g, x, margins=(0, 32), **options):
+    return g.op("ADD", conv(g, x, 16, 48), g.op("PAD", x, [[0, 0], [0, 0], [0, 0], list(margins)]), **options)
+
+
 def normalized(g, x):
     return g.op(SCALE, x, noise(1, 1, 1, 16), noise(16), padding="VALID", stride_h=1, stride_w=1, depth_multiplier=1)
 
@@ -52,9 +57,24 @@ REWRITES = {
         [SCALE],
     ),
     "channel pad": (
-        blocked.channel_pad_as_conv,
+        shortcuts.channel_pad_as_conv,
         lambda g, x: conv(g, channel_pad(g, x, 16), 32, 16),
         [CONV, CONV],
+    ),
+    "wider shortcut": (
+        partial(shortcuts.sum_without_channel_pad, block=16),
+        lambda g, x: conv(g, wider_residual(g, x, fused_activation_function="RELU6"), 48, 16),
+        [CONV, "ADD", CONV, "CONCATENATION", CONV],
+    ),
+    "wider shortcut before a relu": (
+        partial(shortcuts.sum_without_channel_pad, block=16),
+        lambda g, x: conv(g, g.op("RELU", wider_residual(g, x)), 48, 16),
+        [CONV, "ADD", CONV, "CONCATENATION", CONV],
+    ),
+    "shortcut in the middle": (
+        partial(shortcuts.sum_without_channel_pad, block=16),
+        lambda g, x: conv(g, wider_residual(g, x, margins=[16, 16]), 48, 16),
+        [CONV, "PAD", "ADD", CONV],
     ),
     "prelu": (blocked.prelu_as_convs, lambda g, x: prelu(g, x, 16), [SCALE, SCALE, "ADD"]),
     "narrow prelu": (
@@ -233,6 +253,16 @@ def test_a_first_convolution_reads_its_input_as_it_lies(depth, size, stride, pad
     model = translate(load(data, Options()), for_cpu(8))
     assert [16, 1, size, size * depth] in [list(tensor.dims) for tensor in model.graph.initializer]
     assert_allclose(run_onnx(model, x), run_litert(data, x), atol=2e-5)
+
+
+def test_an_open_batch_keeps_its_name_through_the_first_convolution():
+    """Without it ONNX Runtime takes no two images to be of one size, and copies every residual sum."""
+    data = between_convs(residual)
+    model = translate(load(data, Options(shapes={"t0": (None, 8, 6, 3)})), for_cpu(8))
+    inferred = onnx.shape_inference.infer_shapes(model).graph
+    batch = model.graph.input[0].type.tensor_type.shape.dim[0].dim_param
+    assert "Reshape" in node_counts(model)
+    assert {info.type.tensor_type.shape.dim[0].dim_param for info in inferred.value_info} == {batch}
 
 
 def test_a_channel_first_input_is_not_interleaved():

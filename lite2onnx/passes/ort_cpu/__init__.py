@@ -5,7 +5,6 @@ from functools import partial
 from lite2onnx.passes.ort_cpu.activations import fuse_gelu, maximum_as_prelu
 from lite2onnx.passes.ort_cpu.attention import fuse_attention, update_rows_in_one_copy
 from lite2onnx.passes.ort_cpu.blocked import (
-    channel_pad_as_conv,
     clamp_in_conv,
     depth_to_space_by_rows,
     enter_blocks_before_sums,
@@ -27,6 +26,7 @@ from lite2onnx.passes.ort_cpu.narrow import convolve_interleaved, prelu_in_spare
 from lite2onnx.passes.ort_cpu.normalization import fuse_norms
 from lite2onnx.passes.ort_cpu.reordering import conv_before_upsampling, pointwise_as_dense, single_filter_as_depthwise
 from lite2onnx.passes.ort_cpu.scales import clamp_sums_in_sixths, fold_scale_into_conv
+from lite2onnx.passes.ort_cpu.shortcuts import channel_pad_as_conv, sum_without_channel_pad
 from lite2onnx.passes.ort_cpu.widening import widen_channels
 from lite2onnx.passes.scope import Pass, SubgraphPass, on_reachable_subgraphs
 
@@ -55,6 +55,7 @@ def _for_blocks(block: int, signed_weights: bool, fuses_hard_sigmoid: bool) -> t
         partial(prelu_in_spare_channels, block=block),
         partial(widen_channels, block=block),
         single_filter_as_depthwise,
+        partial(sum_without_channel_pad, block=block),
         channel_pad_as_conv,
         *([clamp_sums_in_sixths] if fuses_hard_sigmoid else []),
         fold_scale_into_conv,

@@ -9,30 +9,10 @@ import numpy as np
 
 from lite2onnx.model import Op
 from lite2onnx.passes.editor import activation_of, operand, without_activation
-from lite2onnx.passes.images import DENSE_WINDOWS, NO_MARGIN, ImageEditor
+from lite2onnx.passes.images import DENSE_WINDOWS, ImageEditor
 from lite2onnx.passes.ort_cpu.layout import BlockedEditor
 
 _CLAMPS = ("RELU6", "RELU_N1_TO_1")
-_WIDEST_IDENTITY = 512
-"""Beyond this, multiplying by an identity costs more than leaving the blocked layout."""
-
-
-@ImageEditor.rewrites("PAD")
-def channel_pad_as_conv(editor: ImageEditor, op: Op) -> bool:
-    """
-    before: PAD(x, channels)
-    after:  CONV_2D(x, a 1x1 identity with rows of zeros)
-    """
-    x = op.operands[0]
-    y = op.outputs[0]
-    margins = editor.zero_margins(op)
-    if margins is None or margins[:3] != [NO_MARGIN] * 3:
-        return False
-    if not editor.is_image(x) or x not in editor.producers or editor.channels(y) > _WIDEST_IDENTITY:
-        return False
-    identity = np.eye(editor.channels(x))
-    editor.mix(x, np.pad(identity, [margins[3], NO_MARGIN]), y)
-    return True
 
 
 @BlockedEditor.rewrites("PRELU")
