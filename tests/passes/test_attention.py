@@ -38,11 +38,11 @@ def test_a_cache_is_updated_by_one_node(whole, part, first):
     assert_array_equal(run_onnx(model, *inputs), run_litert(data, *inputs))
 
 
-@pytest.mark.parametrize("dtype", ["int8", "int4"])
-def test_a_language_model_prefills_and_decodes_on_integer_kernels(dtype):
+@pytest.mark.parametrize(("dtype", "kernel"), [("int8", "DynamicQuantizeMatMul"), ("int4", "MatMulNBits")])
+def test_a_language_model_prefills_and_decodes_on_integer_kernels(dtype, kernel):
     data = language_model(dtype)
     counts = node_counts(optimized(convert(data, signature="decode", target="cpu", precision="int8")))
-    assert (counts["MatMulNBits"], counts["SimplifiedLayerNormalization"], counts["Transpose"]) == (4, 2, 0)
+    assert (counts[kernel], counts["SimplifiedLayerNormalization"], counts["Transpose"]) == (4, 2, 0)
 
     def logits(prefill, decode):
         cache = dict.fromkeys(("kv_cache_k_0", "kv_cache_v_0"), np.zeros((1, LENGTH, GROUPS, SIZE), np.float32))

@@ -98,7 +98,16 @@ def stack(rows=1):
 
 def test_shared_weights_are_stored_once():
     model = convert(stack(), target="cpu", precision="int8")
-    assert len({node.input[1] for node in model.graph.node if node.op_type == "MatMulNBits"}) == 2
+    assert len({node.input[1] for node in model.graph.node if "MatMul" in node.op_type}) == 2
+
+
+def test_the_rows_of_an_open_batch_are_rounded_apart():
+    g = Graph()
+    constant, real = weights(g, *FORMS["int8"])
+    data = write(g.output(g.op("FULLY_CONNECTED", g.input((1, 256)), constant, None)))
+    x = noise(3, 256) * np.float32([[1], [1e3], [1e-3]])
+    for options in ({"shapes": {"t1": (None, 256)}}, {"shapes": {"t1": (3, 256)}}, {"batch": 3}):
+        assert_within_rounding(convert(data, target="cpu", precision="int8", **options), x, real)
 
 
 def test_it_is_advised_only_for_large_weights():

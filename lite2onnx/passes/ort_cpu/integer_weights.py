@@ -97,7 +97,7 @@ def products_on_integer_kernels(program: Program, signed_weights: bool) -> Progr
     """With `precision="int8"`:
 
     before: FULLY_CONNECTED(float x, 8-bit or 4-bit weights), or such a BATCH_MATMUL
-    after:  INTERNAL_BLOCK_PRODUCT(x, weights in blocks); for 8 bits and several rows, INTERNAL_ROW_PRODUCT
+    after:  INTERNAL_ROW_PRODUCT(x, 8-bit weights), or INTERNAL_BLOCK_PRODUCT(x, weights in blocks)
 
     Both round x to 8 bits. Verification can allow for that only where it sees each operator: in the main graph.
     """
@@ -147,8 +147,9 @@ class _Products:
         y = op.outputs[0]
         options = {ACTIVATION: activation_of(op), "keep_num_dims": op.options.get("keep_num_dims", True)}
         depth = matrix.data.shape[1]
-        has_several_rows = math.prod(editor.tensors[x].default_shape) > depth
-        if has_several_rows and matrix.bits == 8 and matrix.blocks == 1:
+        # For one row of an open batch, the kernel for blocks is the faster one that keeps rows apart.
+        is_one_row_of_any = None in editor.shape(x) and math.prod(editor.tensors[x].default_shape) <= depth
+        if matrix.bits == 8 and matrix.blocks == 1 and not is_one_row_of_any:
             editor.add("INTERNAL_ROW_PRODUCT", (x, operand(op, 2), *self._by_rows(matrix)), y, **options)
             return True
         if block_size := _block_size(matrix):

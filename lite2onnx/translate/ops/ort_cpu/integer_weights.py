@@ -39,20 +39,25 @@ def row_product(
 ) -> Value:
     """`weights` is [depth, units].
 
-    Each row of x is rounded on a scale of its own, as in LiteRT. DynamicQuantizeLinear has one scale for all, so that
-    one large token would wipe out the others.
+    Each row of x is rounded on a scale of its own, as in LiteRT. DynamicQuantizeMatMul has one scale for all, so it
+    serves only a single row: one large token would wipe out the others.
     """
+    depth = weights.fixed(0)
     units = weights.fixed(1)
-    x = g.view(_as_rows(g, x, weights.fixed(0), keep_num_dims))
+    x = g.view(_as_rows(g, x, depth, keep_num_dims))
+    shape = *x.shape[:-1], units
+    bias = _as_bias(g, bias, units)
+    if np.ptp(zero_point.array) == 0:
+        zero_point = g.const(zero_point.array[0])
+    if x.size == depth:
+        return g.contrib("DynamicQuantizeMatMul", x, weights, scale, zero_point, bias, dtype=_FLOAT, shape=shape)
+
     peak = g.map("Max", reduce(g, "ReduceMax", g.map("Abs", x), [-1], keep_dims=True), _SMALLEST_PEAK)
     step = g.const(1 / 127, np.float32)
     middle = g.const(128, np.uint8)
     rounded = g.emit("QuantizeLinear", x / peak, step, middle)
-    if np.ptp(zero_point.array) == 0:
-        zero_point = g.const(zero_point.array[0])
     inputs = rounded, weights, step, scale, middle, zero_point
-    y = g.contrib("MatMulIntegerToFloat", *inputs, dtype=_FLOAT, shape=(*x.shape[:-1], units)) * peak
-    bias = _as_bias(g, bias, units)
+    y = g.contrib("MatMulIntegerToFloat", *inputs, dtype=_FLOAT, shape=shape) * peak
     return y if bias is None else y + bias
 
 
