@@ -148,9 +148,9 @@ class Editor:
         return self.add("TRANSPOSE", (x, self.integers(permutation)), result)
 
 
-def as_floats(constant: Tensor) -> Array:
-    """The real numbers that a constant stands for, in float32."""
-    data = np.asarray(constant.data, np.float32)
+def as_floats(constant: Tensor, dtype: type = np.float32) -> Array:
+    """The real numbers that a constant stands for."""
+    data: Array = np.asarray(constant.data, dtype)
     steps = constant.quantization
     if steps is None:
         return data
@@ -160,8 +160,8 @@ def as_floats(constant: Tensor) -> Array:
     else:
         grouped = data
         shape = () if steps.per_tensor else (-1,) + (1,) * (data.ndim - steps.axis - 1)
-    real = (grouped - steps.zero_point.reshape(shape).astype(np.float32)) * steps.scale.reshape(shape)
-    return np.asarray(real, np.float32).reshape(data.shape)
+    real = (grouped - steps.zero_point.reshape(shape).astype(dtype)) * steps.scale.reshape(shape)
+    return np.asarray(real, dtype).reshape(data.shape)
 
 
 def activation_of(op: Op) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from lite2onnx.model import Array, Op, Tensor
 from lite2onnx.operators import facts
-from lite2onnx.passes.editor import Editor
+from lite2onnx.passes.editor import Editor, as_floats
 
 
 @dataclass(frozen=True)
@@ -43,24 +43,13 @@ class Weights:
         """Where the real value is not zero. Not for blockwise weights."""
         if self.data.dtype == np.float16:  # which NumPy compares slowly; the shift drops the sign
             return np.asarray(self.data.view(np.uint16) << 1 != 0)
-        if self.tensor.quantization is None:
+        if (steps := self.tensor.quantization) is None:
             return np.asarray(self.data != 0)
-        zero_point = self._along_axis(self.tensor.quantization.zero_point)
-        return np.asarray(self.data != zero_point.astype(self.data.dtype))
+        along_axis = () if steps.per_tensor else (-1,) + (1,) * (self.data.ndim - steps.axis - 1)
+        return np.asarray(self.data != steps.zero_point.reshape(along_axis).astype(self.data.dtype))
 
     def real(self) -> Array:
-        """As float64. Not for blockwise weights."""
-        quantization = self.tensor.quantization
-        if quantization is None:
-            return self.data.astype(np.float64)
-        steps = self.data - self._along_axis(quantization.zero_point).astype(np.float64)
-        return np.asarray(steps * self._along_axis(quantization.scale))
-
-    def _along_axis(self, parameters: Array) -> Array:
-        assert self.tensor.quantization is not None
-        if parameters.size == 1:
-            return parameters.reshape(())
-        return parameters.reshape((-1,) + (1,) * (self.data.ndim - self.tensor.quantization.axis - 1))
+        return as_floats(self.tensor, np.float64)
 
     def take(self, positions: Sequence[int] | Array, axis: int) -> "Weights":
         """Only those positions of an axis, with their scales. Not for blockwise weights."""
