@@ -26,13 +26,14 @@ class LiteRT:
     def __call__(self, *inputs):
         """The outputs, in the model's order. Inputs of new shapes resize the model, which clears its state."""
         interpreter, arrays = self._interpreter, [np.asarray(x) for x in inputs]
-        indices = [details["index"] for details in interpreter.get_input_details()]
+        declared = {details["index"]: tuple(details["shape"]) for details in interpreter.get_input_details()}
         if self._shapes != (shapes := [x.shape for x in arrays]):
-            for index, shape in zip(indices, shapes, strict=True):
-                interpreter.resize_tensor_input(index, np.array(shape, np.int32))
+            for index, shape in zip(declared, shapes, strict=True):
+                if shape != declared[index]:  # on ARM, LiteRT crashes when a scalar is resized
+                    interpreter.resize_tensor_input(index, np.array(shape, np.int32))
             interpreter.allocate_tensors()
             self._shapes = shapes
-        for index, x in zip(indices, arrays, strict=True):
+        for index, x in zip(declared, arrays, strict=True):
             interpreter.set_tensor(index, x)
         interpreter.invoke()
         return [self._output(details) for details in interpreter.get_output_details()]
