@@ -13,7 +13,7 @@ from lite2onnx_reference.blocks import BLOCK, by_table, in_blocks
 from lite2onnx_reference.call import Call, Run, require
 from lite2onnx_reference.failures import attributed, check_operator, check_shapes
 from lite2onnx_reference.kernels.activations import ACTIVATIONS
-from lite2onnx_reference.quantization import same_grid, to_real, to_stored, to_unrounded
+from lite2onnx_reference.quantization import round_half_away, same_grid, to_real, to_stored, to_unrounded
 from lite2onnx_reference.registry import Kernel, Operands, find_kernel
 
 _ACTIVATION = "fused_activation_function"
@@ -64,7 +64,7 @@ class Step:
             operands = _operands(op, graph)
             check_operator(op, graph, kernel, operands, self._options)
             self._operands = kernel.reads(operands) if kernel.reads else operands
-            if kernel.averages and rounding and (x := operands[0]) and x.quantization:
+            if kernel.averages and rounding and (x := operands[0]) and x.dtype.kind in "iu":
                 self._operands = [replace(x, quantization=self._results[0].quantization), *operands[1:]]
         self._real = kernel.values == "real" or (kernel.values == "stored" and not rounding and self._keeps_grid())
         grids = [tensor.quantization for tensor in (*self._operands, *self._results) if tensor and tensor.quantization]
@@ -153,6 +153,8 @@ class Step:
         value = np.array(result) if self._kernel.from_user else np.asarray(result)
         if value.dtype.kind == "f" and tensor.quantization:
             return value
+        if self._kernel.averages and tensor.dtype.kind in "iu" and tensor.dtype.itemsize <= 2:
+            return round_half_away(value).astype(tensor.dtype)
         value = to_stored(value, tensor)
         if value.dtype != tensor.dtype:
             raise InvalidModelError(f"it computes {value.dtype}, and the model expects {tensor.dtype}")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 from lite2onnx import InvalidModelError, Reference, Runner, UnsupportedError, convert
 from tests.support.graphs import run_onnx
@@ -21,6 +21,14 @@ def scaled_indices(g):
 def resize_between_scales(g):
     x = g.input(BYTES.shape, Quantized("uint8", 0.1, 3))
     return g.op("RESIZE_BILINEAR", x, [12, 8], dtype=Quantized("uint8", 0.3, 100)), BYTES
+
+
+def resize_from_plain_to_scaled(g):
+    return g.op("RESIZE_BILINEAR", g.input(BYTES.shape, "uint8"), [12, 8], dtype=Quantized("uint8", 0.3, 100)), BYTES
+
+
+def resize_from_scaled_to_plain(g):
+    return g.op("RESIZE_BILINEAR", g.input(BYTES.shape, Quantized("uint8", 0.1, 3)), [12, 8], dtype="uint8"), BYTES
 
 
 def reshape_between_scales(g):
@@ -58,6 +66,8 @@ def many_ties(g):
     [
         scaled_indices,
         resize_between_scales,
+        resize_from_plain_to_scaled,
+        resize_from_scaled_to_plain,
         reshape_between_scales,
         split_between_scales,
         maximum_of_plain_and_scaled,
@@ -73,6 +83,23 @@ def test_all_follow_litert(build):
     results = *run_onnx(convert(data), x), *Reference(data).run(x).values(), *Runner(data, "cpu").run(x).values()
     for actual in results:
         assert_allclose(actual.astype(float), expected.astype(float), atol=x.dtype == np.uint8, strict=True)
+
+
+@pytest.mark.parametrize("mode", [{}, {"align_corners": True}, {"half_pixel_centers": True}], ids=str)
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+@pytest.mark.parametrize("height", [6, None])
+def test_plain_pixels_are_rounded_when_they_are_resized(height, dtype, mode):
+    def resized_to(size):
+        g = Graph()
+        return write(g.output(g.op("RESIZE_BILINEAR", g.input((1, height, 4, 3), dtype), size, **mode)))
+
+    x = BYTES.view(dtype)
+    exact = resized_to([11, 13] if "align_corners" in mode else [12, 16])  # ratios that LiteRT's 10 bits hold
+    (expected,) = run_litert(exact, x, kernels="reference")
+    for actual in (*run_onnx(convert(exact), x), *Reference(exact).run(x).values()):
+        assert_array_equal(actual, expected, strict=True)
+    near_ties = resized_to([9, 30])
+    assert_array_equal(*run_onnx(convert(near_ties), x), *Reference(near_ties).run(x).values())
 
 
 def test_a_variable_with_values_in_the_file_is_refused():

@@ -6,6 +6,7 @@ from lite2onnx.errors import Malformed
 from lite2onnx.translate.arrays import arange, as_float, take, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import NCHW
+from lite2onnx.translate.ops.fixed_point import shifted
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.value import Dim, Value
 
@@ -14,6 +15,8 @@ from lite2onnx.translate.value import Dim, Value
 def resize_bilinear(g: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
     if align_corners and half_pixel_centers:
         raise Malformed("align_corners and half_pixel_centers are both set")
+    if x.dtype.kind in "iu" and x.dtype.itemsize <= 2:
+        return _interpolated_integers(g, x, _sizes(g, size), align_corners, half_pixel_centers)
     coordinates = "asymmetric"
     if align_corners:
         coordinates = "align_corners"
@@ -52,12 +55,32 @@ def _resize(g: Builder, x: Value, sizes: list[Dim], **attributes: str) -> Value:
     return g.emit("Resize", image, None, None, [x.dim(0), x.dim(3), *sizes], order=NCHW, shape=shape, **attributes)
 
 
-def _nearest_sources(g: Builder, old: Dim, new: Dim, align_corners: bool, half_pixel_centers: bool) -> Value:
-    """The input index of each output index, in LiteRT's own float32 steps."""
+def _interpolated_integers(
+    g: Builder, x: Value, sizes: list[Dim], align_corners: bool, half_pixel_centers: bool
+) -> Value:
+    """Pixels that have no scale. ONNX Runtime's Resize would truncate them, where LiteRT rounds."""
+    y = g.cast(x, np.float32)
+    for axis, new in enumerate(sizes, 1):
+        old = x.dim(axis)
+        position = _positions(g, old, new, align_corners, half_pixel_centers) - (0.5 if half_pixel_centers else 0)
+        neighbours = g.map("Floor", position), g.map("Ceil", position)
+        share = g.unsqueeze(position - neighbours[0], range(1, x.rank - axis))
+        below, above = (take(g, y, g.map("Clip", g.cast(at, np.int64), 0, old - 1), axis) for at in neighbours)
+        y = below * (1 - share) + above * share
+    return g.cast(shifted(y, 0), x.dtype)
+
+
+def _positions(g: Builder, old: Dim, new: Dim, align_corners: bool, half_pixel_centers: bool) -> Value:
+    """Where each output index falls in the input, in LiteRT's own float32 steps."""
     scale = as_float(g, old) / as_float(g, new)
     if align_corners:
         scale = where(g.scalar(new) > 1, as_float(g, old - 1) / as_float(g, new - 1), scale)
-    position = (g.cast(arange(g, new), np.float32) + (0.5 if half_pixel_centers else 0)) * scale
+    return (g.cast(arange(g, new), np.float32) + (0.5 if half_pixel_centers else 0)) * scale
+
+
+def _nearest_sources(g: Builder, old: Dim, new: Dim, align_corners: bool, half_pixel_centers: bool) -> Value:
+    """The input index of each output index."""
+    position = _positions(g, old, new, align_corners, half_pixel_centers)
     index = g.map("Floor", position)
     if align_corners:
         index = index + g.cast(position - index >= 0.5, np.float32)

@@ -43,7 +43,7 @@ def average_pool_2d(
     x: Array, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Array:
     axes = windows(padding, x.shape[1:-1], (filter_height, filter_width), (stride_h, stride_w))
-    return _average(x, axes)
+    return _average(x.astype(np.result_type(x, np.float32), copy=False), axes)
 
 
 @kernel("L2_POOL_2D")
