@@ -194,7 +194,7 @@ def test_one_flipped_weight_in_any_layer_of_a_resnet_is_found(name):
 @pytest.mark.parametrize("size", [100, 70_000])
 def test_ties_may_all_fall_the_other_way(size):
     g = Graph()
-    even = g.op("MUL", g.input((size,), Quantized("int8", 1.0)), g.constant(0, Quantized("int8", 1.0)))
-    data = write(g.output(g.op("ADD", even, g.constant(1, Quantized("int8", 0.5)))))
+    halves = g.op("ADD", g.op("MUL", g.input((size,)), 0.0), 0.5)
+    data = write(g.output(g.op("QUANTIZE", halves, dtype=Quantized("int8", 1.0))))
     report = verify(data)
     assert (report.ok, report.max_diff) == (True, 1)
