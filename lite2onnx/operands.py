@@ -9,8 +9,6 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Op, Shape, Subgraph, Tensor
 from lite2onnx.operators import facts
@@ -116,13 +114,17 @@ def check_types(op: Op, graph: Subgraph) -> None:
 
 
 def _check_precision(op: Op, graph: Subgraph) -> None:
-    """Arithmetic on float16 gives float16. Only a conversion widens it."""
+    """Arithmetic gives floats as wide as it takes. Only a conversion changes that."""
     known = facts(op.name)
     if known.work in ("none", "unknown") or known.unpacks or op.name == "CAST" or not op.outputs:
         return
     x = op.inputs[known.data] if known.data < len(op.inputs) else None
-    if x is not None and graph.tensors[x].dtype == np.float16 and graph.tensors[op.outputs[0]].dtype == np.float32:
-        raise Malformed("it computes on FLOAT16, and the file declares a FLOAT32 result")
+    if x is None:
+        return
+    taken = graph.tensors[x].dtype
+    given = graph.tensors[op.outputs[0]].dtype
+    if taken.kind == given.kind == "f" and taken != given:
+        raise Malformed(f"it computes on {taken}, and the file declares a {given} result")
 
 
 def check_options(op: Op, function: inspect.Signature) -> None:
@@ -143,8 +145,19 @@ def _is_instance(value: object, annotation: object) -> bool:
 
 def holds_data(op: Op, position: int) -> bool:
     """Whether the operand is known to be more than indices, sizes or axes."""
-    form = rule.form(position) if (rule := _RULES.get(op.name)) else None
+    form = _form(op, position)
     return form is not None and "f" in form.kinds and position != facts(op.name).shape
+
+
+def holds_plain_integers(op: Op, position: int) -> bool:
+    """Whether the operand is indices, sizes or the like, on which a scale means nothing."""
+    form = _form(op, position)
+    return form is not None and form.kinds == INTEGER.kinds
+
+
+def _form(op: Op, position: int) -> Form | None:
+    rule = _RULES.get(op.name)
+    return rule.form(position) if rule else None
 
 
 def shape_fault(op: Op, shapes: Sequence[Shape | None]) -> str | None:

@@ -144,7 +144,7 @@ class _Rebatcher:
     def _as_reshape(self, op: Op, x: int) -> Op | None:
         """`x`, reshaped to the result of `op`."""
         rest = self._editor.shape(op.outputs[0])[1:]
-        if None in rest:
+        if not all(rest):  # -1 could not be worked out
             return None
         target = self._editor.integers([-1, *rest])
         return Op("RESHAPE", (x, target), op.outputs, {"new_shape": ()}, position=op.position)

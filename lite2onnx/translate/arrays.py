@@ -119,7 +119,7 @@ def clipped(x: Value, low: float, high: float) -> Value:
 
 def sign_bit(x: Value) -> Value:
     """True for -0.0 too."""
-    return (x < 0) | (1 / x < 0)
+    return (x < 0) | (1 / x < 0) if x.dtype.kind == "f" else x < 0
 
 
 def filled(g: Builder, dims: Sequence[Dim], value: Value) -> Value:

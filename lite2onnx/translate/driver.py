@@ -10,7 +10,7 @@ import numpy as np
 from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, Malformed, UnsupportedError, raise_bug
 from lite2onnx.interface import Entry
 from lite2onnx.model import Op, Shape, Subgraph, Tensor
-from lite2onnx.operands import holds_data, shape_fault
+from lite2onnx.operands import holds_data, holds_plain_integers, shape_fault
 from lite2onnx.operators import facts
 from lite2onnx.translate import qdq, tensors
 from lite2onnx.translate.builder import Builder
@@ -128,9 +128,9 @@ class Driver:
             return x
         if x.dtype == np.float16 and facts(op.name).decides and site.outputs[0].dtype != np.float32:
             x = tensors.truly_float16(self.g, x)
-        if translator.kind == "bits" and declared.quantization and declared.data is not None:
-            return self.g.const(declared.data)
-        if translator.kind == "bits":
+        if translator.kind == "bits" or (declared.quantization and holds_plain_integers(op, position)):
+            if declared.quantization and declared.data is not None:
+                return self.g.const(declared.data)
             return tensors.to_file_form(self.g, x, declared)
         if translator.kind == "copies" and site.outputs and (declared.quantization or holds_data(op, position)):
             return tensors.relabelled(x, declared, site.outputs[0])

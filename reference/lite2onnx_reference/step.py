@@ -64,8 +64,10 @@ class Step:
             operands = _operands(op, graph)
             check_operator(op, graph, kernel, operands, self._options)
             self._operands = kernel.reads(operands) if kernel.reads else operands
-            if kernel.averages and rounding and (x := operands[0]) and x.dtype.kind in "iu":
-                self._operands = [replace(x, quantization=self._results[0].quantization), *operands[1:]]
+        self._relabelled = self._operands[0] if kernel.averages and not self._keeps_grid() else None
+        """An operand whose integers are read by the result's scale."""
+        if (x := self._relabelled) and x.dtype.kind in "iu":
+            self._operands = [replace(x, quantization=self._results[0].quantization), *self._operands[1:]]
         self._real = kernel.values == "real" or (kernel.values == "stored" and not rounding and self._keeps_grid())
         grids = [tensor.quantization for tensor in (*self._operands, *self._results) if tensor and tensor.quantization]
         is_complete = all(self._operands) and len(self._results) == 1
@@ -132,6 +134,8 @@ class Step:
         index = self.op.inputs[position]
         if tensor is None or index is None:
             return None
+        if index in values and self._relabelled and position == 0:
+            return self._as_operand(to_stored(values[index], self._relabelled), tensor)
         if index in values:
             return self._as_operand(values[index], tensor)
         if position in self._constants:

@@ -78,6 +78,12 @@ def test_a_model_that_mixes_samples_is_refused(name):
         convert(build(MIX_SAMPLES[name]), batch=2)
 
 
+def test_a_reshape_of_no_elements_is_refused():
+    g = Graph()
+    with pytest.raises(UnsupportedError, match=r"\(RESHAPE\) mixes the samples"):
+        convert(write(g.output(g.op("RESHAPE", g.input((1, 4, 0)), [3, 0, 1]))), batch="dynamic")
+
+
 @pytest.mark.parametrize(("data", "cause"), [(accumulator(), "RNN"), (unary("RELU", (2, 5)), "first dimension is 1")])
 def test_state_and_other_batch_sizes_are_refused(data, cause):
     with pytest.raises(UnsupportedError, match=cause):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from lite2onnx import InvalidModelError, Reference, Runner, UnsupportedError, convert
 from tests.support.graphs import run_onnx
 from tests.support.litert import run_litert
-from tests.support.networks import noise
+from tests.support.networks import POOL, noise
 from tests.support.tflite_writer import Graph, Quantized, model_object, pack, write
 
 BYTES = np.random.default_rng(0).integers(0, 256, (1, 6, 4, 3), np.uint8)
@@ -15,6 +15,11 @@ BYTES = np.random.default_rng(0).integers(0, 256, (1, 6, 4, 3), np.uint8)
 
 def scaled_indices(g):
     indices = g.constant([2, 0], Quantized("int32", 0.1))
+    return g.op("GATHER", g.input((3, 2)), indices, dtype="float32"), noise(3, 2)
+
+
+def scaled_narrow_indices(g):
+    indices = g.constant([2, 0], Quantized("int16", 0.1))
     return g.op("GATHER", g.input((3, 2)), indices, dtype="float32"), noise(3, 2)
 
 
@@ -65,6 +70,7 @@ def many_ties(g):
     "build",
     [
         scaled_indices,
+        scaled_narrow_indices,
         resize_between_scales,
         resize_from_plain_to_scaled,
         resize_from_scaled_to_plain,
@@ -100,6 +106,29 @@ def test_plain_pixels_are_rounded_when_they_are_resized(height, dtype, mode):
         assert_array_equal(actual, expected, strict=True)
     near_ties = resized_to([9, 30])
     assert_array_equal(*run_onnx(convert(near_ties), x), *Reference(near_ties).run(x).values())
+
+
+def test_wide_integers_are_not_resized():
+    g = Graph()
+    with pytest.raises(UnsupportedError, match="a bilinear resize of int32"):
+        convert(write(g.output(g.op("RESIZE_BILINEAR", g.input(BYTES.shape, "int32"), [12, 8]))))
+
+
+@pytest.mark.parametrize("operator", ["RESIZE_BILINEAR", "AVERAGE_POOL_2D"])
+def test_an_average_between_scales_without_rounding(operator):
+    g = Graph()
+    x = g.op("RELU", g.input(BYTES.shape, Quantized("uint8", 0.1, 3)))
+    operands, options = ([[12, 8]], {}) if operator == "RESIZE_BILINEAR" else ([], POOL)
+    data = write(g.output(g.op(operator, x, *operands, dtype=Quantized("uint8", 0.3, 100), **options)))
+    (expected,) = run_litert(data, BYTES, kernels="reference")
+    (actual,) = Runner(data, "cpu", dequantize=True).run(BYTES).values()
+    assert_allclose(actual.astype(int), expected, atol=1)
+
+
+def test_a_scale_on_computed_indices_means_nothing():
+    g = Graph()
+    data = write(g.output(g.op("GATHER_ND", noise(4, 5), g.input((3, 1), Quantized("int16", 0.1)), dtype="float32")))
+    assert_array_equal(*run_onnx(convert(data), np.int16([[3], [0], [2]])), noise(4, 5)[[3, 0, 2]])
 
 
 def test_a_variable_with_values_in_the_file_is_refused():

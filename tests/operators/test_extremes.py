@@ -149,11 +149,12 @@ def test_the_sign_of_a_tiny_logistic_is_kept():
     assert_array_equal(*run_onnx(convert(write(g.output(gated))), x), np.ones_like(x))
 
 
-def test_arithmetic_on_float16_cannot_give_float32():
+@pytest.mark.parametrize(("taken", "given"), [("float16", "float32"), ("float32", "float16"), ("float32", "float64")])
+def test_arithmetic_keeps_the_width_of_its_floats(taken, given):
     g = Graph()
-    data = write(g.output(g.op("GELU", g.input((3,), "float16"), dtype="float32")))
+    data = write(g.output(g.op("GELU", g.input((3,), taken), dtype=given)))
     for opened in (convert, Reference):
-        with pytest.raises(InvalidModelError, match="computes on FLOAT16"):
+        with pytest.raises(InvalidModelError, match=f"computes on {taken}, and the file declares a {given} result"):
             opened(data)
 
 

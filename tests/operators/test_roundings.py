@@ -72,6 +72,12 @@ def test_two_roundings_stay_two(name):
     assert_as_litert(write(g.output(y)), x, atol=0.021)
 
 
+def test_the_sign_bit_of_the_integer_zero():
+    g = Graph()
+    data = write(g.output(g.op("ADD", g.input((3,), "int32"), 1, fused_activation_function="SIGN_BIT")))
+    assert run_onnx(convert(data), np.int32([-2, -1, 0]))[0].tolist() == [1, 0, 0]
+
+
 @pytest.mark.parametrize("activation", ["RELU", "RELU6"])
 def test_an_activation_on_large_int64(activation):
     g, x = Graph(), np.arange(-8, 8) * (2**30 + 1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lite2onnx.errors import Malformed
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate.arrays import arange, as_float, take, where
 from lite2onnx.translate.builder import Builder, known
 from lite2onnx.translate.layout import NCHW
@@ -15,7 +15,7 @@ from lite2onnx.translate.value import Dim, Value
 def resize_bilinear(g: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
     if align_corners and half_pixel_centers:
         raise Malformed("align_corners and half_pixel_centers are both set")
-    if x.dtype.kind in "iu" and x.dtype.itemsize <= 2:
+    if x.dtype.kind != "f":
         return _interpolated_integers(g, x, _sizes(g, size), align_corners, half_pixel_centers)
     coordinates = "asymmetric"
     if align_corners:
@@ -59,6 +59,8 @@ def _interpolated_integers(
     g: Builder, x: Value, sizes: list[Dim], align_corners: bool, half_pixel_centers: bool
 ) -> Value:
     """Pixels that have no scale. ONNX Runtime's Resize would truncate them, where LiteRT rounds."""
+    if x.dtype.itemsize > 2:
+        raise UnsupportedError(f"a bilinear resize of {x.dtype}, which LiteRT does not have either")
     y = g.cast(x, np.float32)
     for axis, new in enumerate(sizes, 1):
         old = x.dim(axis)
