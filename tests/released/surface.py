@@ -6,6 +6,9 @@ import inspect
 import io
 import json
 import re
+from collections.abc import Mapping
+
+import numpy as np
 
 import lite2onnx
 from lite2onnx.cli import main
@@ -30,11 +33,15 @@ def describe(name):
     if issubclass(thing, Exception):
         return {"bases": [base.__name__ for base in thing.__mro__[1:]]}
     names = _DOCUMENTED.get(name) or members(thing)
-    methods = [each for each in names if inspect.isroutine(getattr(thing, each, None)) and each[0] != "_"]
+    methods = [each for each in names if _is_method(getattr(thing, each, None)) and each[0] != "_"]
     calls = {each: parameters(getattr(thing, each)) for each in methods}
     if name not in _MADE_BY_THE_LIBRARY:
         calls[""] = parameters(thing)
     return {"members": names, "calls": calls}
+
+
+def _is_method(member):
+    return inspect.isroutine(member) and callable(member)  # a cached property is a routine too
 
 
 def members(cls):
@@ -91,3 +98,21 @@ def json_keys(*arguments):
                 yield from paths(item, f"{prefix}{key}.")
 
     return sorted(set(paths(json.loads(output_of(*arguments, "--json")), "")))
+
+
+def contents(thing):
+    """What a result holds in its public members, at any depth, as JSON can store it."""
+    if isinstance(thing, str | int | float | None):
+        return thing
+    if isinstance(thing, Mapping):
+        return {str(key): contents(value) for key, value in thing.items()}
+    if isinstance(thing, list | tuple):
+        return [contents(item) for item in thing]
+    if isinstance(thing, Exception):
+        return list(thing.args)
+    if isinstance(thing, np.ndarray | np.generic):
+        return thing.tolist()
+    if not type(thing).__module__.startswith("lite2onnx"):
+        return str(thing)
+    values = {name: getattr(thing, name) for name in members(type(thing))}
+    return {name: contents(value) for name, value in values.items() if not callable(value)}
