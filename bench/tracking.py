@@ -27,10 +27,10 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-from lite2onnx.media.footage import open_footage
-from lite2onnx.trackers import open_tracker, tracker_for
-from lite2onnx.vision import crop
-from lite2onnx.vision.tracker import Tracker
+from lite2onnx.footage.media.footage import open_footage
+from lite2onnx.tracking import crop
+from lite2onnx.tracking.tracker import Tracker
+from lite2onnx.tracking.trackers import open_tracker, tracker_for
 
 PEER_VERSION = "0.10.21"  # later ones send usage metrics
 FRAMES = 48

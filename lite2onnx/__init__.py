@@ -7,6 +7,7 @@ import importlib
 import logging
 from typing import TYPE_CHECKING
 
+from lite2onnx import old_pickles
 from lite2onnx.errors import (
     CancelledError,
     DeviceError,
@@ -26,24 +27,24 @@ from lite2onnx.version import __version__
 
 if TYPE_CHECKING:
     from lite2onnx.conversion import convert
-    from lite2onnx.custom import register_operator
-    from lite2onnx.face.result import Faces
-    from lite2onnx.face.tracker import FaceTracker
-    from lite2onnx.hands.result import Hands
-    from lite2onnx.hands.tracker import HandTracker
-    from lite2onnx.holistic.result import Holistic
-    from lite2onnx.holistic.tracker import HolisticTracker
-    from lite2onnx.interface import TensorInfo
-    from lite2onnx.pose.result import Poses
-    from lite2onnx.pose.tracker import PoseTracker
+    from lite2onnx.files.saving import save
+    from lite2onnx.footage.shoot.api import track_clip, track_clips
+    from lite2onnx.footage.shoot.report import ClipReport
+    from lite2onnx.model.interface import TensorInfo
     from lite2onnx.runtime.attempt import Attempt
+    from lite2onnx.runtime.custom import register_operator
     from lite2onnx.runtime.reference import Reference
     from lite2onnx.runtime.runner import Runner, Task
     from lite2onnx.runtime.verify import Report, verify
-    from lite2onnx.saving import save
-    from lite2onnx.shoot.api import track_clip, track_clips
-    from lite2onnx.shoot.report import ClipReport
     from lite2onnx.summary import Summary, register_counting_rule, summarize
+    from lite2onnx.tracking.face.result import Faces
+    from lite2onnx.tracking.face.tracker import FaceTracker
+    from lite2onnx.tracking.hands.result import Hands
+    from lite2onnx.tracking.hands.tracker import HandTracker
+    from lite2onnx.tracking.holistic.result import Holistic
+    from lite2onnx.tracking.holistic.tracker import HolisticTracker
+    from lite2onnx.tracking.pose.result import Poses
+    from lite2onnx.tracking.pose.tracker import PoseTracker
     from lite2onnx.translate.builder import Builder
     from lite2onnx.translate.value import Value
     from lite2onnx.verification.verdict import Divergence
@@ -96,34 +97,35 @@ __all__ = [
 _HOMES = {
     "Attempt": "runtime.attempt",
     "Builder": "translate.builder",
-    "ClipReport": "shoot.report",
+    "ClipReport": "footage.shoot.report",
     "Divergence": "verification.verdict",
-    "FaceTracker": "face.tracker",
-    "Faces": "face.result",
-    "HandTracker": "hands.tracker",
-    "Hands": "hands.result",
-    "Holistic": "holistic.result",
-    "HolisticTracker": "holistic.tracker",
-    "PoseTracker": "pose.tracker",
-    "Poses": "pose.result",
+    "FaceTracker": "tracking.face.tracker",
+    "Faces": "tracking.face.result",
+    "HandTracker": "tracking.hands.tracker",
+    "Hands": "tracking.hands.result",
+    "Holistic": "tracking.holistic.result",
+    "HolisticTracker": "tracking.holistic.tracker",
+    "PoseTracker": "tracking.pose.tracker",
+    "Poses": "tracking.pose.result",
     "Reference": "runtime.reference",
     "Report": "runtime.verify",
     "Runner": "runtime.runner",
     "Summary": "summary",
     "Task": "runtime.runner",
-    "TensorInfo": "interface",
+    "TensorInfo": "model.interface",
     "Value": "translate.value",
     "convert": "conversion",
     "register_counting_rule": "summary",
-    "register_operator": "custom",
-    "save": "saving",
+    "register_operator": "runtime.custom",
+    "save": "files.saving",
     "summarize": "summary",
-    "track_clip": "shoot.api",
-    "track_clips": "shoot.api",
+    "track_clip": "footage.shoot.api",
+    "track_clips": "footage.shoot.api",
     "verify": "runtime.verify",
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())
+old_pickles.install()
 
 if not TYPE_CHECKING:
 

@@ -10,7 +10,7 @@ import onnx
 from lite2onnx import targets
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationWarning
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
-from lite2onnx.operators import facts
+from lite2onnx.model.operators import facts
 from lite2onnx.options import Batch, InterfaceOptions, Options
 from lite2onnx.passes.batch import rebatch, single_sample
 from lite2onnx.passes.float16 import in_float16

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from lite2onnx import edges
-from lite2onnx.interface import Entry, select
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
-from lite2onnx.model import Model, Normalization, Subgraph
+from lite2onnx.model import Model, Normalization, Subgraph, edges
+from lite2onnx.model.interface import Entry, select
 from lite2onnx.options import Options
 from lite2onnx.reader import Source, read_model
 

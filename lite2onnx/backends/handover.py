@@ -12,7 +12,7 @@ import onnx
 from onnx.external_data_helper import set_external_data
 
 from lite2onnx.errors import DeviceError
-from lite2onnx.saving import is_too_large
+from lite2onnx.files.saving import is_too_large
 
 _MOST_WEIGHTS_IN_MEMORY = 1 << 24
 _SMALLEST_EXTERNAL = 1024

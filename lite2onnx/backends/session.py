@@ -19,7 +19,7 @@ from lite2onnx.backends.messages import brief
 from lite2onnx.backends.opening import open_session
 from lite2onnx.errors import CancelledError, DeviceError
 from lite2onnx.model import Array
-from lite2onnx.provenance import Provenance
+from lite2onnx.translate.provenance import Provenance
 
 _CANCEL_POLL_SECONDS = 0.005
 

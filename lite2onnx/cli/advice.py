@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from lite2onnx.passes.ort_cpu.integer_weights import gains_from_int8
 from lite2onnx.program import Program
+from lite2onnx.targets.cpu.integer_weights import gains_from_int8
 
 if TYPE_CHECKING:
     import onnx

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from lite2onnx.cli import terminal
 from lite2onnx.errors import InputError
-from lite2onnx.shoot.checkpoint import Checkpoint
-from lite2onnx.shoot.plan import Clip
-from lite2onnx.shoot.report import ClipReport
+from lite2onnx.footage.shoot.checkpoint import Checkpoint
+from lite2onnx.footage.shoot.plan import Clip
+from lite2onnx.footage.shoot.report import ClipReport
 
 _MOST_WATCHED = 256
 """Clips start in about their order, so those under way are among the first that have not ended."""

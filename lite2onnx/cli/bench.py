@@ -68,9 +68,9 @@ def bench(
 
     from lite2onnx.backends.device import DeviceOptions
     from lite2onnx.backends.devices import installed
-    from lite2onnx.passes.ort_cpu.integer_weights import gains_from_int8
     from lite2onnx.runtime.cache import Cache
     from lite2onnx.runtime.selection import check_name
+    from lite2onnx.targets.cpu.integer_weights import gains_from_int8
     from lite2onnx.translate.support import check_supported
     from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
     from lite2onnx.verification.oracle import Oracle

@@ -151,7 +151,7 @@ def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destination
             converted[piece] = job.run(models[piece.model], chosen)
     paths = destinations.claim(source, pieces)
 
-    from lite2onnx.saving import staged
+    from lite2onnx.files.saving import staged
 
     with staged() as stage:
         if folder:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lite2onnx.cli import terminal
-from lite2onnx.interface import Entry, TensorInfo, describe
+from lite2onnx.model.interface import Entry, TensorInfo, describe
 
 if TYPE_CHECKING:
     import onnx

@@ -14,10 +14,10 @@ import typer
 from lite2onnx.cli import options, terminal
 from lite2onnx.cli.bars import frames_bar, shoot_bar
 from lite2onnx.errors import InputError
-from lite2onnx.shoot import plan
-from lite2onnx.shoot.report import ClipReport
-from lite2onnx.shoot.running import run_many, run_one
-from lite2onnx.shoot.settings import Settings, TrackOptions
+from lite2onnx.footage.shoot import plan
+from lite2onnx.footage.shoot.report import ClipReport
+from lite2onnx.footage.shoot.running import run_many, run_one
+from lite2onnx.footage.shoot.settings import Settings, TrackOptions
 
 
 class Format(StrEnum):
@@ -128,11 +128,11 @@ def _planned(sources: Sequence[Path], output: str | None, form: str | None, draw
 
 def _executor(jobs: int, scheduler: str | None) -> contextlib.AbstractContextManager[Executor | None]:
     if scheduler is not None:
-        from lite2onnx.shoot.cluster import dask_executor
+        from lite2onnx.footage.shoot.cluster import dask_executor
 
         return dask_executor(scheduler)
     if jobs > 1:
-        from lite2onnx.shoot.processes import Processes
+        from lite2onnx.footage.shoot.processes import Processes
 
         return Processes(jobs)
     return contextlib.nullcontext()

@@ -13,13 +13,13 @@ from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, read_samples, title
 from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.errors import InputError
-from lite2onnx.interface import Entry
+from lite2onnx.model.interface import Entry
 from lite2onnx.options import Options
 from lite2onnx.program import load
 
 if TYPE_CHECKING:
-    from lite2onnx.provenance import Provenance
     from lite2onnx.runtime.verify import Report
+    from lite2onnx.translate.provenance import Provenance
 
 
 @with_option_flags()

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.interface import Entry
 from lite2onnx.model import Array, Op, Shape, Subgraph
-from lite2onnx.operators import facts
+from lite2onnx.model.editor import Editor, operand
+from lite2onnx.model.interface import Entry
+from lite2onnx.model.operators import facts
 from lite2onnx.options import Batch
-from lite2onnx.passes.editor import Editor, operand
 
 _FIRST_AXIS = 1
 """Its bit in the masks of a STRIDED_SLICE."""

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.interface import without_dead_ops
 from lite2onnx.model import Array, Op, Subgraph, Tensor
-from lite2onnx.passes.editor import as_floats
+from lite2onnx.model.editor import as_floats
+from lite2onnx.model.interface import without_dead_ops
 
 _HALF = np.dtype(np.float16)
 _PRODUCTS = frozenset(

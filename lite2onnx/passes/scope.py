@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeAlias
 
-from lite2onnx.model import Subgraph
+from lite2onnx.model.editor import SubgraphPass
 from lite2onnx.program import Program
 
 Pass: TypeAlias = Callable[[Program], Program]
-SubgraphPass: TypeAlias = Callable[[Subgraph], Subgraph]
 
 
 def on_every_subgraph(rewrite: SubgraphPass) -> Pass:

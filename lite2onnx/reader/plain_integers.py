@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lite2onnx.model import Op, Subgraph, Tensor
-from lite2onnx.operators import facts
+from lite2onnx.model.operators import facts
 
 
 def without_idle_scales(graph: Subgraph) -> Subgraph:

@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from lite2onnx.backends.session import Runs
-from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Array
+from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import Options
 from lite2onnx.program import Program
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from lite2onnx.backends.device import Device, DeviceOptions
 from lite2onnx.backends.installation import installed_builds, switch_build, usual_build
-from lite2onnx.interface import select
 from lite2onnx.limits import DEFAULT_LIMITS
 from lite2onnx.model import Model, Op, Subgraph, Tensor
+from lite2onnx.model.interface import select
 from lite2onnx.options import Options
 from lite2onnx.program import Program
 

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 
 from lite2onnx.backends.session import Session, feed_names
-from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Array
+from lite2onnx.model.interface import TensorInfo
 from lite2onnx.program import Program
 from lite2onnx.translate.encoding import Encoding
 

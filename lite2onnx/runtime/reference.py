@@ -7,9 +7,9 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from lite2onnx.interface import TensorInfo
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
+from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
 from lite2onnx.reader import Source

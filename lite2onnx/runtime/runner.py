@@ -14,9 +14,9 @@ from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, DeviceOptions
 from lite2onnx.backends.session import Runs
 from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationWarning
-from lite2onnx.interface import TensorInfo
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
+from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, program_of
 from lite2onnx.reader import BundleSource, Source, full_name, read_bytes, read_model

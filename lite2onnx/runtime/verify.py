@@ -22,9 +22,9 @@ from lite2onnx.errors import DeviceError, InputError, InvalidModelError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
-from lite2onnx.provenance import Provenance
 from lite2onnx.reader import Source, read_bytes
 from lite2onnx.targets import TargetName
+from lite2onnx.translate.provenance import Provenance
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.graphs import copy_of, provenance_of
 from lite2onnx.verification.matching import PortableSession, interface_fault, sort_edges

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lite2onnx.errors import Lite2OnnxError
-from lite2onnx.interface import Entry
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
-from lite2onnx.operators import facts
+from lite2onnx.model.interface import Entry
+from lite2onnx.model.operators import facts
 from lite2onnx.options import Options
 from lite2onnx.program import load
 from lite2onnx.reader import Source, is_bundle, read_bundle, read_bytes

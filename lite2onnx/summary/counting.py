@@ -6,7 +6,7 @@ from math import prod
 from typing import Any, NamedTuple, TypeAlias
 
 from lite2onnx.errors import InputError
-from lite2onnx.operators import facts
+from lite2onnx.model.operators import facts
 
 Sizes: TypeAlias = tuple[int, ...]
 CountingRule: TypeAlias = Callable[[Sequence[Sizes | None], Sequence[Sizes], Mapping[str, Any]], int]

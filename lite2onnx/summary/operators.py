@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
-from lite2onnx.interface import Entry
 from lite2onnx.model import Model, Op, Shape, Subgraph
-from lite2onnx.operators import facts
+from lite2onnx.model.interface import Entry
+from lite2onnx.model.operators import facts
 from lite2onnx.summary.counting import Shapes, Sizes, Work, rule_for
 from lite2onnx.summary.results import OperatorSummary
 from lite2onnx.summary.shapes import declared

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Model, Normalization, Shape, Signature
+from lite2onnx.model.interface import TensorInfo
 from lite2onnx.summary.weights import Weight
 
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lite2onnx.errors import Lite2OnnxError, UnsupportedError
-from lite2onnx.interface import Entry
 from lite2onnx.limits import Limits
 from lite2onnx.model import Array, Tensor
+from lite2onnx.model.interface import Entry
 from lite2onnx.summary.counting import Sizes
 from lite2onnx_reference import Interpreter
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph, Tensor
-from lite2onnx.operators import facts
+from lite2onnx.model.operators import facts
 
 _CHUNK = 1 << 16
 

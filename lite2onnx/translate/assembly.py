@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from lite2onnx.interface import unique
 from lite2onnx.model import Array
+from lite2onnx.model.interface import unique
 from lite2onnx.translate import compact
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.graph import live_nodes, value_info

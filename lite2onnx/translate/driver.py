@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, Malformed, UnsupportedError, raise_bug
-from lite2onnx.interface import Entry
 from lite2onnx.model import Op, Shape, Subgraph, Tensor
-from lite2onnx.operands import holds_data, holds_plain_integers, shape_fault
-from lite2onnx.operators import facts
+from lite2onnx.model.interface import Entry
+from lite2onnx.model.operands import holds_data, holds_plain_integers, shape_fault
+from lite2onnx.model.operators import facts
 from lite2onnx.translate import qdq, tensors
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import ACTIVATION, Translator, composite_translator_for, translator_for

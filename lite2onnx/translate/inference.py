@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
-from lite2onnx.interface import Entry
 from lite2onnx.model import Op, Subgraph, Tensor
-from lite2onnx.operators import facts
+from lite2onnx.model.interface import Entry
+from lite2onnx.model.operators import facts
 from lite2onnx.program import Program
 from lite2onnx.translate import tensors
 from lite2onnx.translate.builder import Builder

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lite2onnx.interface import unique
 from lite2onnx.model import Array, Model
+from lite2onnx.model.interface import unique
 from lite2onnx.translate.arrays import where
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.value import Value

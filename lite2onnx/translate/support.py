@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from lite2onnx.errors import InvalidModelError, Malformed, UnsupportedError
-from lite2onnx.interface import Entry
 from lite2onnx.model import Op, Subgraph
-from lite2onnx.operands import check_options, check_types
-from lite2onnx.operators import facts
+from lite2onnx.model.interface import Entry
+from lite2onnx.model.operands import check_options, check_types
+from lite2onnx.model.operators import facts
 from lite2onnx.translate.registry import problems_of, translator_for
 
 _ONLY_INSIDE = {"RESOURCE": "a resource variable", "VARIANT": "a TensorList"}

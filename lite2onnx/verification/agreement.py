@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lite2onnx.errors import InputError
-from lite2onnx.interface import describe
 from lite2onnx.model import Array
+from lite2onnx.model.interface import describe
 
 TOLERANCE = 2e-3
 """For floats, as a share of the expected array's peak."""

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lite2onnx.errors import InputError
-from lite2onnx.interface import TensorInfo, describe
 from lite2onnx.model import Array, Shape
+from lite2onnx.model.interface import TensorInfo, describe
 
 
 def bind(inputs: Sequence[TensorInfo], args: Sequence[ArrayLike], kwargs: Mapping[str, ArrayLike]) -> list[Array]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from lite2onnx.model import Op, Tensor
-from lite2onnx.operators import facts
+from lite2onnx.model.operators import facts
 from lite2onnx.verification.agreement import FLOOR, TOLERANCE, Bound, peak
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx_reference.quantization import to_real

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from lite2onnx.model import Array, Op, Shape, Subgraph, Tensor
-from lite2onnx.operators import facts
+from lite2onnx.model.operators import facts
 
 Rule: TypeAlias = Callable[[Array, Array], object]
 """From the shapes of an operator's data and of its result, the operand that leads from the one to the other."""

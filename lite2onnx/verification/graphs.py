@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import onnx
 
-from lite2onnx.interface import Entry
 from lite2onnx.model import Array, DType, Shape, Tensor
-from lite2onnx.provenance import Location, Provenance
+from lite2onnx.model.interface import Entry
 from lite2onnx.translate.encoding import other_sign
+from lite2onnx.translate.provenance import Location, Provenance
 from lite2onnx_reference.quantization import to_stored
 
 COMPUTED = "/computed"

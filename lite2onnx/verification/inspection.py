@@ -8,7 +8,7 @@ import onnx
 
 from lite2onnx.errors import InputError
 from lite2onnx.model import Array
-from lite2onnx.provenance import Location
+from lite2onnx.translate.provenance import Location
 from lite2onnx.verification.bounds import Bounds
 from lite2onnx.verification.graphs import COMPUTED, input_like, instrumented, locate
 from lite2onnx.verification.oracle import Oracle

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from lite2onnx.model import Array
-from lite2onnx.provenance import StatePair
+from lite2onnx.translate.provenance import StatePair
 from lite2onnx.verification.arguments import fits
 from lite2onnx.verification.graphs import shape_of
 from lite2onnx.verification.oracle import Oracle

@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from lite2onnx.errors import InputError, UnsupportedError
-from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Array, Op, Shape
+from lite2onnx.model.interface import TensorInfo
 from lite2onnx.program import Program
 from lite2onnx_reference import Interpreter
 from lite2onnx_reference.registry import find_kernel

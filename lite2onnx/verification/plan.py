@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lite2onnx.model import Array, Subgraph
-from lite2onnx.operators import facts
+from lite2onnx.model.operators import facts
 from lite2onnx.verification.agreement import FLOOR, peak
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.outputs import by_output, compare_outputs

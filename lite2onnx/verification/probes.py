@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationError
-from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Array, Op
-from lite2onnx.operators import facts
+from lite2onnx.model.interface import TensorInfo
+from lite2onnx.model.operators import facts
 from lite2onnx.verification.agreement import peak
 from lite2onnx.verification.arguments import bind
 from lite2onnx.verification.oracle import Observer, Oracle

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from lite2onnx.interface import TensorInfo
 from lite2onnx.model import Array
+from lite2onnx.model.interface import TensorInfo
 from lite2onnx.verification.declared import declared_value, expected_lengths
 from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.pictures import is_picture, picture

@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lite2onnx.interface import describe
 from lite2onnx.model import Array, Op, Tensor
-from lite2onnx.operators import facts
-from lite2onnx.provenance import Location
+from lite2onnx.model.interface import describe
+from lite2onnx.model.operators import facts
+from lite2onnx.translate.provenance import Location
 from lite2onnx.verification.agreement import Difference, compare, is_rare, peak
 from lite2onnx.verification.bounds import TIE_MARGIN, Bounds
 from lite2onnx.verification.graphs import from_graph

@@ -8,7 +8,7 @@ import numpy as np
 
 from lite2onnx.errors import InputError, LimitError, Lite2OnnxError, Malformed, raise_bug
 from lite2onnx.model import Op, Subgraph
-from lite2onnx.operands import check_options, check_types, shape_fault
+from lite2onnx.model.operands import check_options, check_types, shape_fault
 from lite2onnx_reference.registry import Kernel, Operands
 
 

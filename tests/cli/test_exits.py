@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from lite2onnx.scratch import hidden_folder
+from lite2onnx.files.scratch import hidden_folder
 from tests.hands import toy
 
 PROGRAM = [sys.executable, "-m", "lite2onnx"]
@@ -98,7 +98,7 @@ def test_ctrl_c_lets_an_import_finish_and_stops_what_follows(folder, statement):
 def test_a_later_run_clears_what_a_killed_one_left(cli, listing):
     script = f"""if True:
         import os, pathlib
-        from lite2onnx.scratch import hidden_folder
+        from lite2onnx.files.scratch import hidden_folder
         with hidden_folder(pathlib.Path()) as folder:
             (folder / "model").write_bytes(b"half")
             os.kill(os.getpid(), {getattr(signal, "SIGKILL", signal.SIGTERM):d})

@@ -12,9 +12,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lite2onnx
-from lite2onnx import InputError, Reference, Runner, UnsupportedError, convert, register_operator, saving, verify
-from lite2onnx.provenance import Provenance
+from lite2onnx import InputError, Reference, Runner, UnsupportedError, convert, register_operator, verify
+from lite2onnx.files import saving
 from lite2onnx.reader import read_bundle
+from lite2onnx.translate.provenance import Provenance
 from tests.support.environment import shared
 from tests.support.graphs import node_counts, run_onnx
 from tests.support.networks import conv, detector, noise, quantized_network, unary

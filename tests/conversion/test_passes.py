@@ -12,10 +12,19 @@ from lite2onnx.backends import build
 from lite2onnx.conversion import translate
 from lite2onnx.options import Options
 from lite2onnx.passes.canonical import padding
-from lite2onnx.passes.ort_cpu import blocked, integer, interpolation, narrow, reordering, scales, shortcuts, widening
 from lite2onnx.program import load
 from lite2onnx.targets import PLAIN, for_cpu
-from lite2onnx.targets.cpu import channel_block
+from lite2onnx.targets.cpu import (
+    blocked,
+    channel_block,
+    integer,
+    interpolation,
+    narrow,
+    reordering,
+    scales,
+    shortcuts,
+    widening,
+)
 from lite2onnx.translate.export import export
 from lite2onnx.translate.inference import resolved
 from tests.support.environment import shared

@@ -70,7 +70,7 @@ def test_npz_of_a_clip_without_hands():
 
 
 def test_tracks_share_columns_in_an_npz_that_would_be_huge(monkeypatch, capsys):
-    monkeypatch.setattr("lite2onnx.media.arrays.LARGEST_ARRAY", 100)
+    monkeypatch.setattr("lite2onnx.footage.media.arrays.LARGEST_ARRAY", 100)
     write_clip("turns.mov", [scene(ONE), scene(ONE, OTHER), scene(OTHER), scene(OTHER, (96, 76, ONE[2]))])
     track("turns.mov", "-o", "out.npz")
     with np.load("out.npz") as arrays:

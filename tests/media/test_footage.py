@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
 
-from lite2onnx.media import pictures
-from lite2onnx.media.footage import open_footage
+from lite2onnx.footage.media import pictures
+from lite2onnx.footage.media.footage import open_footage
 from tests.media.clips import FRAMES, assert_upright, track, tracked, write_clip
 from tests.support.environment import shared
 

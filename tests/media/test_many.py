@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from lite2onnx import InputError
-from lite2onnx.shoot.api import track_clip, track_clips
-from lite2onnx.shoot.settings import Settings
+from lite2onnx.footage.shoot.api import track_clip, track_clips
+from lite2onnx.footage.shoot.settings import Settings
 from tests.media.clips import FRAMES, lines_in, start, track, visible_files, wait_until, wandering, write_clip
 
 FLAGS = "--smooth", "--detect-every", "10"

@@ -12,7 +12,7 @@ import av
 import numpy as np
 import pytest
 
-from lite2onnx.shoot import journal, output
+from lite2onnx.footage.shoot import journal, output
 from tests.hands import toy
 from tests.media.clips import lines_in, read_clip, start, track, visible_files, wait_until, wandering, write_clip
 

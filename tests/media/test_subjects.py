@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import lite2onnx
-from lite2onnx.media.drawing import drawn
-from lite2onnx.media.records import Csv
-from lite2onnx.media.schema import Schema
-from lite2onnx.media.shot import Shot
-from lite2onnx.trackers import open_tracker
+from lite2onnx.footage.media.drawing import drawn
+from lite2onnx.footage.media.records import Csv
+from lite2onnx.footage.media.schema import Schema
+from lite2onnx.footage.media.shot import Shot
+from lite2onnx.tracking.trackers import open_tracker
 from tests.media.clips import track, tracked
 from tests.support.environment import shared
 

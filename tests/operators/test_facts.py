@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import lite2onnx
-from lite2onnx.operators import Facts, declare, declared, facts
+from lite2onnx.model.operators import Facts, declare, declared, facts
 from lite2onnx.translate.registry import translators
 from tests.support.environment import ROOT
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 from lite2onnx import Runner, convert
 from lite2onnx.options import Options
-from lite2onnx.passes.ort_cpu.integer_weights import gains_from_int8
 from lite2onnx.program import load
+from lite2onnx.targets.cpu.integer_weights import gains_from_int8
 from tests.support.graphs import node_counts, run_onnx
 from tests.support.networks import noise
 from tests.support.tflite_writer import Graph, Quantized, write

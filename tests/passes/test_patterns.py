@@ -1,6 +1,6 @@
 import pytest
 
-from lite2onnx.passes.editor import Editor
+from lite2onnx.model.editor import Editor
 from lite2onnx.passes.patterns import Absent, Constant, Result, Wildcard, match
 from lite2onnx.reader import read_model
 from tests.support.networks import noise

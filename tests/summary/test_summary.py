@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from lite2onnx import InputError, register_counting_rule, summarize
-from lite2onnx.operators import facts
+from lite2onnx.model.operators import facts
 from lite2onnx.reader import builtin_operators
 from lite2onnx.summary import counting
 from lite2onnx.translate.registry import supported_operators

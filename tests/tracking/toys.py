@@ -8,7 +8,7 @@ import zipfile
 
 import numpy as np
 
-from lite2onnx.face.transform import FILE
+from lite2onnx.tracking.face.transform import FILE
 from tests.hands import toy
 from tests.support.tflite_graph import Graph
 from tests.support.tflite_writer import write

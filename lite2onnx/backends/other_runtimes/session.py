@@ -14,8 +14,8 @@ import onnx
 from lite2onnx.backends.other_runtimes import RUNTIMES, Runtime
 from lite2onnx.backends.other_runtimes.child import Child
 from lite2onnx.errors import DeviceError
+from lite2onnx.files.saving import is_too_large, save
 from lite2onnx.model import Array
-from lite2onnx.saving import is_too_large, save
 from lite2onnx.verification.graphs import provenance_of
 from lite2onnx.verification.sessions import Opener
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lite2onnx.model import Array, Op, Tensor
-from lite2onnx.operators import facts
+from lite2onnx.model.constants import Weights
+from lite2onnx.model.editor import Editor, activation_of, operand
+from lite2onnx.model.operators import facts
 from lite2onnx.passes.canonical.layers import Layer
-from lite2onnx.passes.editor import Editor, activation_of, operand
-from lite2onnx.passes.weights import Weights
 
 _SPATIAL = frozenset({"AVERAGE_POOL_2D", "MAX_POOL_2D", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"})
 _FORMULAS: dict[str, Callable[..., Array]] = {

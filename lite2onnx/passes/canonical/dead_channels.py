@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Array, Op, Quantization, Subgraph, Tensor
-from lite2onnx.operators import facts
+from lite2onnx.model.constants import Weights
+from lite2onnx.model.editor import Editor
+from lite2onnx.model.operators import facts
 from lite2onnx.passes.canonical.channel_flow import ChannelFlow, Group
 from lite2onnx.passes.canonical.layers import Layer
-from lite2onnx.passes.editor import Editor
 from lite2onnx.passes.scope import on_every_subgraph
-from lite2onnx.passes.weights import Weights
 from lite2onnx.program import Program
 
 _MULTIPLE = 16

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from lite2onnx.model import Array, Op
-from lite2onnx.passes.editor import Editor, operand
-from lite2onnx.passes.weights import Weights
+from lite2onnx.model.constants import Weights
+from lite2onnx.model.editor import Editor, operand
 
 _KERNEL_RANKS = {"CONV_2D": 4, "DEPTHWISE_CONV_2D": 4, "FULLY_CONNECTED": 2}
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Op, Quantization, Subgraph, Tensor
-from lite2onnx.operators import facts
-from lite2onnx.passes.editor import Editor, operand
+from lite2onnx.model.editor import Editor, operand
+from lite2onnx.model.operators import facts
 
 
 def relabel_constants(graph: Subgraph) -> Subgraph:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Op
-from lite2onnx.passes.editor import Editor, operand
+from lite2onnx.model.editor import Editor, operand
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 
 

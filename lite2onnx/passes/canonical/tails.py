@@ -7,8 +7,8 @@ ONNX Runtime's Sigmoid is right to about 1e-7. That is enough for a gate or a ma
 from dataclasses import replace
 
 from lite2onnx.model import Model, Op
-from lite2onnx.operators import facts
-from lite2onnx.passes.editor import activation_of
+from lite2onnx.model.editor import activation_of
+from lite2onnx.model.operators import facts
 from lite2onnx.program import Program
 
 

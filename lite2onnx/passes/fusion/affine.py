@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lite2onnx.model import Array, Op
-from lite2onnx.passes.editor import Editor, activation_of, operand
+from lite2onnx.model.editor import Editor, activation_of, operand
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.passes.editor import ACTIVATION, Editor, activation_of
+from lite2onnx.model.editor import ACTIVATION, Editor, activation_of
 from lite2onnx.passes.fusion.affine import Affine, affine_tensors
 from lite2onnx.passes.patterns import Match, Pattern, Result, Wildcard, match
 

@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Op, Subgraph, Tensor
-from lite2onnx.passes.editor import Editor
+from lite2onnx.model.editor import Editor
 from lite2onnx.passes.fusion.layers import as_layer
 from lite2onnx.passes.fusion.scans import Scan, Source, as_scan
 from lite2onnx.program import Program

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
-from lite2onnx.interface import without_dead_ops
 from lite2onnx.model import Op, Subgraph, Tensor
-from lite2onnx.passes.editor import Editor
+from lite2onnx.model.editor import Editor
+from lite2onnx.model.interface import without_dead_ops
 from lite2onnx.passes.patterns import Constant, Match, Pattern, Result, Wildcard, match
 
 Source: TypeAlias = int | Tensor

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.operators import Facts, declare
+from lite2onnx.model.operators import Facts, declare
 from lite2onnx.passes.fusion.layers import Layer
 from lite2onnx.translate import scopes
 from lite2onnx.translate.arrays import Span, arange, concat, larger, sliced, take

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lite2onnx.operators import Facts, declare
+from lite2onnx.model.operators import Facts, declare
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.value import Value

@@ -6,7 +6,7 @@ stays standard ONNX.
 
 import math
 
-from lite2onnx.operators import ELEMENTWISE, Facts, declare
+from lite2onnx.model.operators import ELEMENTWISE, Facts, declare
 from lite2onnx.translate.arrays import reduce
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates

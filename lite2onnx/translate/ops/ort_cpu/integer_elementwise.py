@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.operators import ELEMENTWISE, declare
+from lite2onnx.model.operators import ELEMENTWISE, declare
 from lite2onnx.translate import qdq
 from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.encoding import Encoding

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.operators import Facts, declare
+from lite2onnx.model.operators import Facts, declare
 from lite2onnx.translate import qdq
 from lite2onnx.translate.arrays import reduce, take
 from lite2onnx.translate.builder import Builder

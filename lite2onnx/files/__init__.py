@@ -1,0 +1,1 @@
+"""Writing files: all of them whole, or none."""

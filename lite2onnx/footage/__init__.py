@@ -1,0 +1,1 @@
+"""Tracking footage: `media/` reads and writes it, and `shoot/` runs the clips."""

@@ -1,0 +1,120 @@
+"""Pictures and animated WebP, which Pillow reads better than FFmpeg."""
+
+import functools
+import importlib.util
+import logging
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal
+
+import av
+import numpy as np
+from PIL import Image, ImageOps
+
+from lite2onnx.errors import InputError
+from lite2onnx.footage.media import tones
+from lite2onnx.footage.media.failures import reading
+from lite2onnx.footage.media.folders import PICTURE_SUFFIXES
+from lite2onnx.footage.media.shot import Pixels, Shot
+
+log = logging.getLogger(__name__)
+
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"mif1")
+_USUAL_ANIMATION_MS = 100  # what browsers take for a frame that gives no duration
+
+
+def kind_of(path: Path) -> Literal["still", "animation", "video"]:
+    """HEIC and WebP go by content, whatever their name: FFmpeg would take one tile for the whole picture."""
+    if path.suffix.lower() not in PICTURE_SUFFIXES and not _is_heif(path) and _head(path)[8:] != b"WEBP":
+        return "video"
+    with _open(path) as picture:
+        if not _is_animated(picture):
+            return "still"
+        return "animation" if picture.format == "WEBP" else "video"
+
+
+def read_picture(path: Path) -> Pixels:
+    with reading(path), _open(path) as picture:
+        if _is_animated(picture):
+            log.warning("%s is animated, and only its first frame is taken; give it as a clip of its own", path)
+        return _pixels(picture, path)
+
+
+def animation_length(path: Path) -> int:
+    with _open(path) as picture:
+        return int(getattr(picture, "n_frames", 1))
+
+
+def animation_shots(path: Path, rate: Fraction | None, first: int) -> Iterator[Shot]:
+    milliseconds = 0
+    with reading(path), _open(path) as picture:
+        for index in range(animation_length(path)):
+            picture.seek(index)
+            picture.load()
+            if index >= first:
+                seconds = float(index / rate) if rate else milliseconds / 1000
+                yield Shot(index, seconds, _pixels(picture, path))
+            milliseconds += picture.info.get("duration") or _USUAL_ANIMATION_MS
+
+
+@functools.cache
+def enable_heif() -> bool:
+    if not importlib.util.find_spec("pillow_heif"):
+        return False
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    return True
+
+
+def _open(path: Path) -> Image.Image:
+    if _is_heif(path) and not enable_heif():
+        raise InputError(f"{path} is a HEIC picture, which needs the `video` extra: pip install pillow-heif")
+    return Image.open(path)
+
+
+def _head(path: Path) -> bytes:
+    if not path.is_file():  # what is read from a pipe would be lost to the decoder
+        return b""
+    with path.open("rb") as file:
+        return file.read(12)
+
+
+def _is_heif(path: Path) -> bool:
+    head = _head(path)
+    return head[4:8] == b"ftyp" and head[8:] in _HEIF_BRANDS
+
+
+def _is_animated(picture: Image.Image) -> bool:
+    # Further frames in a phone's JPEG or HEIC, or in a TIFF, are previews and depth maps.
+    return picture.format in ("PNG", "WEBP", "AVIF") and getattr(picture, "is_animated", False)
+
+
+def _pixels(stored: Image.Image, path: Path) -> Pixels:
+    colours = stored.info.get("nclx_profile") or {}
+    if _has_deep_colour(stored) and path.is_file():
+        stored = _with_all_its_bits(stored, path)
+    picture = ImageOps.exif_transpose(stored)
+    if picture.mode == "F":
+        raise InputError(f"{path} holds floats of unknown range; save it with 8 or 16 bits")
+    if picture.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
+        picture = Image.fromarray(tones.from_deep(np.asarray(picture)))
+    pixels = np.asarray(picture.convert("RGB"))
+    if (transfer := colours.get("transfer_characteristics")) in (tones.PQ, tones.HLG):
+        return tones.from_hdr(pixels * np.uint16(257), transfer, colours["color_primaries"])
+    return pixels
+
+
+def _has_deep_colour(picture: Image.Image) -> bool:
+    raw_modes = [str(tile.args) for tile in getattr(picture, "tile", ())]
+    return picture.format == "PNG" and any(mode.startswith(("RGB;16", "RGBA;16", "LA;16")) for mode in raw_modes)
+
+
+def _with_all_its_bits(picture: Image.Image, path: Path) -> Image.Image:
+    """Pillow keeps only the high byte of a 16-bit colour."""
+    with path.open("rb") as file, av.open(file, "r", format="png_pipe") as container:
+        values = next(container.decode(video=0)).to_ndarray(format="rgb48le")
+    scaled = Image.fromarray(tones.from_deep(values.astype(np.uint16, copy=False)))
+    scaled.info["exif"] = picture.getexif().tobytes()
+    return scaled

@@ -1,0 +1,29 @@
+"""A TFLite model as data, what is known of its operators, and the editor that rewrites it."""
+
+from lite2onnx.model.graph import (
+    Array,
+    DType,
+    Metadata,
+    Model,
+    Normalization,
+    Op,
+    Quantization,
+    Shape,
+    Signature,
+    Subgraph,
+    Tensor,
+)
+
+__all__ = [
+    "Array",
+    "DType",
+    "Metadata",
+    "Model",
+    "Normalization",
+    "Op",
+    "Quantization",
+    "Shape",
+    "Signature",
+    "Subgraph",
+    "Tensor",
+]

@@ -1,0 +1,63 @@
+"""Activations that a model spells out, in the form that has a fast kernel."""
+
+import math
+
+import numpy as np
+
+from lite2onnx.model import Op
+from lite2onnx.model.editor import Editor
+from lite2onnx.passes.images import ImageEditor
+from lite2onnx.passes.patterns import Constant, Pattern, Result, Wildcard, match
+
+_X = Wildcard(lambda tensor: tensor.dtype == np.float32)
+_SLOPE = Constant()
+_GELU_CUBIC = 0.044715
+_GELU_SLOPE = math.sqrt(2 / math.pi)
+
+
+def _tanh_gelu() -> Pattern:
+    square = _X * _X | Result("SQUARE", _X) | Result("POW", _X, 2)
+    cubic = (square * _X | Result("POW", _X, 3)) * _GELU_CUBIC | _X * _GELU_CUBIC * _X * _X
+    quadratic = square * _GELU_CUBIC | _X * _GELU_CUBIC * _X
+    argument = (_X + cubic) * _GELU_SLOPE | _X * _GELU_SLOPE * (quadratic + 1)
+    gate = Result("TANH", argument) + 1
+    return Result("GELU", _X, approximate=True) | _X * (gate * 0.5) | _X * 0.5 * gate | _X * gate * 0.5
+
+
+_TANH_GELU = _tanh_gelu()
+_LEAKY_MAXIMUM = Result("MAXIMUM", _X, _X * _SLOPE)
+
+
+@Editor.rewrites("GELU", "MUL")
+def fuse_gelu(editor: Editor, op: Op) -> bool:
+    """
+    before: x * 0.5 * (1 + TANH(0.798 * (x + 0.044715 * x * x * x))), or GELU(x, approximate)
+    after:  INTERNAL_TANH_GELU(x)
+    """
+    y = op.outputs[0]
+    found = match(editor, _TANH_GELU, y)
+    if not found or editor.shape(found[_X]) != editor.shape(y):
+        return False
+    editor.add("INTERNAL_TANH_GELU", (found[_X],), y)
+    return True
+
+
+@ImageEditor.rewrites("MAXIMUM")
+def maximum_as_prelu(editor: ImageEditor, op: Op) -> bool:
+    """
+    before: MAXIMUM(x, x * a)
+    after:  PRELU(x, a)
+
+    Where a > 1 the slopes change sides, so that channel is PRELU(a x, 1 / a).
+    """
+    found = match(editor, _LEAKY_MAXIMUM, op.outputs[0])
+    if not found or not editor.is_image(x := found[_X]) or editor.channels(x) % 4:
+        return False
+    slopes = editor.per_channel(found[_SLOPE], editor.channels(x))
+    if slopes is None:
+        return False
+    above_zero = np.maximum(slopes, 1)
+    if slopes.max() > 1:
+        x = editor.scale(x, above_zero)
+    editor.add("PRELU", (x, editor.constant(np.minimum(slopes, 1) / above_zero)), op.outputs[0])
+    return True

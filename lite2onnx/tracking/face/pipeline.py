@@ -1,0 +1,92 @@
+"""The networks of a face landmarker, and the rules by which MediaPipe follows and smooths a face."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lite2onnx.tracking.detection import Detector, DetectorSpec, sigmoid
+from lite2onnx.tracking.face import blendshapes as blendshape_model
+from lite2onnx.tracking.face import transform as geometry_file
+from lite2onnx.tracking.face.geometry import LANDMARKS, WITHOUT_IRISES, Face, detected_region
+from lite2onnx.tracking.face.result import Faces
+from lite2onnx.tracking.frame import Frame
+from lite2onnx.tracking.networks import ImageNetwork, Networks, values_in
+from lite2onnx.tracking.pipeline import Pipeline
+from lite2onnx.tracking.regions import Region
+from lite2onnx.tracking.result import View, rows
+from lite2onnx.tracking.settings import Settings
+from lite2onnx.tracking.tracks import Track
+
+LANDMARK_MODEL = "face_landmarks_detector"
+FACES = DetectorSpec(
+    model="face_detector",
+    anchors_by_stride={8: 2, 16: 6},
+    keypoints=6,
+    max_overlap=0.5,
+    is_signed=True,
+    region_of=detected_region,
+    box_context=2.0,
+    box_scale=1.5,
+)
+_POINTS, _PRESENCE = 0, 1
+_MIRROR = np.outer([-1, 1, 1, 1], [-1, 1, 1, 1])
+"""The signs that flip x on both sides of a transform, which leaves it a rotation."""
+
+
+class FacePipeline(Pipeline[Face, Faces]):
+    subject_type = Face
+
+    def __init__(self, networks: Networks, settings: Settings, *, blendshapes: bool, transform: bool) -> None:
+        networks.require([FACES.model, LANDMARK_MODEL], "face landmarker")
+        self.settings = settings
+        geometry = networks.file(geometry_file.FILE) if transform else None
+        self._canonical = None if geometry is None else geometry_file.CanonicalFace(geometry)
+        self.detector = Detector(networks, FACES, settings.min_detection)
+        self._network = ImageNetwork(networks, LANDMARK_MODEL, [_POINTS, _PRESENCE], most_crops=settings.count)
+        has_irises = values_in(self._network.outputs[_POINTS]) != 3 * WITHOUT_IRISES
+        self._landmarks = LANDMARKS if has_irises else WITHOUT_IRISES
+        self._network.check_outputs((3 * self._landmarks,), (1,))
+        self._blendshapes = None
+        if blendshapes and has_irises and blendshape_model.MODEL in networks:  # that model reads the irises
+            self._blendshapes = blendshape_model.BlendshapeNetwork(networks)
+
+    def measure(self, frame: Frame, regions: Sequence[Region]) -> list[Face | None]:
+        faces: list[Face | None] = []
+        for region, (points, logit) in zip(regions, self._network.read(frame, regions), strict=True):
+            presence = sigmoid(logit).item()
+            if presence > self.settings.min_presence:
+                in_crop = points.reshape(-1, 3) / self._network.size
+                faces.append(Face.placed(in_crop, presence, region, frame.width / frame.height))
+            else:
+                faces.append(None)
+        return faces
+
+    def complete(self, frame: Frame, subject: Face, earlier: Track[Face] | None) -> Face:
+        face = subject
+        if smoother := self.settings.smoother:
+            last = earlier.subject.smoothed if earlier and not earlier.missed else None
+            size = float(np.ptp(face.pixels[:, :2], axis=0).mean())
+            face = replace(face, smoothed=smoother.step_like_mediapipe(last, face.pixels, frame.time, size))
+        if self._blendshapes:
+            face = replace(face, blendshapes=self._blendshapes.scores(face.smooth_pixels))
+        if self._canonical:
+            face = replace(face, transform=self._canonical.transform(face.smooth_pixels, *frame.size))
+        return face
+
+    def result(self, tracks: Sequence[Track[Face]], view: View) -> Faces:
+        faces = [track.subject for track in tracks]
+        blendshapes = transform = None
+        if self._blendshapes:
+            blendshapes = rows([face.blendshapes for face in faces], len(blendshape_model.NAMES))
+        if self._canonical:
+            transform = rows([face.transform for face in faces], 4, 4)
+            if view.is_mirrored:
+                transform *= _MIRROR
+        return Faces(
+            **view.common_fields(tracks, self._landmarks),
+            presence=rows([face.presence for face in faces]),
+            detection_score=rows([track.detection_score for track in tracks]),
+            blendshapes=blendshapes,
+            transform=transform,
+        )

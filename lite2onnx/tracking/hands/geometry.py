@@ -1,0 +1,87 @@
+"""What the 21 landmarks mean, and the regions that follow from a palm or from a hand."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lite2onnx.tracking.detection import Detection
+from lite2onnx.tracking.regions import UP, Floats, Region, bounds, enclosing, iou, rotated_about_z, turn_to
+from lite2onnx.tracking.smoothing import Smoothed
+
+NAMES = (
+    "wrist",
+    *(f"thumb_{joint}" for joint in ("cmc", "mcp", "ip", "tip")),
+    *(
+        f"{finger}_{joint}"
+        for finger in ("index_finger", "middle_finger", "ring_finger", "pinky")
+        for joint in ("mcp", "pip", "dip", "tip")
+    ),
+)
+LANDMARKS = len(NAMES)
+WRIST, INDEX_KNUCKLE, MIDDLE_KNUCKLE, RING_KNUCKLE, LITTLE_KNUCKLE = 0, 5, 9, 13, 17
+CHAINS = ((0, 1, 2, 3, 4), (5, 6, 7, 8), (9, 10, 11, 12), (13, 14, 15, 16), (17, 18, 19, 20), (0, 5, 9, 13, 17, 0))
+"""The bones: along each finger from the thumb on, and around the palm."""
+
+_STEADY = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]  # all but the ends of the fingers
+_PALM_WRIST, _PALM_MIDDLE_KNUCKLE = 0, 2
+_PALM_TARGET = 90.0  # radians: MediaPipe means degrees, and its results depend on the tilt that follows
+_DEPTH_SCALE = 0.4
+
+
+@dataclass(frozen=True)
+class Hand:
+    """One hand in one frame."""
+
+    pixels: Floats
+    world: Floats
+    presence: float
+    rightness: float
+    """The probability that it is a right hand."""
+    next_region: Region
+    votes: float = 0.0
+    """Positive for a right hand. Each frame of its track counts by how sure it was."""
+    smoothed: Smoothed | None = None
+    """Of the pixels and the world landmarks, stacked."""
+    gesture: str = ""
+    gesture_score: float = math.nan
+
+    @classmethod
+    def placed(cls, in_crop: Floats, world: Floats, presence: float, rightness: float, region: Region) -> "Hand":
+        """From the network's view into the frame's. `in_crop` is in fractions of the crop's side."""
+        points = region.to_frame(in_crop[:, :2])
+        pixels = np.column_stack([points, in_crop[:, 2] * (region.width / _DEPTH_SCALE)])
+        return cls(pixels, rotated_about_z(world, region.angle), presence, rightness, _hand_region(points))
+
+    @property
+    def smooth_pixels(self) -> Floats:
+        return self.smoothed.values[0] if self.smoothed else self.pixels
+
+    @property
+    def smooth_world(self) -> Floats:
+        return self.smoothed.values[1] if self.smoothed else self.world
+
+    def duplicates(self, other: "Hand") -> bool:
+        mine = self.pixels[:, :2]
+        theirs = other.pixels[:, :2]
+        close = np.linalg.norm(mine - theirs, axis=1) < 0.2 * max(_palm_size(mine), _palm_size(theirs))
+        return bool(close.sum() >= 10 and iou(bounds(mine), bounds(theirs)) > 0.2)
+
+
+def palm_region(palm: Detection) -> Region:
+    x, y = palm.box.mean(axis=0).tolist()
+    width, height = (palm.box[1] - palm.box[0]).tolist()
+    angle = turn_to(palm.keypoints[_PALM_MIDDLE_KNUCKLE] - palm.keypoints[_PALM_WRIST], _PALM_TARGET)
+    return Region(x, y, width, height, angle).squared(2.6, lift=0.5)
+
+
+def _hand_region(points: Floats) -> Region:
+    knuckles = (points[INDEX_KNUCKLE] + points[RING_KNUCKLE]) / 4 + points[MIDDLE_KNUCKLE] / 2
+    angle = turn_to(knuckles - points[WRIST], UP)
+    return enclosing(points[_STEADY], angle).squared(2.0, lift=0.1)
+
+
+def _palm_size(points: Floats) -> float:
+    corners = points[[WRIST, INDEX_KNUCKLE, LITTLE_KNUCKLE]]
+    return max(math.dist(a, b) for a, b in itertools.combinations(corners, 2))

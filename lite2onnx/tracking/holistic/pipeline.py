@@ -1,0 +1,141 @@
+"""The three pipelines joined as MediaPipe joins them: the body says where to look for the face and the hands."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from lite2onnx.tracking.face import pipeline as faces
+from lite2onnx.tracking.face.geometry import Face, mesh_region
+from lite2onnx.tracking.frame import Frame
+from lite2onnx.tracking.hands import pipeline as hands
+from lite2onnx.tracking.hands.geometry import WRIST, Hand
+from lite2onnx.tracking.hands.result import gather as gather_hands
+from lite2onnx.tracking.holistic import geometry
+from lite2onnx.tracking.holistic.geometry import FACE_TOLERANCE, HAND_TOLERANCE, LEFT, RIGHT, Person, Side
+from lite2onnx.tracking.holistic.hand_regions import REFINEMENT_MODEL, ByPalms, ByRefinement
+from lite2onnx.tracking.holistic.result import Holistic
+from lite2onnx.tracking.networks import Networks
+from lite2onnx.tracking.pipeline import Pipeline
+from lite2onnx.tracking.pose import pipeline as poses
+from lite2onnx.tracking.pose.geometry import Pose
+from lite2onnx.tracking.pose.masks import blended, frame_mask
+from lite2onnx.tracking.pose.result import gather as gather_poses
+from lite2onnx.tracking.regions import Floats, Region
+from lite2onnx.tracking.result import View
+from lite2onnx.tracking.settings import Settings
+from lite2onnx.tracking.smoothing import OneEuro
+from lite2onnx.tracking.tracks import Track
+
+MODELS = (poses.BODIES.model, poses.LANDMARK_MODEL, faces.FACES.model, faces.LANDMARK_MODEL, hands.LANDMARK_MODEL)
+_AXIS_SMOOTHER = OneEuro(min_cutoff=0.01, beta=10)
+_MIN_WRIST_VISIBILITY = 0.1
+
+
+class HolisticPipeline(Pipeline[Person, Holistic]):
+    """The thresholds in `settings` are the body's."""
+
+    subject_type = Person
+    filters_outlast_tracks = True
+
+    def __init__(
+        self,
+        networks: Networks,
+        settings: Settings,
+        *,
+        masks: bool,
+        blendshapes: bool,
+        transform: bool,
+        min_face_detection: float,
+        min_face_presence: float,
+        min_hand_presence: float,
+    ) -> None:
+        networks.require(MODELS, "holistic landmarker")
+        self.settings = settings
+        self._hand_regions = ByRefinement(networks) if REFINEMENT_MODEL in networks else ByPalms(networks)
+        self._hands = hands.HandReader(networks, min_hand_presence, most_hands=2)
+        self._poses = poses.PosePipeline(networks, settings, masks=masks)
+        self.detector = self._poses.detector
+        for_face = replace(settings, min_detection=min_face_detection, min_presence=min_face_presence, smoother=None)
+        self._faces = faces.FacePipeline(networks, for_face, blendshapes=blendshapes, transform=transform)
+
+    def measure(self, frame: Frame, regions: Sequence[Region]) -> list[Person | None]:
+        return [Person(pose) if pose else None for pose in self._poses.measure(frame, regions)]
+
+    def likeness(self, track: Track[Person], subject: Person) -> float:
+        return track.subject.pose.likeness(subject.pose)
+
+    def complete(self, frame: Frame, subject: Person, earlier: Track[Person] | None) -> Person:
+        pose = self._smoothed(subject.pose, earlier, frame.time)
+        # Parts are followed only from the frame just before.
+        last = earlier.subject if earlier and not earlier.missed else Person(pose)
+        found_hands = self._find_hands(frame, pose, {LEFT: last.left_hand, RIGHT: last.right_hand})
+        return Person(
+            replace(pose, crop_mask=None),
+            self._find_face(frame, pose, last.face),
+            found_hands.get(LEFT),
+            found_hands.get(RIGHT),
+            self._mask(frame, pose, earlier),
+        )
+
+    def result(self, tracks: Sequence[Track[Person]], view: View) -> Holistic:
+        def tracks_of(part: str) -> list[Track[Any]]:
+            return [_part_of(track, part) for track in tracks if getattr(track.subject, part)]
+
+        masks = [track.subject.mask for track in tracks if track.subject.mask is not None]
+        return Holistic(
+            pose=gather_poses(tracks_of("pose"), view, masks if self._poses.has_masks else None),
+            face=self._faces.result(tracks_of("face"), view),
+            left_hand=gather_hands(tracks_of("left_hand"), view, side="Left"),
+            right_hand=gather_hands(tracks_of("right_hand"), view, side="Right"),
+        )
+
+    def _smoothed(self, pose: Pose, earlier: Track[Person] | None, time: float) -> Pose:
+        if not self.settings.smoother:
+            return pose
+        body = _part_of(earlier, "pose") if earlier else None
+        size = 2 * math.dist(*pose.axis)
+        last_axis = body.subject.smoothed_axis if body and not body.missed else None
+        axis = _AXIS_SMOOTHER.step_like_mediapipe(last_axis, pose.axis, time, size)
+        return replace(poses.smoothed(pose, body, self.settings.smoother, time, size), smoothed_axis=axis)
+
+    def _mask(self, frame: Frame, pose: Pose, earlier: Track[Person] | None) -> Floats | None:
+        if not self._poses.has_masks:
+            return None
+        mask = frame_mask(pose, *frame.size)
+        if self.settings.smoother and earlier and earlier.subject.mask is not None:
+            return blended(mask, earlier.subject.mask)
+        return mask
+
+    def _find_face(self, frame: Frame, pose: Pose, last: Face | None) -> Face | None:
+        head = geometry.head_region(pose.smooth_pixels[:, :2])
+        detection = next(self._faces.detector.detect(frame, head), None)
+        if detection is None:
+            return None
+        region = geometry.detected_face_region(detection)
+        if last:
+            points = last.pixels[:, :2]
+            region = FACE_TOLERANCE.choose(region, mesh_region(points), points)
+        [face] = self._faces.measure(frame, [region])
+        return self._faces.complete(frame, face, None) if face else None
+
+    def _find_hands(self, frame: Frame, pose: Pose, last: dict[Side, Hand | None]) -> dict[Side, Hand]:
+        sides = [side for side in (LEFT, RIGHT) if pose.visibility[side.wrist] > _MIN_WRIST_VISIBILITY]
+        body = pose.smooth_pixels[:, :2]
+        rough = [geometry.rough_hand_region(body, side) for side in sides]
+        regions = self._hand_regions.refine(frame, rough)
+        for index, side in enumerate(sides):
+            if tracked := last[side]:
+                regions[index] = HAND_TOLERANCE.choose(regions[index], tracked.next_region, tracked.pixels[:, :2])
+        read = {side: hand for side, hand in zip(sides, self._hands.read(frame, regions), strict=True) if hand}
+        found = self._hand_regions.plausible(read, body)
+        for side, hand in found.items():
+            to_body = pose.smooth_world[side.wrist] - hand.world[WRIST]
+            found[side] = replace(hand, world=hand.world + to_body)
+        return found
+
+
+def _part_of(track: Track[Person], part: str) -> Track[Any]:
+    """The detector's score is the body's alone."""
+    score = track.detection_score if part == "pose" else math.nan
+    return Track(track.id, getattr(track.subject, part), score, track.roi_index, track.missed)

@@ -1,0 +1,243 @@
+"""Opening the networks of a bundle, and running one on the crops of a frame."""
+
+import contextlib
+import logging
+import math
+import os
+import statistics
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, TypeAlias, TypedDict, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lite2onnx.backends.device import Adapter
+from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError
+from lite2onnx.limits import DEFAULT_LIMITS, Limits
+from lite2onnx.model import Array
+from lite2onnx.model.interface import Entry, TensorInfo
+from lite2onnx.options import Options, Precision
+from lite2onnx.program import load
+from lite2onnx.reader import BundleSource
+from lite2onnx.reader.bundle import Bundle, full_name, matching_names, read_contents
+from lite2onnx.runtime.attempt import Attempt
+from lite2onnx.runtime.runner import Runner, RunnerOptions
+from lite2onnx.tracking.crop import crop
+from lite2onnx.tracking.frame import Frame
+from lite2onnx.tracking.regions import Region
+
+log = logging.getLogger(__name__)
+
+Bundles: TypeAlias = BundleSource | Sequence[BundleSource] | Bundle
+
+_BATCH_SIZES = (2, 4)  # each is a session of its own, since GPUs want fixed shapes
+_TIMED_RUNS = 3
+
+
+class NetworkOptions(TypedDict, total=False):
+    """Those of `Runner`'s keywords that are left to choose once a pipeline has settled inputs and outputs."""
+
+    device: str
+    threads: int | None
+    adapter: Adapter
+    tolerance: float
+    report: Callable[[Attempt], object] | None
+    limits: Limits
+    dequantize: bool
+    precision: Precision
+    cache: bool | str | os.PathLike[str]
+
+
+def read_task(task: Bundles, limits: Limits) -> Bundle:
+    """One bundle, or several as one. Of two models by one name, the earlier bundle's is taken."""
+    if isinstance(task, Bundle):
+        return task
+    if not isinstance(task, list | tuple):
+        return read_contents(cast(BundleSource, task), limits)
+    if not task:
+        raise InputError("the list of bundles is empty")
+    joined = Bundle({}, {})
+    for bundle in (read_contents(source, limits) for source in task):
+        for entries, more in zip(joined, bundle, strict=True):
+            taken = {name.rpartition("/")[2] for name in entries}
+            entries.update({name: data for name, data in more.items() if name.rpartition("/")[2] not in taken})
+    return joined
+
+
+class Networks:
+    """A bundle's models, and the runners that have been opened on them."""
+
+    def __init__(self, bundle: Bundle, options: NetworkOptions) -> None:
+        for name in sorted(options.keys() - NetworkOptions.__annotations__.keys()):
+            if name in RunnerOptions.__annotations__:
+                raise InputError(f"the tracker sets {name}= itself")
+            raise InputError(f"unknown option: {name}")
+        self.bundle = bundle
+        self.options = options
+        self._runners: list[Runner] = []
+
+    @classmethod
+    def read(cls, task: Bundles, options: NetworkOptions) -> "Networks":
+        return cls(read_task(task, options.get("limits", DEFAULT_LIMITS)), options)
+
+    @property
+    def device(self) -> str:
+        return "+".join(dict.fromkeys(runner.device for runner in self._runners))
+
+    def __contains__(self, name: str) -> bool:
+        return bool(matching_names(name, self.bundle.models))
+
+    def require(self, names: Collection[str], kind: str) -> None:
+        try:
+            for name in names:
+                full_name(name, self.bundle.models)
+        except InputError as error:
+            raise InvalidModelError(f"this is not a {kind}: {error}") from error
+
+    def file(self, name: str) -> bytes | None:
+        """One of the bundle's files that is not a model."""
+        matches = matching_names(name, self.bundle.files)
+        return self.bundle.files[matches[0]] if matches else None
+
+    def entry(self, name: str) -> Entry:
+        """What a model declares, for a look at it before it is opened."""
+        with blaming(name):
+            return load(self._model(name), Options(), self.options.get("limits", DEFAULT_LIMITS)).entry
+
+    def open(self, name: str, **keywords: Any) -> Runner:
+        with blaming(name):
+            runner = Runner(self._model(name), **{**self.options, **keywords})
+        self._runners.append(runner)
+        return runner
+
+    def open_for_one(self, name: str, *input_shapes: tuple[int, ...]) -> Runner:
+        """A model that should take one sample of each of these shapes."""
+        inputs = self.entry(name).inputs
+        check_tensors(name, "take", inputs, input_shapes)
+        return self.open(name, **fixed_batch(inputs))
+
+    def close(self) -> None:
+        for runner in self._runners:
+            runner.close()
+
+    def _model(self, name: str) -> bytes:
+        return self.bundle.models[full_name(name, self.bundle.models)]
+
+
+@contextlib.contextmanager
+def blaming(model: str) -> Iterator[None]:
+    """Name the model in the errors that it causes."""
+    try:
+        yield
+    except InputError:  # about an option, whichever model met it first
+        raise
+    except Lite2OnnxError as error:
+        raise type(error)(f"{model}: {error}") from error
+
+
+def values_in(tensor: TensorInfo) -> int:
+    """How many values it holds for one sample."""
+    return math.prod(size or 1 for size in tensor.shape)
+
+
+def check_tensors(model: str, verb: str, tensors: Sequence[TensorInfo], shapes: Sequence[tuple[int, ...]]) -> None:
+    """Refuse a model unless it takes, or gives, these shapes for each sample. Axes of size 1 do not count."""
+
+    def squeezed(shape: Sequence[int | None]) -> list[int]:
+        return [size for size in shape if size and size > 1]
+
+    found = [(tensor.dtype.name, squeezed(tensor.shape)) for tensor in tensors]
+    if found != [("float32", squeezed(shape)) for shape in shapes]:
+        wanted = ", ".join(f"float32{[1, *shape]}" for shape in shapes)
+        raise InvalidModelError(f"{model}: it should {verb} {wanted}, but {verb}s {', '.join(map(str, tensors))}")
+
+
+def fixed_batch(inputs: Sequence[TensorInfo], batch: int = 1) -> dict[str, Any]:
+    """`Runner`'s keywords for exactly this many samples, whether or not the model leaves their number open."""
+    if all(tensor.shape[:1] == (None,) for tensor in inputs):
+        return {"shapes": {tensor.name: (batch, *tensor.shape[1:]) for tensor in inputs}}
+    return {"batch": batch} if batch > 1 else {}
+
+
+class ImageNetwork:
+    """A network that takes a square RGB image.
+
+    `kept` are the positions of the outputs to compute, by default all. `most_crops` is how many a frame may have.
+    """
+
+    def __init__(self, networks: Networks, name: str, kept: Sequence[int] = (), *, most_crops: int = 1) -> None:
+        self._networks = networks
+        self._name = name
+        entry = networks.entry(name)
+        self._inputs = entry.inputs
+        match [(tensor.dtype.name, *tensor.shape) for tensor in entry.inputs]:
+            case [("float32", 1 | None, int(height), width, 3)] if height == width:
+                self.size = height
+            case _:
+                inputs = ", ".join(map(str, entry.inputs))
+                raise InvalidModelError(f"{name}: it should take one square float32 image, but takes {inputs}")
+        if max(kept, default=0) >= len(entry.outputs):
+            outputs = ", ".join(map(str, entry.outputs))
+            raise InvalidModelError(f"{name}: it should give at least {max(kept) + 1} outputs, but gives {outputs}")
+        self._kept = [entry.output_names[position] for position in kept] or None
+        self.runners = {1: self._open(1)}
+        """By the size of their batch."""
+        self.outputs = self.runners[1].outputs
+        self._untried_batches = [batch for batch in _BATCH_SIZES if batch <= most_crops]
+        if self.runners[1].device == "cpu" and networks.options.get("threads") == 1:
+            self._untried_batches.clear()  # one thread has no idle core to fill, and a batch overflows its cache
+
+    def check_outputs(self, *shapes: tuple[int, ...]) -> None:
+        check_tensors(self._name, "give", self.outputs, shapes)
+
+    def read(self, frame: Frame, regions: Sequence[Region]) -> list[list[Array]]:
+        """The outputs for each region, flattened."""
+        crops = np.empty((len(regions), 3, self.size, self.size), np.float32)
+        for region, out in zip(regions, crops, strict=True):
+            crop(frame, region, "replicate", out)
+        # For a single picture, opening another session would take longer than its batch could save.
+        return self.run(crops, in_batches=frame.in_clip)
+
+    def run(self, crops: NDArray[np.float32], *, in_batches: bool = False) -> list[list[Array]]:
+        """The first call `in_batches` opens their sessions, however few its crops, so that no later frame stalls."""
+        while in_batches and self._untried_batches:
+            self._try_batch(self._untried_batches.pop())
+        batches = sorted(self.runners, reverse=True) if in_batches else [1]
+        results: list[list[Array]] = []
+        for batch in batches:
+            while len(crops) >= batch:
+                outputs = self.runners[batch].run(crops[:batch]).values()
+                by_sample = [output.reshape(batch, -1) for output in outputs]
+                results += map(list, zip(*by_sample, strict=True))
+                crops = crops[batch:]
+        return results
+
+    def _open(self, batch: int, **keywords: Any) -> Runner:
+        # Channel-first is how crops come, and how convolutions want them.
+        keywords.update(fixed_batch(self._inputs, batch), layout="nchw", outputs=self._kept)
+        return self._networks.open(self._name, **keywords)
+
+    def _try_batch(self, batch: int) -> None:
+        single = self.runners[1]
+        try:
+            batched = self._open(batch, device=single.device, report=None)
+        except Lite2OnnxError as error:
+            log.info("crops do not go in batches of %d: %s", batch, error)
+            return
+        # The CPU gains a little, which timing would see only now and then: results would differ from run to run.
+        if single.device == "cpu" or _seconds_per_run(batched) < batch * _seconds_per_run(single):
+            self.runners[batch] = batched
+        else:
+            log.info("a batch of %d crops is no faster on %s", batch, single.device)
+            batched.close()
+
+
+def _seconds_per_run(runner: Runner) -> float:
+    zeros = np.zeros([size or 1 for size in runner.inputs[0].shape], np.float32)
+    times = []
+    for _ in range(_TIMED_RUNS):
+        start = time.perf_counter()
+        runner.run(zeros)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)

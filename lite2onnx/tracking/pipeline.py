@@ -1,0 +1,47 @@
+"""`Pipeline`: what the tracking loop needs to know of hands, of bodies or of faces."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from lite2onnx.tracking.detection import Detector, Found
+from lite2onnx.tracking.frame import Frame
+from lite2onnx.tracking.regions import Region
+from lite2onnx.tracking.result import View
+from lite2onnx.tracking.settings import Settings
+from lite2onnx.tracking.tracks import Candidate, S, Track, latest_wins
+
+R = TypeVar("R")
+
+
+class Pipeline(ABC, Generic[S, R]):
+    """The networks and the geometry of one kind of subject `S`, which callers get as a result `R`. It has no state."""
+
+    subject_type: type[S]
+    settings: Settings
+    detector: Detector
+    filters_outlast_tracks = False
+    """Whether, with a count of one, a new track takes over the filters of the one before it, as in MediaPipe."""
+
+    def search(self, frame: Frame) -> list[Found]:
+        """The detections to consider."""
+        return self.detector.search(frame, self.settings.count)
+
+    def associate(self, candidates: Sequence[Candidate[S]]) -> list[Candidate[S]]:
+        """One candidate for each subject, out of the tracked regions followed by the detected ones."""
+        return latest_wins(candidates, self.settings.max_overlap)
+
+    @abstractmethod
+    def measure(self, frame: Frame, regions: Sequence[Region]) -> list[S | None]:
+        """What each region holds, judged from this frame alone."""
+
+    def likeness(self, track: Track[S], subject: S) -> float:
+        """From 0 to 1: how much a subject that was found afresh looks like the one of a track."""
+        return track.subject.next_region.overlap(subject.next_region)
+
+    @abstractmethod
+    def complete(self, frame: Frame, subject: S, earlier: Track[S] | None) -> S:
+        """Add what depends on the subject's past, such as smoothing, and what follows from that."""
+
+    @abstractmethod
+    def result(self, tracks: Sequence[Track[S]], view: View) -> R: ...
