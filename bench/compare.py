@@ -27,8 +27,8 @@ from bench.measure import interleaved, machine
 from bench.tools import TOOLS, Run, load_onnx
 from lite2onnx.options import Options
 from lite2onnx.program import load
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.probes import find_probes
+from lite2onnx.verification.reference import ReferenceModel
 
 BASELINE = "LiteRT"
 USUAL_TOOLS = [name for name in TOOLS if name != "lite2onnx-int8"]
@@ -77,7 +77,7 @@ def valid_inputs(model: Path, reference: lite2onnx.Reference) -> tuple[list[Any]
     try:
         return inputs, list(reference.run(*inputs).values())
     except lite2onnx.InputError:
-        probe = find_probes(Oracle(load(model, Options())))[0]
+        probe = find_probes(ReferenceModel(load(model, Options())))[0]
         return probe.inputs, probe.expected
 
 

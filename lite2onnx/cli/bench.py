@@ -73,7 +73,7 @@ def bench(
     from lite2onnx.targets.cpu.integer_weights import gains_from_int8
     from lite2onnx.translate.support import check_supported
     from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
-    from lite2onnx.verification.oracle import Oracle
+    from lite2onnx.verification.reference import ReferenceModel
     from lite2onnx.verification.verifier import Verifier
 
     threads = DeviceOptions.checked("auto", chosen_adapter, threads).threads
@@ -93,12 +93,12 @@ def bench(
         with about(file), about(name):
             program = load(data, checked, limits)
             check_supported(program.entry)
-            oracle = Oracle(program)
-            inputs = Verifier(oracle, own_samples, settings["tolerance"], cache).probes[0].inputs
+            reference = ReferenceModel(program)
+            inputs = Verifier(reference, own_samples, settings["tolerance"], cache).probes[0].inputs
             model = name or file.stem
             if gains_from_int8(program):
                 may_gain.append(model)
-            shapes_timed[model] = {info.name: x.shape for info, x in zip(oracle.inputs, inputs, strict=True)}
+            shapes_timed[model] = {info.name: x.shape for info, x in zip(reference.inputs, inputs, strict=True)}
             for device in terminal.progress(names, "timing"):
                 rows.append(_measure(model, data, {**settings, "device": device}, inputs, runs, bool(devices)))
     if as_json:

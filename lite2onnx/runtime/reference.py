@@ -14,23 +14,23 @@ from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
 from lite2onnx.reader import Source
 from lite2onnx.verification.arguments import bind
-from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.reference import ReferenceModel
 
 
 class ReferenceSession:
-    """The oracle on callers' own inputs: one call at a time, and with no bound on loops."""
+    """The reference on callers' own inputs: one call at a time, and with no bound on loops."""
 
-    def __init__(self, oracle: Oracle) -> None:
-        self._oracle = oracle
+    def __init__(self, reference: ReferenceModel) -> None:
+        self._reference = reference
         self._lock = threading.Lock()
         self._state: dict[Hashable, Any] = {}
 
     def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
         with self._lock:
-            interpreter = self._oracle.interpreter
+            interpreter = self._reference.interpreter
             interpreter.reset()
             interpreter.state = self._state.get("reference", interpreter.state)
-            outputs = self._oracle.run(arrays, cancel=cancel, bounded=False)
+            outputs = self._reference.run(arrays, cancel=cancel, bounded=False)
             self._state["reference"] = interpreter.state
             return outputs
 
@@ -60,17 +60,17 @@ class Reference:
 
     def __init__(self, source: Source, *, limits: Limits = DEFAULT_LIMITS, **options: Unpack[InterfaceOptions]) -> None:
         program = load(source, Options.checked(options), limits)
-        self._oracle = Oracle(program)
+        self._reference = ReferenceModel(program)
         check_batch(program)
-        self._session = ReferenceSession(self._oracle)
+        self._session = ReferenceSession(self._reference)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        return self._oracle.inputs
+        return self._reference.inputs
 
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
-        return self._oracle.outputs
+        return self._reference.outputs
 
     def run(self, /, *args: ArrayLike, cancel: threading.Event | None = None, **kwargs: ArrayLike) -> dict[str, Array]:
         """Inputs go by position or by name. The outputs come by name, in the model's order."""

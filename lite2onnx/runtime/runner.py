@@ -31,8 +31,8 @@ from lite2onnx.runtime.trials import Outcome, Request, Trials
 from lite2onnx.translate.support import check_supported
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.arguments import bind
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.probes import Sample, as_samples
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.version import __version__
 
 log = logging.getLogger(__name__)
@@ -195,8 +195,8 @@ class Runner:
         trials = Trials(Request(to_verify, where, self._keywords["samples"], tolerance, self._source, self._cache))
 
         self.attempts = ()
-        self.inputs = trials.oracle.inputs
-        self.outputs = trials.oracle.outputs
+        self.inputs = trials.reference.inputs
+        self.outputs = trials.reference.outputs
         self._subgraph = program.entry.index
         self._session = None
         way = ""
@@ -252,7 +252,7 @@ class Runner:
             message = f"no device could be verified, so the model runs in NumPy, which is slow ({reasons})"
             warn(message, VerificationWarning)
         self._record(Attempt("reference", True, max_diff=0.0), report)
-        self._session = ReferenceSession(Oracle(program))  # with state of its own: `explain` runs the other oracle
+        self._session = ReferenceSession(ReferenceModel(program))  # its own, since `explain` runs that of the trials
         self.device = "reference"
 
 

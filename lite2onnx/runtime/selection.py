@@ -68,8 +68,8 @@ def _unless_software(device: Device, outcome: Outcome, trials: Trials) -> Outcom
         gpu_ms = trials.median_ms(outcome.session, 0)
     except DeviceError as error:
         return outcome.declined(str(error), device.remedy_for_failure())
-    trials.oracle.reset()
-    reference_ms = once_ms(partial(trials.oracle.run, inputs))
+    trials.reference.reset()
+    reference_ms = once_ms(partial(trials.reference.run, inputs))
     if gpu_ms < max(reference_ms, _LONGEST_OVERHEAD_MS):
         return outcome
     reason = f"a run takes {gpu_ms:.0f} ms, and {reference_ms:.0f} ms in NumPy: most likely it is a software renderer"

@@ -35,8 +35,8 @@ from lite2onnx.runtime.edges import QuantizedEdges, with_real_edges
 from lite2onnx.runtime.timing import median_ms
 from lite2onnx.targets import Target
 from lite2onnx.verification.graphs import shape_of, with_outputs
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.probes import Sample
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.verdict import Divergence
 from lite2onnx.verification.verifier import Verifier
 
@@ -93,12 +93,12 @@ class Trials:
 
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.oracle = Oracle(request.program)
+        self.reference = ReferenceModel(request.program)
         self._latest_graph: dict[Target, onnx.ModelProto] = {}
 
     @cached_property
     def verifier(self) -> Verifier:
-        return Verifier(self.oracle, self.request.samples, self.request.tolerance, self.request.cache)
+        return Verifier(self.reference, self.request.samples, self.request.tolerance, self.request.cache)
 
     def attempt(self, device: Device, *, must_pay: bool = False) -> Outcome:
         """With `must_pay`, a GPU is declined if the work would be placed so that the CPU alone does better."""
@@ -161,8 +161,8 @@ class Trials:
         return self.verifier.trace(graph, self._opener(graph, setup), on_cpu=setup.provider == CPU_PROVIDER)
 
     def _opener(self, graph: onnx.ModelProto, setup: Setup) -> Callable[[onnx.ModelProto], Session | QuantizedEdges]:
-        inputs = self.oracle.inputs
-        outputs = self.oracle.outputs
+        inputs = self.reference.inputs
+        outputs = self.reference.outputs
         open_graph = opener(graph, setup, self.request.where.threads, len(outputs), has_state=True)
         if setup.provider == CPU_PROVIDER:
             return open_graph
@@ -192,7 +192,7 @@ class Trials:
         if verdict.fault:
             attempt = replace(attempt, _trace=partial(_trace, self.request, setup))
             return replace(outcome, attempt=attempt).declined(verdict.fault)
-        shapes = tuple(map(shape_of, graph.graph.output[: len(self.oracle.outputs)]))
+        shapes = tuple(map(shape_of, graph.graph.output[: len(self.reference.outputs)]))
         return Outcome(attempt, session, setup, shapes, verdict.unproven, verdict.must_expose)
 
     def _against_rival(self, device: Device, setup: Setup, outcome: Outcome) -> Outcome:
@@ -214,12 +214,14 @@ class Trials:
 
     def _for_each_batch(self, device: Device, capture: Capture | None, outcome: Outcome) -> Outcome:
         """If only an open batch stands in the way of capture, capture a batch of 1 now, and others as they come."""
-        if not (capture and outcome.session and outcome.setup and has_open_batch(self.oracle.inputs)):
+        if not (capture and outcome.session and outcome.setup and has_open_batch(self.reference.inputs)):
             return outcome
         if not is_straight(self.graph(outcome.setup)):
             return outcome
         setup = replace(outcome.setup, capture=capture)
-        sizes = BatchSizes(outcome.session, self.oracle.inputs, partial(_captured_batch, self.request, device, setup))
+        sizes = BatchSizes(
+            outcome.session, self.reference.inputs, partial(_captured_batch, self.request, device, setup)
+        )
         sizes.session_for(1)
         if not sizes.captured_sizes:
             return outcome

@@ -28,9 +28,9 @@ from lite2onnx.translate.provenance import Provenance
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.graphs import copy_of, provenance_of
 from lite2onnx.verification.matching import PortableSession, interface_fault, sort_edges
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.outputs import compare_outputs, largest_errors
 from lite2onnx.verification.probes import Sample, as_samples
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.sessions import Opener
 from lite2onnx.verification.verdict import Divergence, Verdict
 from lite2onnx.verification.verifier import Verifier
@@ -107,8 +107,8 @@ def verify_loaded(
     program: Program, graph: onnx.ModelProto, where: DeviceOptions, samples: Sequence[Sample], tolerance: float
 ) -> Report:
     """`verify`, for a caller that has read the model already. No other thread may use `graph` meanwhile."""
-    oracle = Oracle(_as_converted(program, provenance_of(graph)))
-    report = _File(graph, oracle, where).check(samples, checked_tolerance(tolerance))
+    reference = ReferenceModel(_as_converted(program, provenance_of(graph)))
+    report = _File(graph, reference, where).check(samples, checked_tolerance(tolerance))
     if where.name in RUNTIMES:
         return replace(report, reason=other_runtimes.with_advice(report.reason, graph))
     return report
@@ -130,28 +130,28 @@ def _as_converted(program: Program, origin: Provenance | None) -> Program:
 class _File:
     """An ONNX model, opened as its users will open it."""
 
-    def __init__(self, graph: onnx.ModelProto, oracle: Oracle, where: DeviceOptions) -> None:
-        self._oracle = oracle
+    def __init__(self, graph: onnx.ModelProto, reference: ReferenceModel, where: DeviceOptions) -> None:
+        self._reference = reference
         self._where = where
         self._origin = origin = provenance_of(graph)
         self._graph = graph
         if origin is None:
-            sort_edges(graph, oracle)
+            sort_edges(graph, reference)
         self._state = origin.state if origin else ()
         self._is_portable = origin is not None and origin.target == "portable"
 
     def check(self, samples: Sequence[Sample], tolerance: float) -> Report:
         device = self._where.name
-        if fault := interface_fault(self._graph, self._oracle, self._state, self._is_portable):
+        if fault := interface_fault(self._graph, self._reference, self._state, self._is_portable):
             return Report(False, device, reason=fault)
         open_graph = self._opener(device)
-        verifier = Verifier(self._oracle, samples, tolerance)
+        verifier = Verifier(self._reference, samples, tolerance)
         try:
             verdict = self._judge(verifier, open_graph)
         except DeviceError as error:
             return Report(False, device, reason=str(error))
         fault = verdict.fault
-        if fault and self._origin and self._origin.source_sha256 != self._oracle.entry.model.sha256:
+        if fault and self._origin and self._origin.source_sha256 != self._reference.entry.model.sha256:
             fault += " (it was converted from another file)"
         return Report(
             not fault,
@@ -162,7 +162,7 @@ class _File:
             verdict.stepwise,
             verdict.unproven,
             verdict.drift,
-            _distance_from_quantized(verifier) if self._oracle.options.dequantize else {},
+            _distance_from_quantized(verifier) if self._reference.options.dequantize else {},
         )
 
     def _judge(self, verifier: Verifier, open_graph: Opener) -> Verdict:
@@ -184,7 +184,7 @@ class _File:
 
     def _opener(self, how: str | Setup) -> Opener:
         """For a device by its name, or one way of opening a session."""
-        output_count = len(self._oracle.outputs)
+        output_count = len(self._reference.outputs)
         has_state = self._origin is not None and not self._is_portable
         if isinstance(how, str) and how in RUNTIMES:
             open_graph = other_runtimes.opener(how, self._graph, output_count, has_state)
@@ -194,7 +194,7 @@ class _File:
             open_graph = opener(self._graph, how, self._where.threads, output_count, has_state)
         if not self._is_portable:
             return open_graph
-        return lambda graph: PortableSession(open_graph(graph), graph, self._oracle, self._state)
+        return lambda graph: PortableSession(open_graph(graph), graph, self._reference, self._state)
 
 
 def load_onnx(source: onnx.ModelProto | Source) -> onnx.ModelProto:
@@ -213,8 +213,8 @@ def load_onnx(source: onnx.ModelProto | Source) -> onnx.ModelProto:
 
 
 def _distance_from_quantized(verifier: Verifier) -> dict[str, float]:
-    floating = verifier.oracle
-    quantized = Oracle(replace(floating.program, options=replace(floating.options, dequantize=False)))
+    floating = verifier.reference
+    quantized = ReferenceModel(replace(floating.program, options=replace(floating.options, dequantize=False)))
     if not quantized.rounds:
         return {info.name: 0.0 for info in floating.outputs}
     probes = [probe for probe in verifier.probes if not probe.is_extra]

@@ -9,14 +9,14 @@ from lite2onnx.model import Array
 from lite2onnx.translate.provenance import StatePair
 from lite2onnx.verification.arguments import fits
 from lite2onnx.verification.graphs import shape_of
-from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.sessions import Session
 
 
-def sort_edges(graph: onnx.ModelProto, oracle: Oracle) -> None:
+def sort_edges(graph: onnx.ModelProto, reference: ReferenceModel) -> None:
     """Into the model's order. Names that match the signature's or the tensors' say which input or output is which."""
-    model = oracle.entry.graph
-    sides = (graph.graph.input, oracle.inputs, model.inputs), (graph.graph.output, oracle.outputs, model.outputs)
+    model = reference.entry.graph
+    sides = (graph.graph.input, reference.inputs, model.inputs), (graph.graph.output, reference.outputs, model.outputs)
     for values, infos, indices in sides:
         for names in ([info.name for info in infos], [model.tensors[index].name for index in indices]):
             places = {name: place for place, name in enumerate(names)}
@@ -25,13 +25,15 @@ def sort_edges(graph: onnx.ModelProto, oracle: Oracle) -> None:
                 break
 
 
-def interface_fault(graph: onnx.ModelProto, oracle: Oracle, state: Sequence[StatePair], is_portable: bool) -> str:
+def interface_fault(
+    graph: onnx.ModelProto, reference: ReferenceModel, state: Sequence[StatePair], is_portable: bool
+) -> str:
     """Empty if the graph takes what the model takes."""
     others = {tensor.name for tensor in graph.graph.initializer} | {pair.input for pair in state}
     values = [value for value in graph.graph.input if value.name not in others]
-    infos = [info for info in oracle.inputs if not is_portable or any(value.name == info.name for value in values)]
+    infos = [info for info in reference.inputs if not is_portable or any(value.name == info.name for value in values)]
     if len(values) != len(infos):
-        return f"it takes {len(values)} inputs, and the TFLite model {len(oracle.inputs)}"
+        return f"it takes {len(values)} inputs, and the TFLite model {len(reference.inputs)}"
     for value, info in zip(values, infos, strict=True):
         shape = shape_of(value)
         if shape and not fits(info.shape, shape):
@@ -50,11 +52,13 @@ class PortableSession:
 
     warm_up_runs = 0
 
-    def __init__(self, session: Session, graph: onnx.ModelProto, oracle: Oracle, state: Sequence[StatePair]) -> None:
+    def __init__(
+        self, session: Session, graph: onnx.ModelProto, reference: ReferenceModel, state: Sequence[StatePair]
+    ) -> None:
         self._session = session
         self._next = {pair.input: pair.output for pair in state}
         self._input_names = [value.name for value in graph.graph.input]
-        own = [info.name for info in oracle.inputs]
+        own = [info.name for info in reference.inputs]
         self._argument_names = own + [name for name in self._input_names if name not in (*own, *self._next)]
         self._zeros = {value.name: _zeros(value) for value in graph.graph.input if value.name in self._next}
         self._state = self._zeros

@@ -8,7 +8,7 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx.verification.agreement import FLOOR, Bound, Difference, compare
-from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.reference import ReferenceModel
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Comparison:
 
 
 def compare_outputs(
-    oracle: Oracle,
+    reference: ReferenceModel,
     actual: Sequence[Array],
     expected: Sequence[Array],
     tolerance: float,
@@ -29,14 +29,14 @@ def compare_outputs(
 ) -> Comparison:
     """A quantized output may be a step off, and any may be off by its `drift`."""
     differences = []
-    for position, info in enumerate(oracle.outputs):
+    for position, info in enumerate(reference.outputs):
         if position >= len(actual):
             differences.append(Difference(math.inf, "is missing"))
             continue
         allowed = drift[position] if drift else 0
         bound = Bound(tolerance, floor=max(allowed, FLOOR), steps=max(allowed, info.scale is not None))
         differences.append(compare(np.asarray(actual[position]), expected[position], bound))
-    named = zip(oracle.outputs, differences, strict=True)
+    named = zip(reference.outputs, differences, strict=True)
     faults = [f"output {info.name!r} {difference.fault}" for info, difference in named if difference.fault]
     return Comparison(differences, faults[0] if faults else "")
 

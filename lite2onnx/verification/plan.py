@@ -8,9 +8,9 @@ import numpy as np
 from lite2onnx.model import Array, Subgraph
 from lite2onnx.model.operators import facts
 from lite2onnx.verification.agreement import FLOOR, peak
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.outputs import by_output, compare_outputs
 from lite2onnx.verification.probes import Probe, all_zero_outputs
+from lite2onnx.verification.reference import ReferenceModel
 
 _LEAST_SHARE_THAT_MOVES = 0.1
 
@@ -30,17 +30,17 @@ class Plan:
     """The positions of outputs that are all zeros or NaN on every probe."""
 
 
-def make_plan(oracle: Oracle, probes: Sequence[Probe], tolerance: float) -> Plan:
-    stale = [compare_outputs(oracle, probes[0].expected, probe.expected, tolerance) for probe in probes]
+def make_plan(reference: ReferenceModel, probes: Sequence[Probe], tolerance: float) -> Plan:
+    stale = [compare_outputs(reference, probes[0].expected, probe.expected, tolerance) for probe in probes]
     outputs_vary = all(any(difference.fault for difference in output) for output in by_output(stale))
     outputs = zip(*(probe.expected for probe in probes), strict=True)
     outputs_move = all(_share_that_moves(arrays, tolerance) >= _LEAST_SHARE_THAT_MOVES for arrays in outputs)
-    is_float32 = oracle.options.precision == "float32"
+    is_float32 = reference.options.precision == "float32"
     return Plan(
         probes,
-        checks_operators=oracle.rounds or not is_float32 or not outputs_vary or not outputs_move,
-        bounds_floats=is_float32 and (not oracle.rounds or _has_float_chain(oracle.entry.graph)),
-        checkpoints=_checkpoints(oracle),
+        checks_operators=reference.rounds or not is_float32 or not outputs_vary or not outputs_move,
+        bounds_floats=is_float32 and (not reference.rounds or _has_float_chain(reference.entry.graph)),
+        checkpoints=_checkpoints(reference),
         outputs_vary=outputs_vary,
         all_zero=tuple(all_zero_outputs(probes)),
     )
@@ -60,11 +60,11 @@ def _share_that_moves(arrays: Sequence[Array], tolerance: float) -> float:
     return np.count_nonzero(np.any(moved, axis=0)) / max(first.size, 1)
 
 
-def _checkpoints(oracle: Oracle) -> frozenset[int]:
-    graph = oracle.entry.graph
+def _checkpoints(reference: ReferenceModel) -> frozenset[int]:
+    graph = reference.entry.graph
     found: set[int] = set()
     for op in graph.ops:
-        quantized = [index for index in op.outputs if oracle.rounds and graph.tensors[index].quantization]
+        quantized = [index for index in op.outputs if reference.rounds and graph.tensors[index].quantization]
         found.update(quantized)
         if quantized or facts(op.name).decides:
             found.update(op.operands)

@@ -9,8 +9,8 @@ from typing import Protocol
 import numpy as np
 
 from lite2onnx.model import Array
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.probes import Probe
+from lite2onnx.verification.reference import ReferenceModel
 
 
 class Store(Protocol):
@@ -29,10 +29,10 @@ def key_of(*parts: object, arrays: Iterable[Array] = ()) -> str:
     return digest.hexdigest()
 
 
-def probes_key(oracle: Oracle, samples: Sequence[Sequence[Array]], at_least_two: bool) -> str:
-    model = oracle.entry.model.sha256
+def probes_key(reference: ReferenceModel, samples: Sequence[Sequence[Array]], at_least_two: bool) -> str:
+    model = reference.entry.model.sha256
     arrays = (array for sample in samples for array in sample)
-    return key_of("probes", model, oracle.options.to_json(), asdict(oracle.limits), at_least_two, arrays=arrays)
+    return key_of("probes", model, reference.options.to_json(), asdict(reference.limits), at_least_two, arrays=arrays)
 
 
 def write_probes(store: Store, key: str, probes: Sequence[Probe]) -> None:
@@ -43,15 +43,15 @@ def write_probes(store: Store, key: str, probes: Sequence[Probe]) -> None:
     store.write(key, arrays)
 
 
-def read_probes(store: Store, key: str, oracle: Oracle) -> list[Probe]:
+def read_probes(store: Store, key: str, reference: ReferenceModel) -> list[Probe]:
     """Empty if there are none."""
     arrays = store.read(key)
     if arrays is None:
         return []
     return [
         Probe(
-            [arrays[f"input_{number}_{position}"] for position in range(len(oracle.inputs))],
-            [arrays[f"output_{number}_{position}"] for position in range(len(oracle.outputs))],
+            [arrays[f"input_{number}_{position}"] for position in range(len(reference.inputs))],
+            [arrays[f"output_{number}_{position}"] for position in range(len(reference.outputs))],
             bool(is_extra),
         )
         for number, is_extra in enumerate(arrays["is_extra"])

@@ -10,16 +10,17 @@ import numpy as np
 import onnx
 
 from lite2onnx.model import Array
-from lite2onnx.verification import drift, saved
-from lite2onnx.verification.bounds import Bounds
+from lite2onnx.verification import saved
+from lite2onnx.verification.checks import drift
+from lite2onnx.verification.checks.bounds import Bounds
+from lite2onnx.verification.checks.inspection import Inspector
+from lite2onnx.verification.checks.stepwise import Disagreement
 from lite2onnx.verification.graphs import casts_to_float16, digest_of, with_outputs
-from lite2onnx.verification.inspection import Inspector
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.outputs import Comparison, by_output, compare_outputs, first_fault, largest_errors
 from lite2onnx.verification.plan import Plan, make_plan
 from lite2onnx.verification.probes import Probe, Sample, bound_samples, find_probes
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.sessions import Opener, Session
-from lite2onnx.verification.stepwise import Disagreement
 from lite2onnx.verification.verdict import Divergence, Verdict
 
 Runs: TypeAlias = Sequence[Sequence[Array]]
@@ -34,13 +35,13 @@ class Verifier:
     """
 
     def __init__(
-        self, oracle: Oracle, samples: Sequence[Sample], tolerance: float, cache: saved.Store | None = None
+        self, reference: ReferenceModel, samples: Sequence[Sample], tolerance: float, cache: saved.Store | None = None
     ) -> None:
-        self.oracle = oracle
+        self.reference = reference
         self.tolerance = tolerance
-        self._samples = bound_samples(oracle, samples)
-        self._cache = None if oracle.has_user_kernels else cache  # no key could cover what their code does
-        self._names = [info.name for info in oracle.outputs]
+        self._samples = bound_samples(reference, samples)
+        self._cache = None if reference.has_user_kernels else cache  # no key could cover what their code does
+        self._names = [info.name for info in reference.outputs]
         self.plan = self._make_plan(at_least_two=False)
 
     @property
@@ -124,10 +125,10 @@ class Verifier:
         with closing(open_graph(with_outputs(graph, verdict.must_expose))) as exposed:
             verified = [run[: len(self._names)] for run in _run(exposed, probes)]
         expected = [probe.expected for probe in probes]
-        moved = drift.with_other_roundings(self.oracle, probes) if self.oracle.rounds else expected
-        allowed = drift.allowed_drift(self.oracle, probes, moved)
+        moved = drift.with_other_roundings(self.reference, probes) if self.reference.rounds else expected
+        allowed = drift.allowed_drift(self.reference, probes, moved)
         fault = first_fault(self._compare(results, verified, allowed))
-        for position, name in enumerate(self._names if self.oracle.rounds else ()):
+        for position, name in enumerate(self._names if self.reference.rounds else ()):
             usual = 3 * drift.count_differing(moved, expected, position) + 10
             if drift.count_differing(results, verified, position) > usual:
                 fault = fault or f"output {name!r} is off in too many of its elements for rounding"
@@ -136,13 +137,13 @@ class Verifier:
         return replace(verdict, drift=dict(zip(self._names, allowed, strict=True)))
 
     def _make_plan(self, *, at_least_two: bool) -> Plan:
-        key = saved.probes_key(self.oracle, self._samples, at_least_two) if self._cache else ""
-        probes = saved.read_probes(self._cache, key, self.oracle) if self._cache else []
+        key = saved.probes_key(self.reference, self._samples, at_least_two) if self._cache else ""
+        probes = saved.read_probes(self._cache, key, self.reference) if self._cache else []
         if not probes:
-            probes = find_probes(self.oracle, self._samples, at_least_two=at_least_two)
+            probes = find_probes(self.reference, self._samples, at_least_two=at_least_two)
             if self._cache:
                 saved.write_probes(self._cache, key, probes)
-        return make_plan(self.oracle, probes, self.tolerance)
+        return make_plan(self.reference, probes, self.tolerance)
 
     @cached_property
     def _plan_for_replay(self) -> Plan:
@@ -150,17 +151,17 @@ class Verifier:
         return self.plan if len(self.probes) > 1 else self._make_plan(at_least_two=True)
 
     def _inspector(self, graph: onnx.ModelProto, open_graph: Opener, on_cpu: bool) -> Inspector:
-        return Inspector(self.oracle, graph, open_graph, Bounds(self.oracle, self.tolerance, on_cpu=on_cpu))
+        return Inspector(self.reference, graph, open_graph, Bounds(self.reference, self.tolerance, on_cpu=on_cpu))
 
     def _within_range(self, probes: Sequence[Probe], graph: onnx.ModelProto) -> list[Probe]:
         """A graph in float16 is not held to a guessed scale that float16 cannot reach."""
         if not any(probe.is_extra for probe in probes) or not casts_to_float16(graph):
             return list(probes)
-        return [probe for probe in probes if not (probe.is_extra and drift.overflows_float16(self.oracle, probe))]
+        return [probe for probe in probes if not (probe.is_extra and drift.overflows_float16(self.reference, probe))]
 
     def _compare(self, actual: Runs, expected: Runs, allowed: Sequence[float] = ()) -> list[Comparison]:
         runs = zip(actual, expected, strict=True)
-        return [compare_outputs(self.oracle, found, wanted, self.tolerance, allowed) for found, wanted in runs]
+        return [compare_outputs(self.reference, found, wanted, self.tolerance, allowed) for found, wanted in runs]
 
     def _errors(self, probes: Sequence[Probe], comparisons: Sequence[Comparison]) -> dict[str, float]:
         """An absolute error at a guessed scale says little, so it counts only if nothing else shows a fault."""
@@ -173,8 +174,10 @@ class Verifier:
         probes = []
         kept = []
         for probe, outputs in zip(plan.probes, results, strict=True):
-            is_suspect = probe.is_extra and compare_outputs(self.oracle, outputs, probe.expected, self.tolerance).fault
-            if not (is_suspect and drift.amplifies(self.oracle, probe, self.tolerance)):
+            is_suspect = (
+                probe.is_extra and compare_outputs(self.reference, outputs, probe.expected, self.tolerance).fault
+            )
+            if not (is_suspect and drift.amplifies(self.reference, probe, self.tolerance)):
                 probes.append(probe)
                 kept.append(outputs)
         return probes, kept
@@ -185,8 +188,8 @@ class Verifier:
             return verdict
         probes, results = self._without_unstable(plan, results)
         allowed = []
-        if self.oracle.rounds:
-            allowed = drift.allowed_drift(self.oracle, probes, drift.with_other_roundings(self.oracle, probes))
+        if self.reference.rounds:
+            allowed = drift.allowed_drift(self.reference, probes, drift.with_other_roundings(self.reference, probes))
         fault = first_fault(self._compare(results, [probe.expected for probe in probes], allowed))
         return replace(verdict, fault=fault, drift=dict(zip(self._names, allowed, strict=False)))
 
@@ -220,7 +223,7 @@ class Verifier:
 
     def _are_the_same(self, probes: Sequence[Probe], results: Runs, reached: Runs) -> bool:
         """Whether a session computes what its instrumented copy does, which a runtime may optimize differently."""
-        if self.oracle.options.precision == "float32":
+        if self.reference.options.precision == "float32":
             return not first_fault(self._compare(results, reached))
         # Each rounds in other places, so they can only be about as far from each other as from float32.
         distances = largest_errors(self._compare(reached, [probe.expected for probe in probes]))

@@ -8,8 +8,8 @@ from lite2onnx.options import Options
 from lite2onnx.program import load
 from lite2onnx.reader import read_model
 from lite2onnx.verification.arguments import fits
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.probes import find_probes
+from lite2onnx.verification.reference import ReferenceModel
 from tests.support.tflite_writer import pack
 
 HUGE = 1e18
@@ -31,8 +31,8 @@ def excuse(data, options, limits):
 
 
 def _contradicts_declared_shapes(data, limits):
-    oracle = Oracle(load(data, Options(), limits))
-    tensors = oracle.entry.graph.tensors
+    reference = ReferenceModel(load(data, Options(), limits))
+    tensors = reference.entry.graph.tensors
     contradicted = []
 
     def observe(sample, op, index, value):
@@ -40,7 +40,7 @@ def _contradicts_declared_shapes(data, limits):
             contradicted.append(index)
         return value
 
-    oracle.run(find_probes(oracle, ())[0].inputs, observe=observe)
+    reference.run(find_probes(reference, ())[0].inputs, observe=observe)
     return bool(contradicted)
 
 

@@ -33,8 +33,8 @@ IMAGE = noise(1, 12, 10, 3)
 class Credulous:
     """A verifier that runs a session, and believes it."""
 
-    def __init__(self, oracle, *args, **keywords):
-        inputs = [np.zeros([size or 1 for size in info.shape], info.dtype) for info in oracle.inputs]
+    def __init__(self, reference, *args, **keywords):
+        inputs = [np.zeros([size or 1 for size in info.shape], info.dtype) for info in reference.inputs]
         self.probes = [Probe(inputs, [])]
 
     def judge(self, graph, session, *args, **keywords):

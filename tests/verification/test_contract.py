@@ -24,7 +24,7 @@ from lite2onnx.options import Options
 from lite2onnx.program import load
 from lite2onnx.verification.agreement import Bound, compare
 from lite2onnx.verification.graphs import provenance_of
-from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.verifier import Verifier
 from tests.support.environment import shared
 from tests.support.graphs import as_another_tools, change_constant, copy, nodes, set_attribute, spoil_result
@@ -222,7 +222,7 @@ def test_a_fault_in_any_operator_of_the_palm_detector_is_traced_to_it():
     # `verify` once, then its parts, which spares finding the probes again for each operator.
     report = verify(path, spoil_result(copy(model), locations[computing[70].outputs[0]].name))
     assert report.divergence.index == computing[70].position
-    verifier = Verifier(Oracle(program), (), 2e-3)
+    verifier = Verifier(ReferenceModel(program), (), 2e-3)
     for op in computing:
         faulty = spoil_result(copy(model), locations[op.outputs[0]].name, operand=1.01)
         assert verifier.trace(faulty, opener(faulty, AS_WRITTEN, 1, 2, has_state=False)).index == op.position

@@ -6,15 +6,15 @@ import pytest
 from lite2onnx import verify
 from lite2onnx.options import Options
 from lite2onnx.program import load
-from lite2onnx.verification import probes
-from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.probes import search
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.verifier import Verifier
 from tests.support.networks import detector, noise, quantized_network, unary
 from tests.support.tflite_writer import Graph, Quantized, write
 
 
 def probes_of(data, **options):
-    return probes.find_probes(Oracle(load(data, Options.checked(options))))
+    return search.find_probes(ReferenceModel(load(data, Options.checked(options))))
 
 
 @pytest.mark.parametrize("layout", ["nhwc", "nchw"])
@@ -98,8 +98,8 @@ def test_a_position_that_becomes_an_angle_stays_small():
 
 
 def test_a_large_quantized_model_gets_one_probe_unless_it_is_replayed(monkeypatch):
-    monkeypatch.setattr(probes, "_AMPLE_VALUES", 1000)
-    oracle = Oracle(load(quantized_network(blocks=1), Options()))
-    assert len(Verifier(oracle, (), 2e-3).probes) == 1
-    assert len(probes.find_probes(oracle, at_least_two=True)) == 2
+    monkeypatch.setattr(search, "_AMPLE_VALUES", 1000)
+    reference = ReferenceModel(load(quantized_network(blocks=1), Options()))
+    assert len(Verifier(reference, (), 2e-3).probes) == 1
+    assert len(search.find_probes(reference, at_least_two=True)) == 2
     assert len(probes_of(unary("NEG", (2000,)))) == 3

@@ -7,32 +7,32 @@ import numpy as np
 
 from lite2onnx.model import Array, Op
 from lite2onnx.verification.agreement import FLOOR, peak
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.outputs import compare_outputs, largest_errors
 from lite2onnx.verification.probes import Probe
+from lite2onnx.verification.reference import ReferenceModel
 
 _FLOAT16_MAX = 65504
 
 
-def with_other_roundings(oracle: Oracle, probes: Sequence[Probe]) -> list[list[Array]]:
+def with_other_roundings(reference: ReferenceModel, probes: Sequence[Probe]) -> list[list[Array]]:
     """The outputs for each probe when 4% of the values of every quantized tensor are a step off."""
     rng = np.random.default_rng(0)
 
     def nudge(_: int, op: Op, index: int, value: Array) -> Array:
-        if oracle.entry.graph.tensors[index].quantization is None:
+        if reference.entry.graph.tensors[index].quantization is None:
             return value
         steps = rng.choice([-1, 0, 1], value.shape, p=[0.02, 0.96, 0.02])
         bounds = np.iinfo(value.dtype)
         return np.asarray(np.clip(value + steps, bounds.min, bounds.max), value.dtype)
 
-    oracle.reset()
-    return [oracle.run(probe.inputs, observe=nudge) for probe in probes]
+    reference.reset()
+    return [reference.run(probe.inputs, observe=nudge) for probe in probes]
 
 
-def allowed_drift(oracle: Oracle, probes: Sequence[Probe], moved: Sequence[Sequence[Array]]) -> list[float]:
+def allowed_drift(reference: ReferenceModel, probes: Sequence[Probe], moved: Sequence[Sequence[Array]]) -> list[float]:
     """Twice the distance that each output `moved`."""
     runs = zip(moved, probes, strict=True)
-    errors = largest_errors([compare_outputs(oracle, outputs, probe.expected, 0) for outputs, probe in runs])
+    errors = largest_errors([compare_outputs(reference, outputs, probe.expected, 0) for outputs, probe in runs])
     return [2 * error if error < math.inf else 0 for error in errors]
 
 
@@ -46,7 +46,7 @@ def count_differing(runs: Sequence[Sequence[Array]], others: Sequence[Sequence[A
     return count
 
 
-def amplifies(oracle: Oracle, probe: Probe, tolerance: float) -> bool:
+def amplifies(reference: ReferenceModel, probe: Probe, tolerance: float) -> bool:
     """Whether errors of a twentieth of the tolerance, in every float, move an output beyond it."""
     rng = np.random.default_rng(0)
 
@@ -56,11 +56,11 @@ def amplifies(oracle: Oracle, probe: Probe, tolerance: float) -> bool:
         factors = 1 + tolerance / 20 * rng.standard_normal(value.shape, np.float32)
         return np.asarray(value * factors, value.dtype)
 
-    oracle.reset()
-    return bool(compare_outputs(oracle, oracle.run(probe.inputs, observe=nudge), probe.expected, tolerance).fault)
+    reference.reset()
+    return bool(compare_outputs(reference, reference.run(probe.inputs, observe=nudge), probe.expected, tolerance).fault)
 
 
-def overflows_float16(oracle: Oracle, probe: Probe) -> bool:
+def overflows_float16(reference: ReferenceModel, probe: Probe) -> bool:
     """Whether a tensor comes so near to float16's largest number that a partial sum may pass it."""
     peaks = [0.0]
 
@@ -68,6 +68,6 @@ def overflows_float16(oracle: Oracle, probe: Probe) -> bool:
         peaks.append(peak(value))
         return value
 
-    oracle.reset()
-    oracle.run(probe.inputs, observe=note)
+    reference.reset()
+    reference.run(probe.inputs, observe=note)
     return max(peaks) > _FLOAT16_MAX / 4

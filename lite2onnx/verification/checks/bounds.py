@@ -8,7 +8,7 @@ import numpy as np
 from lite2onnx.model import Op, Tensor
 from lite2onnx.model.operators import facts
 from lite2onnx.verification.agreement import FLOOR, TOLERANCE, Bound, peak
-from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx_reference.quantization import to_real
 
 TIE_MARGIN = 0.01
@@ -33,9 +33,9 @@ class Bounds:
     the session, so that the errors of several operators add up.
     """
 
-    def __init__(self, oracle: Oracle, tolerance: float, *, on_cpu: bool) -> None:
-        self._graph = oracle.entry.graph
-        self._precision = oracle.options.precision
+    def __init__(self, reference: ReferenceModel, tolerance: float, *, on_cpu: bool) -> None:
+        self._graph = reference.entry.graph
+        self._precision = reference.options.precision
         self._tolerance = tolerance
         self._is_loosened = tolerance > TOLERANCE
         self._is_exact = on_cpu and not self._is_loosened and self._precision != "float16"

@@ -14,9 +14,9 @@ from lite2onnx.translate.encoding import other_sign
 from lite2onnx.translate.provenance import Location
 from lite2onnx.verification.agreement import peak
 from lite2onnx.verification.graphs import from_graph
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.probes import is_all_zero
-from lite2onnx.verification.recipes import FLOAT_RANGES, uniform
+from lite2onnx.verification.probes.recipes import FLOAT_RANGES, uniform
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx_reference.quantization import to_real, to_stored
 
 Values: TypeAlias = Mapping[str, Array]
@@ -134,9 +134,9 @@ def _bypassed(
     return bypassed
 
 
-def last_nonzero_before(oracle: Oracle, inputs: Sequence[Array], outputs: Sequence[int]) -> set[int]:
+def last_nonzero_before(reference: ReferenceModel, inputs: Sequence[Array], outputs: Sequence[int]) -> set[int]:
     """For outputs that are all zeros, by position: the last tensors on the way to them that are not."""
-    model = oracle.entry.graph
+    model = reference.entry.graph
     nonzero: set[int] = set()
 
     def note(_: int, op: Op, index: int, value: Array) -> Array:
@@ -144,8 +144,8 @@ def last_nonzero_before(oracle: Oracle, inputs: Sequence[Array], outputs: Sequen
             nonzero.add(index)
         return value
 
-    oracle.reset()
-    oracle.run(inputs, observe=note)
+    reference.reset()
+    reference.run(inputs, observe=note)
     zero = {model.outputs[position] for position in outputs}
     last: set[int] = set()
     for op in reversed(model.ops):
@@ -156,11 +156,11 @@ def last_nonzero_before(oracle: Oracle, inputs: Sequence[Array], outputs: Sequen
 
 
 def trial_feeds(
-    oracle: Oracle, inputs: Sequence[Array], fed: Mapping[int, Location], values: Values
+    reference: ReferenceModel, inputs: Sequence[Array], fed: Mapping[int, Location], values: Values
 ) -> Iterator[tuple[dict[str, Array], list[Array]]]:
     """Seeded values for the `fed` tensors, range by range, each with the outputs that the reference makes of them."""
     rng = np.random.default_rng(0)
-    tensors = oracle.entry.graph.tensors
+    tensors = reference.entry.graph.tensors
     feed: dict[str, Array] = {}
 
     def substitute(_: int, op: Op, index: int, value: Array) -> Array:
@@ -172,9 +172,9 @@ def trial_feeds(
         for index, location in fed.items():
             like = values[location.name]
             feed[location.name] = _in_form_of(like, uniform(bounds, rng.random(like.shape, np.float32)), tensors[index])
-        oracle.reset()
+        reference.reset()
         try:
-            outputs = oracle.run(inputs, observe=substitute)
+            outputs = reference.run(inputs, observe=substitute)
         except (InputError, LimitError):
             continue
         if all(np.isfinite(output).all() for output in outputs):

@@ -19,7 +19,7 @@ Observer: TypeAlias = Callable[[int, Op, int, Array], Array]
 """(sample of the batch, operator, tensor index, value) -> the value that later operators read."""
 
 
-class Oracle:
+class ReferenceModel:
     """It runs the model as read. A batch is run one sample at a time, which is what `batch=` promises to equal."""
 
     def __init__(self, program: Program) -> None:

@@ -15,9 +15,9 @@ from lite2onnx.model.interface import describe
 from lite2onnx.model.operators import facts
 from lite2onnx.translate.provenance import Location
 from lite2onnx.verification.agreement import Difference, compare, is_rare, peak
-from lite2onnx.verification.bounds import TIE_MARGIN, Bounds
+from lite2onnx.verification.checks.bounds import TIE_MARGIN, Bounds
 from lite2onnx.verification.graphs import from_graph
-from lite2onnx.verification.oracle import Oracle
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.verdict import Divergence
 from lite2onnx_reference.quantization import Grid, to_real, to_stored
 
@@ -41,14 +41,14 @@ class OperatorCheck:
 
     def __init__(
         self,
-        oracle: Oracle,
+        reference: ReferenceModel,
         bounds: Bounds,
         locations: Mapping[int, Location],
         values: dict[str, Array],
         fed: Mapping[str, Array],
     ) -> None:
-        self._oracle = oracle
-        self._graph = oracle.entry.graph
+        self._reference = reference
+        self._graph = reference.entry.graph
         self._bounds = bounds
         self._locations = locations
         self._values = values
@@ -63,15 +63,15 @@ class OperatorCheck:
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
         """The outputs that the reference reaches. Raises `Disagreement`."""
-        if self._oracle.options.batch:
+        if self._reference.options.batch:
             self._sample_count = len(inputs[0])
-        for index, x in zip(self._graph.inputs, self._oracle.as_model_inputs(inputs), strict=True):
+        for index, x in zip(self._graph.inputs, self._reference.as_model_inputs(inputs), strict=True):
             self._note(index, x)
-        return self._oracle.run(inputs, observe=self._observe, before_rounding=True)
+        return self._reference.run(inputs, observe=self._observe, before_rounding=True)
 
     def _observe(self, sample: int, op: Op, index: int, result: Array) -> Array:
         tensor = self._graph.tensors[index]
-        expected = to_stored(result, tensor) if self._oracle.rounds else result
+        expected = to_stored(result, tensor) if self._reference.rounds else result
         location = self._locations.get(index)
         if location is None:
             if not self._has_same_inputs(op) or not (facts(op.name).copies or facts(op.name).unpacks):

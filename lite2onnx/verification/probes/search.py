@@ -18,9 +18,9 @@ from lite2onnx.model.interface import TensorInfo
 from lite2onnx.model.operators import facts
 from lite2onnx.verification.agreement import peak
 from lite2onnx.verification.arguments import bind
-from lite2onnx.verification.oracle import Observer, Oracle
-from lite2onnx.verification.pictures import is_picture
-from lite2onnx.verification.recipes import FLOAT_RANGES, RECIPE_COUNT, Recipe, draw, nth_recipe, stated_range
+from lite2onnx.verification.probes.pictures import is_picture
+from lite2onnx.verification.probes.recipes import FLOAT_RANGES, RECIPE_COUNT, Recipe, draw, nth_recipe, stated_range
+from lite2onnx.verification.reference import Observer, ReferenceModel
 
 Sample: TypeAlias = Array | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 """The inputs of one run: one array, a list of them in the model's order, or a mapping by name."""
@@ -47,18 +47,20 @@ class Probe:
     """It tries a larger scale, which may be far from what the model was made for."""
 
 
-def find_probes(oracle: Oracle, samples: Sequence[Sample] = (), *, at_least_two: bool = False) -> list[Probe]:
+def find_probes(
+    reference: ReferenceModel, samples: Sequence[Sample] = (), *, at_least_two: bool = False
+) -> list[Probe]:
     """The caller's samples, then seeded inputs. For a model with state they are consecutive steps from a reset."""
-    probes = [Probe(inputs, _from_reset(oracle, inputs)) for inputs in bound_samples(oracle, samples)]
+    probes = [Probe(inputs, _from_reset(reference, inputs)) for inputs in bound_samples(reference, samples)]
     try:
-        probes += _Search(oracle).probes(probes, at_least_two)
+        probes += _Search(reference).probes(probes, at_least_two)
     except VerificationError:
         if not probes:
             raise
-    if oracle.is_stateful:
-        oracle.reset()
-        probes = [replace(probe, expected=oracle.run(probe.inputs)) for probe in probes]
-    oracle.reset()
+    if reference.is_stateful:
+        reference.reset()
+        probes = [replace(probe, expected=reference.run(probe.inputs)) for probe in probes]
+    reference.reset()
     return probes
 
 
@@ -67,9 +69,9 @@ def as_samples(samples: Iterable[Sample]) -> list[Sample]:
     return [samples] if isinstance(samples, np.ndarray | Mapping) else list(samples)
 
 
-def bound_samples(oracle: Oracle, samples: Sequence[Sample]) -> list[list[Array]]:
+def bound_samples(reference: ReferenceModel, samples: Sequence[Sample]) -> list[list[Array]]:
     """Each sample's arrays, checked, in the model's order."""
-    return [_bound(oracle.inputs, sample) for sample in samples]
+    return [_bound(reference.inputs, sample) for sample in samples]
 
 
 def is_all_zero(array: Array) -> bool:
@@ -90,26 +92,26 @@ def _bound(inputs: Sequence[TensorInfo], sample: Sample) -> list[Array]:
     return bind(inputs, sample, {})
 
 
-def _from_reset(oracle: Oracle, inputs: list[Array], observe: Observer | None = None) -> list[Array]:
-    oracle.reset()
-    return oracle.run(inputs, observe=observe)
+def _from_reset(reference: ReferenceModel, inputs: list[Array], observe: Observer | None = None) -> list[Array]:
+    reference.reset()
+    return reference.run(inputs, observe=observe)
 
 
 class _Search:
-    def __init__(self, oracle: Oracle) -> None:
-        self._oracle = oracle
+    def __init__(self, reference: ReferenceModel) -> None:
+        self._reference = reference
         self._rng = np.random.default_rng(0)
-        self._has_open_sizes = any(None in info.shape for info in oracle.inputs)
+        self._has_open_sizes = any(None in info.shape for info in reference.inputs)
         self._valid_recipes: list[Recipe] = []
         self._value_count = 0
         """How many values the last run computed."""
 
     def probes(self, given: list[Probe], at_least_two: bool) -> list[Probe]:
-        wanted = _STEPS_WITH_STATE if self._oracle.is_stateful else 2
+        wanted = _STEPS_WITH_STATE if self._reference.is_stateful else 2
         kept: list[Probe] = []
         spare: list[Probe] = []
         for probe in self._valid_probes():
-            if wanted == 2 and self._oracle.rounds and self._value_count > _AMPLE_VALUES and not at_least_two:
+            if wanted == 2 and self._reference.rounds and self._value_count > _AMPLE_VALUES and not at_least_two:
                 wanted = 1
             is_finite = all(np.isfinite(output).all() for output in probe.expected)
             shows_more = all_zero_outputs([*given, *kept, probe]) != all_zero_outputs(given + kept)
@@ -126,13 +128,13 @@ class _Search:
     def _valid_probes(self) -> Iterator[Probe]:
         failure = None
         for number in range(RECIPE_COUNT):
-            fresh = nth_recipe(self._oracle, number, len(self._valid_recipes), self._rng)
+            fresh = nth_recipe(self._reference, number, len(self._valid_recipes), self._rng)
             known = [replace(last, floats=fresh.floats) for last in self._valid_recipes[-1:]]
             for recipe in (fresh, *known):
-                inputs = draw(self._oracle, recipe, self._rng)
+                inputs = draw(self._reference, recipe, self._rng)
                 self._value_count = 0
                 try:
-                    expected = _from_reset(self._oracle, inputs, self._observe)
+                    expected = _from_reset(self._reference, inputs, self._observe)
                 except _REJECTIONS as error:
                     if not self._depends_on_inputs(error, number):
                         raise
@@ -159,25 +161,25 @@ class _Search:
         """Whether another candidate may fare better. Reaching a limit is slow, so that gets few tries."""
         if isinstance(error, InputError):
             return True
-        inputs_vary = self._has_open_sizes or any(info.dtype.kind != "f" for info in self._oracle.inputs)
+        inputs_vary = self._has_open_sizes or any(info.dtype.kind != "f" for info in self._reference.inputs)
         return inputs_vary and (number < 2 or not isinstance(error, LimitError))
 
     def _at_a_larger_scale(self) -> list[Probe]:
         """Many models take pixels from 0 to 255, or features well beyond 1, and do not say so."""
-        oracle = self._oracle
+        reference = self._reference
         recipe = self._valid_recipes[0]
         floats = list(recipe.floats)
-        for position, info in enumerate(oracle.inputs):
-            if info.dtype.kind == "f" and not stated_range(oracle, position):
-                shape = tuple(size or 32 for size in oracle.input_shapes[position])
+        for position, info in enumerate(reference.inputs):
+            if info.dtype.kind == "f" and not stated_range(reference, position):
+                shape = tuple(size or 32 for size in reference.input_shapes[position])
                 floats[position] = (0, 255) if is_picture(shape) else (-10, 10)
-        if oracle.is_stateful or tuple(floats) == recipe.floats:  # the steps of a model with state reach 10 already
+        if reference.is_stateful or tuple(floats) == recipe.floats:  # the steps of a model with state reach 10 already
             return []
         return self._first_extra([replace(recipe, floats=tuple(floats), pictures=True)])
 
     def _with_large_integers(self) -> list[Probe]:
         """In all inputs if the model takes that, or else in one: the others may be indices."""
-        inputs = self._oracle.inputs
+        inputs = self._reference.inputs
         wide = [k for k, info in enumerate(inputs) if info.dtype.kind in "iu" and info.dtype.itemsize >= 4]
         wide = [k for k in wide if inputs[k].scale is None]
         if not wide:
@@ -194,27 +196,27 @@ class _Search:
 
     def _first_extra(self, recipes: Sequence[Recipe]) -> list[Probe]:
         """The first on which all is well defined. A large number may be a size or a count, so limits are narrow."""
-        limits = self._oracle.limits
+        limits = self._reference.limits
         narrow = replace(
             limits,
             tensor_bytes=min(limits.tensor_bytes, max(32 * self._value_count, 1 << 24)),
             loop_trips=min(limits.loop_trips, 1000),
         )
-        oracle = Oracle(replace(self._oracle.program, limits=narrow))
+        reference = ReferenceModel(replace(self._reference.program, limits=narrow))
         for recipe in recipes:
-            inputs = draw(self._oracle, recipe, self._rng)
+            inputs = draw(self._reference, recipe, self._rng)
             with contextlib.suppress(*_REJECTIONS):
-                return [Probe(inputs, _from_reset(oracle, inputs, _WellDefined(oracle, inputs)), is_extra=True)]
+                return [Probe(inputs, _from_reset(reference, inputs, _WellDefined(reference, inputs)), is_extra=True)]
         return []
 
 
 class _WellDefined:
     """An observer that rejects a run in which something overflows, since runtimes differ on what comes of that."""
 
-    def __init__(self, oracle: Oracle, inputs: Sequence[Array]) -> None:
-        self._graph = oracle.entry.graph
+    def __init__(self, reference: ReferenceModel, inputs: Sequence[Array]) -> None:
+        self._graph = reference.entry.graph
         self._extents: dict[int, tuple[float, float, int]] = {}
-        for index, x in zip(self._graph.inputs, oracle.as_model_inputs(inputs), strict=True):
+        for index, x in zip(self._graph.inputs, reference.as_model_inputs(inputs), strict=True):
             self._note(index, x)
 
     def __call__(self, _: int, op: Op, index: int, value: Array) -> Array:

@@ -9,14 +9,14 @@ import onnx
 from lite2onnx.errors import InputError
 from lite2onnx.model import Array
 from lite2onnx.translate.provenance import Location
-from lite2onnx.verification.bounds import Bounds
+from lite2onnx.verification.checks.bounds import Bounds
+from lite2onnx.verification.checks.seeding import Isolation, Values, feedable, last_nonzero_before, trial_feeds
+from lite2onnx.verification.checks.stepwise import Disagreement, OperatorCheck
 from lite2onnx.verification.graphs import COMPUTED, input_like, instrumented, locate
-from lite2onnx.verification.oracle import Oracle
 from lite2onnx.verification.outputs import compare_outputs
 from lite2onnx.verification.probes import Probe, is_all_zero
-from lite2onnx.verification.seeding import Isolation, Values, feedable, last_nonzero_before, trial_feeds
+from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.sessions import Opener, Session
-from lite2onnx.verification.stepwise import Disagreement, OperatorCheck
 
 _GAINS = (2, 8, 0.5, 32)
 """Noise above a tensor's peak overcomes any bias, and noise below it stays clear of a clamp."""
@@ -27,22 +27,22 @@ _ENOUGH_PLACES = 32
 
 
 class Inspector:
-    def __init__(self, oracle: Oracle, graph: onnx.ModelProto, open_graph: Opener, bounds: Bounds) -> None:
-        self._oracle = oracle
+    def __init__(self, reference: ReferenceModel, graph: onnx.ModelProto, open_graph: Opener, bounds: Bounds) -> None:
+        self._reference = reference
         self._graph = graph
         self._open_graph = open_graph
         self._bounds = bounds
-        self.locations = locate(graph, oracle.entry)
+        self.locations = locate(graph, reference.entry)
 
     def follow(self, probes: Sequence[Probe], locations: Mapping[int, Location]) -> list[list[Array]]:
         """Check the tensors at `locations` on each probe. Returns the outputs that the reference reaches from them."""
-        self._oracle.reset()
+        self._reference.reset()
         with closing(self._open(locations)) as session:
             return [self._check(session, probe.inputs, locations, {}) for probe in probes]
 
     def isolate(self, probes: Sequence[Probe]) -> None:
         """Check each operator by itself, on noise and on the values that the probes give it."""
-        isolation = Isolation(self._graph, self._oracle.entry.graph, self.locations)
+        isolation = Isolation(self._graph, self._reference.entry.graph, self.locations)
         with closing(self._open(self.locations)) as whole:
             first = self._run_from_reset(whole, probes[0])
             least = 1 if isolation.fewest_places(first) >= _ENOUGH_PLACES else 2
@@ -60,11 +60,11 @@ class Inspector:
 
     def seed_before(self, probe: Probe, outputs: Sequence[int]) -> list[int]:
         """Check outputs that are all zeros from seeded values before them. Returns those that stay all zeros."""
-        if self._oracle.options.batch:
+        if self._reference.options.batch:
             return list(outputs)
-        last = last_nonzero_before(self._oracle, probe.inputs, outputs)
+        last = last_nonzero_before(self._reference, probe.inputs, outputs)
         whole = {index for index in last & self.locations.keys() if self._is_whole(index)}
-        cut = feedable(self._graph, self._oracle.entry.graph, self.locations, whole)
+        cut = feedable(self._graph, self._reference.entry.graph, self.locations, whole)
         if not cut:
             return list(outputs)
         fed = {index: self.locations[index] for index in cut}
@@ -73,7 +73,7 @@ class Inspector:
 
         remaining = list(outputs)
         useful = []
-        for feed, expected in trial_feeds(self._oracle, probe.inputs, fed, values):
+        for feed, expected in trial_feeds(self._reference, probe.inputs, fed, values):
             still_zero = [position for position in remaining if is_all_zero(expected[position])]
             if still_zero != remaining or not remaining:
                 useful.append(feed)
@@ -89,12 +89,12 @@ class Inspector:
 
     def _is_whole(self, index: int) -> bool:
         location = self.locations[index]
-        quantization = self._oracle.entry.graph.tensors[index].quantization
+        quantization = self._reference.entry.graph.tensors[index].quantization
         return not location.channels and not location.kept and (quantization is None or quantization.per_tensor)
 
     def _open(self, locations: Mapping[int, Location], fed: Mapping[str, onnx.ValueInfoProto] | None = None) -> Session:
         names = (location.name for location in locations.values())
-        with instrumented(self._graph, len(self._oracle.outputs), names, fed or {}) as graph:
+        with instrumented(self._graph, len(self._reference.outputs), names, fed or {}) as graph:
             return self._open_graph(graph)
 
     def _run_from_reset(self, session: Session, probe: Probe) -> Values:
@@ -103,7 +103,7 @@ class Inspector:
 
     def _check_from_reset(self, session: Session, probe: Probe, feed: Values) -> None:
         session.reset()
-        self._oracle.reset()
+        self._reference.reset()
         try:
             self._check(session, probe.inputs, self.locations, feed)
         except Disagreement as found:
@@ -113,13 +113,13 @@ class Inspector:
         self, session: Session, inputs: Sequence[Array], locations: Mapping[int, Location], feed: Values
     ) -> list[Array]:
         results = session.run([*inputs, *feed.values()])
-        check = OperatorCheck(self._oracle, self._bounds, locations, _by_name(session, results), feed)
-        del results[len(self._oracle.outputs) :]  # so that the check can free each tensor as it goes
+        check = OperatorCheck(self._reference, self._bounds, locations, _by_name(session, results), feed)
+        del results[len(self._reference.outputs) :]  # so that the check can free each tensor as it goes
         try:
             reached = check.run(inputs)
         except InputError as error:
             raise Disagreement(f"its intermediate tensors are not valid ones: {error}") from None
-        if fault := compare_outputs(self._oracle, results, reached, self._bounds.for_outputs).fault:
+        if fault := compare_outputs(self._reference, results, reached, self._bounds.for_outputs).fault:
             raise Disagreement(fault)
         return reached
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx.model.interface import TensorInfo
-from lite2onnx.verification.declared import declared_value, expected_lengths
-from lite2onnx.verification.oracle import Oracle
-from lite2onnx.verification.pictures import is_picture, picture
+from lite2onnx.verification.probes.declared import declared_value, expected_lengths
+from lite2onnx.verification.probes.pictures import is_picture, picture
+from lite2onnx.verification.reference import ReferenceModel
 
 Range: TypeAlias = tuple[float, float]
 
@@ -51,13 +51,13 @@ class Recipe:
     share_true: float = 0.5
 
 
-def nth_recipe(oracle: Oracle, number: int, valid: int, rng: np.random.Generator) -> Recipe:
+def nth_recipe(reference: ReferenceModel, number: int, valid: int, rng: np.random.Generator) -> Recipe:
     """Integers and sizes move on with each recipe. Floats, which are seldom the obstacle, do with each `valid` one."""
-    count = len(oracle.inputs)
+    count = len(reference.inputs)
     floats = [FLOAT_RANGES[valid % len(FLOAT_RANGES)]] * count
     if valid < 2:
         known_range = stated_range if valid == 0 else _published_range
-        floats = [known_range(oracle, position) or floats[position] for position in range(count)]
+        floats = [known_range(reference, position) or floats[position] for position in range(count)]
     sizes = _SIZES[number % len(_SIZES)]
     if number < len(_INTEGER_RANGES):
         integers = (_INTEGER_RANGES[number],) * count
@@ -66,7 +66,7 @@ def nth_recipe(oracle: Oracle, number: int, valid: int, rng: np.random.Generator
 
     # Inputs may each need a range of their own, and segment ids must be sorted.
     integers = tuple(_INTEGER_RANGES[choice] for choice in rng.integers(len(_INTEGER_RANGES), size=count))
-    lengths = [0, *expected_lengths(oracle.entry.graph)[:6]]
+    lengths = [0, *expected_lengths(reference.entry.graph)[:6]]
     return Recipe(
         tuple(floats),
         integers,
@@ -77,20 +77,20 @@ def nth_recipe(oracle: Oracle, number: int, valid: int, rng: np.random.Generator
     )
 
 
-def stated_range(oracle: Oracle, position: int) -> Range | None:
+def stated_range(reference: ReferenceModel, position: int) -> Range | None:
     """The range of a float input, if the metadata gives its normalisation or it is quantized straight away."""
-    return _published_range(oracle, position) or _quantized_range(oracle, position)
+    return _published_range(reference, position) or _quantized_range(reference, position)
 
 
-def _published_range(oracle: Oracle, position: int) -> Range | None:
-    scaling = oracle.entry.model.metadata.normalization.get(position)
+def _published_range(reference: ReferenceModel, position: int) -> Range | None:
+    scaling = reference.entry.model.metadata.normalization.get(position)
     if scaling and scaling.mean and scaling.std and 1e-3 < scaling.std[0] < 1e6:
         return -scaling.mean[0] / scaling.std[0], (255 - scaling.mean[0]) / scaling.std[0]
     return None
 
 
-def _quantized_range(oracle: Oracle, position: int) -> Range | None:
-    graph = oracle.entry.graph
+def _quantized_range(reference: ReferenceModel, position: int) -> Range | None:
+    graph = reference.entry.graph
     index = graph.inputs[position]
     readers = [op for op in graph.ops if index in op.operands]
     if len(readers) == 1 and readers[0].name == "QUANTIZE":
@@ -102,18 +102,18 @@ def _quantized_range(oracle: Oracle, position: int) -> Range | None:
     return (bounds.min - info.zero_point) * info.scale, (bounds.max - info.zero_point) * info.scale
 
 
-def draw(oracle: Oracle, recipe: Recipe, rng: np.random.Generator) -> list[Array]:
+def draw(reference: ReferenceModel, recipe: Recipe, rng: np.random.Generator) -> list[Array]:
     arrays = []
-    for position, info in enumerate(oracle.inputs):
-        shape = _shape(oracle, position, recipe)
-        oracle.limits.check_tensor(shape, info.dtype.itemsize, f"input {info.name!r}")
+    for position, info in enumerate(reference.inputs):
+        shape = _shape(reference, position, recipe)
+        reference.limits.check_tensor(shape, info.dtype.itemsize, f"input {info.name!r}")
         if info.dtype.kind == "f":
             array = _floats(info, shape, recipe.floats[position], recipe.pictures, rng)
         elif info.dtype.kind == "b":
             array = np.asarray(rng.random(shape) < recipe.share_true)
         else:
-            array = _integers(oracle, position, shape, recipe, rng)
-        arrays.append(oracle.in_layout(array))
+            array = _integers(reference, position, shape, recipe, rng)
+        arrays.append(reference.in_layout(array))
     return arrays
 
 
@@ -130,9 +130,11 @@ def _floats(info: TensorInfo, shape: tuple[int, ...], bounds: Range, pictures: b
         return uniform(bounds, unit).astype(info.dtype)
 
 
-def _integers(oracle: Oracle, position: int, shape: tuple[int, ...], recipe: Recipe, rng: np.random.Generator) -> Array:
-    info = oracle.inputs[position]
-    graph = oracle.entry.graph
+def _integers(
+    reference: ReferenceModel, position: int, shape: tuple[int, ...], recipe: Recipe, rng: np.random.Generator
+) -> Array:
+    info = reference.inputs[position]
+    graph = reference.entry.graph
     if recipe.follows_declared_shapes and info.scale is None:
         known = declared_value(graph, graph.inputs[position], shape)
         if known is not None:
@@ -152,10 +154,10 @@ def _integers(oracle: Oracle, position: int, shape: tuple[int, ...], recipe: Rec
     return np.sort(numbers, None).reshape(shape) if recipe.ascending else numbers
 
 
-def _shape(oracle: Oracle, position: int, recipe: Recipe) -> tuple[int, ...]:
+def _shape(reference: ReferenceModel, position: int, recipe: Recipe) -> tuple[int, ...]:
     """In the model's own order of axes."""
-    shape = oracle.input_shapes[position]
-    defaults = oracle.entry.graph.tensors[oracle.entry.graph.inputs[position]].default_shape
+    shape = reference.input_shapes[position]
+    defaults = reference.entry.graph.tensors[reference.entry.graph.inputs[position]].default_shape
     open_axes = [axis for axis, size in enumerate(shape) if size is None]
     sizes = [1 if size is None else size for size in shape]
     fixed_count = max(math.prod(sizes), 1)

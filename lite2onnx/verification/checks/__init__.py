@@ -1,0 +1,1 @@
+"""The checks that a plan can list, and the bounds that they apply."""
