@@ -19,10 +19,10 @@ _MOVED = {
     "lite2onnx.shoot": "lite2onnx.footage.shoot",
     "lite2onnx.shoot.report": "lite2onnx.footage.shoot.report",
     "lite2onnx.vision": "lite2onnx.tracking",
-    "lite2onnx.vision.detection": "lite2onnx.tracking.detection",
+    "lite2onnx.vision.detection": "lite2onnx.tracking.vision.detection",
     "lite2onnx.vision.networks": "lite2onnx.tracking.hands.old_pickles",
-    "lite2onnx.vision.regions": "lite2onnx.tracking.regions",
-    "lite2onnx.vision.smoothing": "lite2onnx.tracking.smoothing",
+    "lite2onnx.vision.regions": "lite2onnx.tracking.vision.regions",
+    "lite2onnx.vision.smoothing": "lite2onnx.tracking.vision.smoothing",
 }
 
 

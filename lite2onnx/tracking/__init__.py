@@ -1,4 +1,5 @@
-"""What MediaPipe's trackers have in common: crops, detection, smoothing and the tracking loop.
+"""MediaPipe's landmarkers, on `Runner`.
 
-Nothing here knows what is tracked. Coordinates are pixels, with x to the right and y down.
+`tracker.py` is the one loop. `hands/`, `pose/`, `face/` and `holistic/` each give it a `Pipeline`, made of the stages
+in `vision/`, and declare themselves as a `Kind`.
 """

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from lite2onnx.tracking.detection import Detector, Found
-from lite2onnx.tracking.frame import Frame
-from lite2onnx.tracking.regions import Region
 from lite2onnx.tracking.result import View
 from lite2onnx.tracking.settings import Settings
 from lite2onnx.tracking.tracks import Candidate, S, Track, latest_wins
+from lite2onnx.tracking.vision.detection import Detector, Found
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.regions import Region
 
 R = TypeVar("R")
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lite2onnx.tracking.plain import check_version
-from lite2onnx.tracking.regions import Floats
 from lite2onnx.tracking.tracks import Track
+from lite2onnx.tracking.vision.regions import Floats
 
 _PICKLE_VERSION = 1
 

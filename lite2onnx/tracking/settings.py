@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from lite2onnx.errors import InputError
-from lite2onnx.tracking.smoothing import OneEuro
+from lite2onnx.tracking.vision.smoothing import OneEuro
 
 Smoothing: TypeAlias = bool | tuple[float, float]
 

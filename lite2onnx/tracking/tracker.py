@@ -12,16 +12,16 @@ from numpy.typing import ArrayLike
 from lite2onnx.errors import InputError, Lite2OnnxError
 from lite2onnx.limits import Limits
 from lite2onnx.reader.bundle import Bundle
-from lite2onnx.tracking.detection import Found
-from lite2onnx.tracking.frame import Frame
-from lite2onnx.tracking.networks import NetworkOptions, Networks
 from lite2onnx.tracking.pipeline import Pipeline, R
 from lite2onnx.tracking.plain import check_version, from_plain, to_plain
-from lite2onnx.tracking.regions import as_regions
 from lite2onnx.tracking.result import View
 from lite2onnx.tracking.settings import Settings, seconds
-from lite2onnx.tracking.smoothing import USUAL_FRAME_SECONDS
 from lite2onnx.tracking.tracks import Candidate, Clip, S, Track, match, remembered
+from lite2onnx.tracking.vision.detection import Found
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import NetworkOptions, Networks
+from lite2onnx.tracking.vision.regions import as_regions
+from lite2onnx.tracking.vision.smoothing import USUAL_FRAME_SECONDS
 
 _STATE_VERSION = 1
 _PICKLE_VERSION = 1

@@ -10,10 +10,10 @@ from lite2onnx.tracking.face.tracker import FaceTracker
 from lite2onnx.tracking.hands import pipeline as hands
 from lite2onnx.tracking.hands.tracker import HandTracker
 from lite2onnx.tracking.holistic.tracker import HolisticTracker
-from lite2onnx.tracking.networks import Bundles, read_task
 from lite2onnx.tracking.pose import pipeline as poses
 from lite2onnx.tracking.pose.tracker import PoseTracker
 from lite2onnx.tracking.tracker import Tracker
+from lite2onnx.tracking.vision.networks import Bundles, read_task
 
 _BY_LANDMARK_MODEL: dict[str, type[Tracker[Any, Any]]] = {
     hands.LANDMARK_MODEL: HandTracker,

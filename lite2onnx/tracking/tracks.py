@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, Protocol, TypeVar
 
-from lite2onnx.tracking.regions import Region
-from lite2onnx.tracking.smoothing import USUAL_FRAME_SECONDS
+from lite2onnx.tracking.vision.regions import Region
+from lite2onnx.tracking.vision.smoothing import USUAL_FRAME_SECONDS
 
 _SAME_PLACE = 0.25
 """The overlap of regions from which a subject that was found afresh is taken for one already known."""

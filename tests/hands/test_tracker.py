@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lite2onnx import HandTracker, InputError, InvalidModelError, Lite2OnnxError
-from lite2onnx.tracking.detection import Detector
+from lite2onnx.tracking.vision.detection import Detector
 from tests.hands import toy
 from tests.hands.toy import LEFT, LEFTISH, RIGHT, centres, scene
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.tracking.regions import Region
+from lite2onnx.tracking.vision.regions import Region
 from tests.support.environment import require, shared
 
 BUNDLES = {

@@ -11,13 +11,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lite2onnx import InputError
-from lite2onnx.tracking import crop as crops
-from lite2onnx.tracking import networks
-from lite2onnx.tracking.crop import crop, paste
-from lite2onnx.tracking.detection import anchors, decode, weighted_nms
-from lite2onnx.tracking.frame import Frame
-from lite2onnx.tracking.regions import Region, enclosing
-from lite2onnx.tracking.smoothing import OneEuro
+from lite2onnx.tracking.vision import crop as crops
+from lite2onnx.tracking.vision import networks
+from lite2onnx.tracking.vision.crop import crop, paste
+from lite2onnx.tracking.vision.detection import anchors, decode, weighted_nms
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.regions import Region, enclosing
+from lite2onnx.tracking.vision.smoothing import OneEuro
 from tests.hands import toy
 from tests.support.environment import require
 
@@ -221,7 +221,7 @@ def test_any_number_of_crops_is_split_among_the_batches():
 def test_an_opencv_that_does_not_load_leaves_the_search_path_alone(tmp_path):
     (tmp_path / "cv2.py").write_text("import sys\nsys.path.insert(1, 'its folder')\nraise ImportError('no libGL')\n")
     program = (
-        "import sys; from lite2onnx.tracking.crop import opencv; "
+        "import sys; from lite2onnx.tracking.vision.crop import opencv; "
         f"sys.path.insert(0, {str(tmp_path)!r}); print(opencv(), 'its folder' in sys.path)"
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lite2onnx.tracking.networks import Networks, check_tensors
-from lite2onnx.tracking.regions import Floats
+from lite2onnx.tracking.vision.networks import Networks, check_tensors
+from lite2onnx.tracking.vision.regions import Floats
 
 MODEL = "face_blendshapes"
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lite2onnx.tracking.detection import Detection
-from lite2onnx.tracking.regions import Floats, Region, boxed, turn_to
-from lite2onnx.tracking.smoothing import Smoothed
+from lite2onnx.tracking.vision.detection import Detection
+from lite2onnx.tracking.vision.regions import Floats, Region, boxed, turn_to
+from lite2onnx.tracking.vision.smoothing import Smoothed
 
 LANDMARKS = 478
 WITHOUT_IRISES = 468

@@ -5,18 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.tracking.detection import Detector, DetectorSpec, sigmoid
 from lite2onnx.tracking.face import blendshapes as blendshape_model
 from lite2onnx.tracking.face import transform as geometry_file
 from lite2onnx.tracking.face.geometry import LANDMARKS, WITHOUT_IRISES, Face, detected_region
 from lite2onnx.tracking.face.result import Faces
-from lite2onnx.tracking.frame import Frame
-from lite2onnx.tracking.networks import ImageNetwork, Networks, values_in
 from lite2onnx.tracking.pipeline import Pipeline
-from lite2onnx.tracking.regions import Region
 from lite2onnx.tracking.result import View, rows
 from lite2onnx.tracking.settings import Settings
 from lite2onnx.tracking.tracks import Track
+from lite2onnx.tracking.vision.detection import Detector, DetectorSpec, sigmoid
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import ImageNetwork, Networks, values_in
+from lite2onnx.tracking.vision.regions import Region
 
 LANDMARK_MODEL = "face_landmarks_detector"
 FACES = DetectorSpec(

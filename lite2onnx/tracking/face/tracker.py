@@ -7,9 +7,9 @@ from lite2onnx.reader import BundleSource
 from lite2onnx.tracking.face.geometry import Face
 from lite2onnx.tracking.face.pipeline import FacePipeline
 from lite2onnx.tracking.face.result import Faces
-from lite2onnx.tracking.networks import NetworkOptions, Networks
 from lite2onnx.tracking.settings import Settings, Smoothing, fraction, smoother
 from lite2onnx.tracking.tracker import Tracker
+from lite2onnx.tracking.vision.networks import NetworkOptions, Networks
 
 
 class FaceTracker(Tracker[Face, Faces]):

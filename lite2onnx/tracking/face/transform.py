@@ -9,7 +9,7 @@ from google.protobuf import empty_pb2, message, unknown_fields
 
 from lite2onnx.errors import InvalidModelError
 from lite2onnx.tracking.face.geometry import WITHOUT_IRISES
-from lite2onnx.tracking.regions import Floats
+from lite2onnx.tracking.vision.regions import Floats
 
 FILE = "geometry_pipeline_metadata_landmarks.binarypb"
 _FIELD_OF_VIEW = math.radians(63)  # vertical; MediaPipe assumes it of every camera

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lite2onnx.tracking.detection import Detection
-from lite2onnx.tracking.regions import UP, Floats, Region, bounds, enclosing, iou, rotated_about_z, turn_to
-from lite2onnx.tracking.smoothing import Smoothed
+from lite2onnx.tracking.vision.detection import Detection
+from lite2onnx.tracking.vision.regions import UP, Floats, Region, bounds, enclosing, iou, rotated_about_z, turn_to
+from lite2onnx.tracking.vision.smoothing import Smoothed
 
 NAMES = (
     "wrist",

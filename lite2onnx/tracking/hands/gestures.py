@@ -6,10 +6,10 @@ import numpy as np
 
 from lite2onnx.errors import InvalidModelError
 from lite2onnx.model import Array
-from lite2onnx.tracking.frame import Frame
 from lite2onnx.tracking.hands.geometry import LANDMARKS, WRIST, Hand
-from lite2onnx.tracking.networks import Networks, check_tensors, values_in
-from lite2onnx.tracking.regions import Floats
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import Networks, check_tensors, values_in
+from lite2onnx.tracking.vision.regions import Floats
 
 EMBEDDER = "gesture_embedder"
 _CLASSIFIERS = ("custom_gesture_classifier", "canned_gesture_classifier")  # the first has the first say

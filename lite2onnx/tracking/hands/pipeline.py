@@ -6,17 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.tracking.detection import Detector, DetectorSpec
-from lite2onnx.tracking.frame import Frame
 from lite2onnx.tracking.hands.geometry import LANDMARKS, Hand, palm_region
 from lite2onnx.tracking.hands.gestures import EMBEDDER, GestureRecognizer
 from lite2onnx.tracking.hands.result import Hands, gather
-from lite2onnx.tracking.networks import ImageNetwork, Networks
 from lite2onnx.tracking.pipeline import Pipeline
-from lite2onnx.tracking.regions import Region
 from lite2onnx.tracking.result import View
 from lite2onnx.tracking.settings import Settings
 from lite2onnx.tracking.tracks import Candidate, Track, tracked_wins
+from lite2onnx.tracking.vision.detection import Detector, DetectorSpec
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
+from lite2onnx.tracking.vision.regions import Region
 
 LANDMARK_MODEL = "hand_landmarks_detector"
 PALMS = DetectorSpec(

@@ -9,9 +9,9 @@ from lite2onnx.tracking.hands import old_pickles
 from lite2onnx.tracking.hands.geometry import Hand
 from lite2onnx.tracking.hands.pipeline import HandPipeline
 from lite2onnx.tracking.hands.result import Hands
-from lite2onnx.tracking.networks import NetworkOptions, Networks
 from lite2onnx.tracking.settings import Settings, Smoothing, fraction, smoother
 from lite2onnx.tracking.tracker import Tracker
+from lite2onnx.tracking.vision.networks import NetworkOptions, Networks
 
 
 class HandTracker(Tracker[Hand, Hands]):

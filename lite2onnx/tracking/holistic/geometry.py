@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lite2onnx.tracking.detection import Detection
 from lite2onnx.tracking.face.geometry import Face, level_box
 from lite2onnx.tracking.hands.geometry import Hand
 from lite2onnx.tracking.pose.geometry import NAMES, Pose
-from lite2onnx.tracking.regions import UP, Floats, Region, around, turn_to, wrapped
+from lite2onnx.tracking.vision.detection import Detection
+from lite2onnx.tracking.vision.regions import UP, Floats, Region, around, turn_to, wrapped
 
 _HEAD = slice(NAMES.index("mouth_right") + 1)
 _RIGHT_EYE, _LEFT_EYE = NAMES.index("right_eye"), NAMES.index("left_eye")

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from lite2onnx.tracking.detection import Detector
-from lite2onnx.tracking.frame import Frame
 from lite2onnx.tracking.hands.geometry import WRIST, Hand
 from lite2onnx.tracking.hands.pipeline import PALMS
 from lite2onnx.tracking.holistic.geometry import LEFT, RIGHT, Side, refined_hand_region
-from lite2onnx.tracking.networks import ImageNetwork, Networks
-from lite2onnx.tracking.regions import Floats, Region
+from lite2onnx.tracking.vision.detection import Detector
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
+from lite2onnx.tracking.vision.regions import Floats, Region
 
 REFINEMENT_MODEL = "hand_roi_refinement"
 _MIN_PALM_SCORE = 0.5

@@ -7,7 +7,6 @@ from typing import Any
 
 from lite2onnx.tracking.face import pipeline as faces
 from lite2onnx.tracking.face.geometry import Face, mesh_region
-from lite2onnx.tracking.frame import Frame
 from lite2onnx.tracking.hands import pipeline as hands
 from lite2onnx.tracking.hands.geometry import WRIST, Hand
 from lite2onnx.tracking.hands.result import gather as gather_hands
@@ -15,17 +14,18 @@ from lite2onnx.tracking.holistic import geometry
 from lite2onnx.tracking.holistic.geometry import FACE_TOLERANCE, HAND_TOLERANCE, LEFT, RIGHT, Person, Side
 from lite2onnx.tracking.holistic.hand_regions import REFINEMENT_MODEL, ByPalms, ByRefinement
 from lite2onnx.tracking.holistic.result import Holistic
-from lite2onnx.tracking.networks import Networks
 from lite2onnx.tracking.pipeline import Pipeline
 from lite2onnx.tracking.pose import pipeline as poses
 from lite2onnx.tracking.pose.geometry import Pose
 from lite2onnx.tracking.pose.masks import blended, frame_mask
 from lite2onnx.tracking.pose.result import gather as gather_poses
-from lite2onnx.tracking.regions import Floats, Region
 from lite2onnx.tracking.result import View
 from lite2onnx.tracking.settings import Settings
-from lite2onnx.tracking.smoothing import OneEuro
 from lite2onnx.tracking.tracks import Track
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import Networks
+from lite2onnx.tracking.vision.regions import Floats, Region
+from lite2onnx.tracking.vision.smoothing import OneEuro
 
 MODELS = (poses.BODIES.model, poses.LANDMARK_MODEL, faces.FACES.model, faces.LANDMARK_MODEL, hands.LANDMARK_MODEL)
 _AXIS_SMOOTHER = OneEuro(min_cutoff=0.01, beta=10)

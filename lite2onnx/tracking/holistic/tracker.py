@@ -8,15 +8,15 @@ from numpy.typing import ArrayLike
 from lite2onnx.errors import InputError
 from lite2onnx.options import positive
 from lite2onnx.reader import BundleSource
-from lite2onnx.tracking.frame import Frame
 from lite2onnx.tracking.holistic.geometry import Person
 from lite2onnx.tracking.holistic.pipeline import HolisticPipeline
 from lite2onnx.tracking.holistic.result import Holistic
-from lite2onnx.tracking.networks import NetworkOptions, Networks
-from lite2onnx.tracking.regions import as_regions
 from lite2onnx.tracking.settings import Settings, Smoothing, fraction, smoother
 from lite2onnx.tracking.tracker import Tracker
 from lite2onnx.tracking.tracks import Candidate
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import NetworkOptions, Networks
+from lite2onnx.tracking.vision.regions import as_regions
 
 
 class HolisticTracker(Tracker[Person, Holistic]):

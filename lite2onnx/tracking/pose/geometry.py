@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lite2onnx.tracking.detection import Detection, sigmoid
-from lite2onnx.tracking.regions import UP, Floats, Region, around, boxed
-from lite2onnx.tracking.smoothing import Smoothed
+from lite2onnx.tracking.vision.detection import Detection, sigmoid
+from lite2onnx.tracking.vision.regions import UP, Floats, Region, around, boxed
+from lite2onnx.tracking.vision.smoothing import Smoothed
 
 _SIDES = ("left", "right")
 _PAIRED = ("shoulder", "elbow", "wrist", "pinky", "index", "thumb", "hip", "knee", "ankle", "heel", "foot_index")

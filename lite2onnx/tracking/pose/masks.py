@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lite2onnx.tracking.crop import paste
-from lite2onnx.tracking.detection import sigmoid
 from lite2onnx.tracking.pose.geometry import Pose
-from lite2onnx.tracking.regions import Floats
+from lite2onnx.tracking.vision.crop import paste
+from lite2onnx.tracking.vision.detection import sigmoid
+from lite2onnx.tracking.vision.regions import Floats
 
 _CERTAINTY = (-624.717, 291.309, -57.8051, -0.748699, 5.68842, 0)
 """MediaPipe's polynomial in (p - 0.5)^2 for one minus the entropy of a probability p, highest power first."""

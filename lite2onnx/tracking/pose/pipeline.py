@@ -7,18 +7,18 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Array
-from lite2onnx.tracking.detection import Detector, DetectorSpec, Found, sigmoid
-from lite2onnx.tracking.frame import Frame
-from lite2onnx.tracking.networks import ImageNetwork, Networks
 from lite2onnx.tracking.pipeline import Pipeline
 from lite2onnx.tracking.pose.geometry import LANDMARKS, NETWORK_POINTS, Pose, detected_region, refined
 from lite2onnx.tracking.pose.masks import frame_mask
 from lite2onnx.tracking.pose.result import Poses, gather
-from lite2onnx.tracking.regions import Region, rotated_about_z
 from lite2onnx.tracking.result import View
 from lite2onnx.tracking.settings import Settings
-from lite2onnx.tracking.smoothing import OneEuro
 from lite2onnx.tracking.tracks import Track
+from lite2onnx.tracking.vision.detection import Detector, DetectorSpec, Found, sigmoid
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
+from lite2onnx.tracking.vision.regions import Region, rotated_about_z
+from lite2onnx.tracking.vision.smoothing import OneEuro
 
 LANDMARK_MODEL = "pose_landmarks_detector"
 BODIES = DetectorSpec(

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lite2onnx.tracking.pose.geometry import CHAINS, LANDMARKS, NAMES, Pose
-from lite2onnx.tracking.regions import Floats
 from lite2onnx.tracking.result import Subjects, View, along, rows
 from lite2onnx.tracking.tracks import Track
+from lite2onnx.tracking.vision.regions import Floats
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

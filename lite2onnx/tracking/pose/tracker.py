@@ -4,12 +4,12 @@ from typing import Unpack
 
 from lite2onnx.options import positive
 from lite2onnx.reader import BundleSource
-from lite2onnx.tracking.networks import NetworkOptions, Networks
 from lite2onnx.tracking.pose.geometry import Pose
 from lite2onnx.tracking.pose.pipeline import PosePipeline
 from lite2onnx.tracking.pose.result import Poses
 from lite2onnx.tracking.settings import Settings, Smoothing, fraction, smoother
 from lite2onnx.tracking.tracker import Tracker
+from lite2onnx.tracking.vision.networks import NetworkOptions, Networks
 
 
 class PoseTracker(Tracker[Pose, Poses]):

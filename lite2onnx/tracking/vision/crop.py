@@ -14,8 +14,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from lite2onnx.tracking.frame import Frame
-from lite2onnx.tracking.regions import Floats, Region, bounds
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.regions import Floats, Region, bounds
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lite2onnx.tracking.regions import Floats
+from lite2onnx.tracking.vision.regions import Floats
 
 USUAL_FRAME_SECONDS = 1 / 30
 _SPEED_CUTOFF = 1.0

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lite2onnx.tracking.crop import crop
-from lite2onnx.tracking.frame import Frame
-from lite2onnx.tracking.networks import ImageNetwork, Networks
-from lite2onnx.tracking.regions import Floats, Region, iou
+from lite2onnx.tracking.vision.crop import crop
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
+from lite2onnx.tracking.vision.regions import Floats, Region, iou
 
 _LARGEST_LOGIT = 100
 

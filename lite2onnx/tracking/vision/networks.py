@@ -23,9 +23,9 @@ from lite2onnx.reader import BundleSource
 from lite2onnx.reader.bundle import Bundle, full_name, matching_names, read_contents
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.runner import Runner, RunnerOptions
-from lite2onnx.tracking.crop import crop
-from lite2onnx.tracking.frame import Frame
-from lite2onnx.tracking.regions import Region
+from lite2onnx.tracking.vision.crop import crop
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.regions import Region
 
 log = logging.getLogger(__name__)
 
