@@ -45,8 +45,7 @@ if TYPE_CHECKING:
     from lite2onnx.tracking.holistic.tracker import HolisticTracker
     from lite2onnx.tracking.pose.result import Poses
     from lite2onnx.tracking.pose.tracker import PoseTracker
-    from lite2onnx.translate.builder import Builder
-    from lite2onnx.translate.value import Value
+    from lite2onnx.translate.builder import Builder, Value
     from lite2onnx.verification.verdict import Divergence
 
 __all__ = [
@@ -113,7 +112,7 @@ _HOMES = {
     "Summary": "summary",
     "Task": "runtime.runner",
     "TensorInfo": "model.interface",
-    "Value": "translate.value",
+    "Value": "translate.builder",
     "convert": "conversion",
     "register_counting_rule": "summary",
     "register_operator": "runtime.custom",

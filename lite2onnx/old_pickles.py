@@ -18,6 +18,7 @@ _MOVED = {
     "lite2onnx.runtime.verification": "lite2onnx.runtime.verify",
     "lite2onnx.shoot": "lite2onnx.footage.shoot",
     "lite2onnx.shoot.report": "lite2onnx.footage.shoot.report",
+    "lite2onnx.translate.value": "lite2onnx.translate.builder",
     "lite2onnx.vision": "lite2onnx.tracking",
     "lite2onnx.vision.detection": "lite2onnx.tracking.vision.detection",
     "lite2onnx.vision.networks": "lite2onnx.tracking.hands.old_pickles",

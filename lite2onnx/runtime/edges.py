@@ -11,7 +11,7 @@ from lite2onnx.backends.session import Session, feed_names
 from lite2onnx.model import Array
 from lite2onnx.model.interface import TensorInfo
 from lite2onnx.program import Program
-from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.builder.encoding import Encoding
 
 
 class QuantizedEdges:

@@ -10,10 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lite2onnx.translate.arrays import Span, reduce, sliced, take, where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.nodes import element_type
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import Span, reduce, sliced, take, where
+from lite2onnx.translate.builder.nodes import element_type
 
 Rule: TypeAlias = Callable[..., Value | None]
 

@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 
 from lite2onnx.targets.equivalents import Rule
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.nodes import element_type
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.nodes import element_type
 
 _INT32 = np.dtype(np.int32)
 _FIRST, _ALL = slice(1), slice(None)

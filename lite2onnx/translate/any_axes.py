@@ -11,11 +11,9 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Tensor
-from lite2onnx.translate import scopes
-from lite2onnx.translate.arrays import pick
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Dim, Value, scopes
+from lite2onnx.translate.builder.arrays import pick
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Dim, Value
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

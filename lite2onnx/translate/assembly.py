@@ -8,11 +8,9 @@ from onnx import helper
 
 from lite2onnx.model import Array
 from lite2onnx.model.interface import unique
-from lite2onnx.translate import compact
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.graph import live_nodes, value_info
-from lite2onnx.translate.nodes import element_type
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value, compact
+from lite2onnx.translate.builder.graph import live_nodes, value_info
+from lite2onnx.translate.builder.nodes import element_type
 
 
 def assemble(

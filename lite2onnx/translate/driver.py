@@ -12,12 +12,11 @@ from lite2onnx.model import Op, Shape, Subgraph, Tensor
 from lite2onnx.model.interface import Entry
 from lite2onnx.model.operands import holds_data, holds_plain_integers, shape_fault
 from lite2onnx.model.operators import facts
-from lite2onnx.translate import qdq, tensors
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate import tensors
+from lite2onnx.translate.builder import Builder, Complex, Value, qdq
 from lite2onnx.translate.registry import ACTIVATION, Translator, composite_translator_for, translator_for
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensor_list import TensorList
-from lite2onnx.translate.value import Complex, Value
 from lite2onnx.translate.variables import Handle, Variables
 
 Result: TypeAlias = Value | Complex | Handle | TensorList

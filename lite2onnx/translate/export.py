@@ -11,16 +11,15 @@ from lite2onnx.errors import UnsupportedError
 from lite2onnx.model.interface import Entry, unique
 from lite2onnx.options import Layout
 from lite2onnx.program import Program
-from lite2onnx.translate import kernels, opsets, qdq, tensors
+from lite2onnx.translate import kernels, opsets, tensors
 from lite2onnx.translate.assembly import assemble, name_nodes
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value, qdq
+from lite2onnx.translate.builder.graph import Graph
+from lite2onnx.translate.builder.layout import NCHW, Order, inverse, natural
 from lite2onnx.translate.driver import Driver, Frame
-from lite2onnx.translate.graph import Graph
-from lite2onnx.translate.layout import NCHW, Order, inverse, natural
 from lite2onnx.translate.provenance import Location, Provenance, StatePair
 from lite2onnx.translate.state import start_from_zeros, state_edges
 from lite2onnx.translate.target import Target
-from lite2onnx.translate.value import Value
 from lite2onnx.version import __version__
 
 

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.encoding import Encoding
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.encoding import Encoding
 
 
 def on_grid(g: Builder, x: Value, encoding: Encoding, limits: tuple[float, float] = (-np.inf, np.inf)) -> Value:

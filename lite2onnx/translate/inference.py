@@ -9,11 +9,10 @@ from lite2onnx.model.interface import Entry
 from lite2onnx.model.operators import facts
 from lite2onnx.program import Program
 from lite2onnx.translate import tensors
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.graph import Graph
 from lite2onnx.translate.driver import Driver, Frame, Result
-from lite2onnx.translate.graph import Graph
 from lite2onnx.translate.target import Target
-from lite2onnx.translate.value import Value
 
 
 def resolved(program: Program) -> Program:

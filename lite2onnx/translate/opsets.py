@@ -8,7 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.translate.nodes import OPSET
+from lite2onnx.translate.builder.nodes import OPSET
 
 _IR_VERSIONS = {13: 7, 14: 7, 15: 8, 16: 8, 17: 8, 18: 8, 19: 9, 20: 9, 21: 10}
 _REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")

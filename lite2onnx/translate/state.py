@@ -9,9 +9,8 @@ import numpy as np
 
 from lite2onnx.model import Array, Model
 from lite2onnx.model.interface import unique
-from lite2onnx.translate.arrays import where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import where
 from lite2onnx.translate.variables import Handle, Variables
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lite2onnx.model import DType
-from lite2onnx.translate.value import Dim, Value
+from lite2onnx.translate.builder import Dim, Value
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,11 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, Tensor
-from lite2onnx.translate import compact, qdq
-from lite2onnx.translate.arrays import clipped, maximum, sign_bit, where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.builder import Builder, Complex, Value, compact, qdq
+from lite2onnx.translate.builder.arrays import clipped, maximum, sign_bit, where
+from lite2onnx.translate.builder.encoding import Encoding
 from lite2onnx.translate.grids import on_grid
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Complex, Value
 
 CLAMPS = {"RELU": (0.0, math.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0)}
 

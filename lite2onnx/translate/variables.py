@@ -8,8 +8,7 @@ import numpy as np
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.model import Array
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value
 
 
 class Handle(NamedTuple):

@@ -4,11 +4,9 @@ import math
 
 import numpy as np
 
-from lite2onnx.translate import qdq
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.encoding import Encoding
-from lite2onnx.translate.layout import NCHW
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value, qdq
+from lite2onnx.translate.builder.encoding import Encoding
+from lite2onnx.translate.builder.layout import NCHW
 
 _FEWEST_PLACES = 1024
 _TOP = 255

@@ -10,8 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value
 
 # In nanoseconds, from a 2 GHz Xeon. Only their ratios matter.
 _PER_NODE = 3000

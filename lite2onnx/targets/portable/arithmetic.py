@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from lite2onnx.targets import equivalents
-from lite2onnx.translate.arrays import where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.nodes import element_type
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import where
+from lite2onnx.translate.builder.nodes import element_type
 
 _INTEGER_TYPES = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
 

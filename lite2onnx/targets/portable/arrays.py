@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from lite2onnx.translate.arrays import END, Span, concat, filled, padded, pick, reduce, sliced, take, where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import END, Span, concat, filled, padded, pick, reduce, sliced, take, where
 
 _EXACT = 1 << 24
 """OpenCV 4 holds integers as float32, which is exact up to here."""

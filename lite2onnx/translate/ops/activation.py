@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import clipped, reduce
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import clipped, reduce
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.tensors import activate
-from lite2onnx.translate.value import Value
 
 
 @translates("RELU")

@@ -7,12 +7,11 @@ import operator
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import clipped, count_up_to, is_wide, maximum, minimum, sign_bit, where
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Complex, Value
+from lite2onnx.translate.builder.arrays import clipped, count_up_to, is_wide, maximum, minimum, sign_bit, where
 from lite2onnx.translate.ops import integers
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Complex, Value
 
 
 def _unary(name: str, op_type: str) -> None:

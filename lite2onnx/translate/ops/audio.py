@@ -4,12 +4,11 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Array
-from lite2onnx.translate.arrays import arange, filled, larger, take, where
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import arange, filled, larger, take, where
+from lite2onnx.translate.builder.scopes import unfolded
 from lite2onnx.translate.ops.spectral import real_transform
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.scopes import unfolded
-from lite2onnx.translate.value import Value
 
 _LEAST_ENERGY = 1e-12
 

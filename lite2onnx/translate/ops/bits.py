@@ -7,11 +7,10 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, DType
-from lite2onnx.translate.arrays import clipped, pick, reduce, sign_bit, take, where
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import clipped, pick, reduce, sign_bit, take, where
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Value
 
 
 def _powers_of_two(stop: int, step: int = 1) -> Array:

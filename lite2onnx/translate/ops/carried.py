@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lite2onnx.errors import Malformed, UnsupportedError
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Complex, Value
 from lite2onnx.translate.driver import Result
 from lite2onnx.translate.ops.lists import list_of, rows_of
 from lite2onnx.translate.tensor_list import TensorList
-from lite2onnx.translate.value import Complex, Value
 from lite2onnx.translate.variables import Handle
 
 

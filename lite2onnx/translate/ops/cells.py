@@ -14,13 +14,11 @@ import numpy as np
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Tensor
 from lite2onnx.passes.fusion.layers import Activation
-from lite2onnx.translate import qdq, scopes
-from lite2onnx.translate.arrays import Span, concat, reduce, sliced, split
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.builder import Builder, Value, qdq, scopes
+from lite2onnx.translate.builder.arrays import Span, concat, reduce, sliced, split
+from lite2onnx.translate.builder.encoding import Encoding
 from lite2onnx.translate.ops.layers import Run, has_layer, layer
 from lite2onnx.translate.tensors import activate, encoding_of
-from lite2onnx.translate.value import Value
 
 Gates: TypeAlias = dict[str, Value]
 """By i (input), f (forget), c (cell) and o (output), in that order. Without i, the input gate is 1 - f."""

@@ -7,14 +7,13 @@ from typing import TypeVar
 import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
-from lite2onnx.translate import qdq, scopes
-from lite2onnx.translate.arrays import where
+from lite2onnx.translate.builder import Value, qdq, scopes
+from lite2onnx.translate.builder.arrays import where
 from lite2onnx.translate.driver import Driver, Result
 from lite2onnx.translate.ops.carried import flatten, unflatten, with_item_shapes
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensors import encoding_of
-from lite2onnx.translate.value import Value
 from lite2onnx.translate.variables import Handle
 
 T = TypeVar("T")

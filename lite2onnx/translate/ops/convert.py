@@ -4,11 +4,10 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import DType
-from lite2onnx.translate.arrays import where
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Complex, Value
+from lite2onnx.translate.builder.arrays import where
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Complex, Value
 
 
 @translates("QUANTIZE", "DEQUANTIZE", "DENSIFY")

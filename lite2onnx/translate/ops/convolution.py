@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Tensor
-from lite2onnx.translate.arrays import Span, arange, filled, larger, padded, sliced, take
-from lite2onnx.translate.builder import Builder, known
-from lite2onnx.translate.layout import channels_first
+from lite2onnx.translate.builder import Builder, Dim, Value, known
+from lite2onnx.translate.builder.arrays import Span, arange, filled, larger, padded, sliced, take
+from lite2onnx.translate.builder.layout import channels_first
 from lite2onnx.translate.ops.window import Margins, check_fits, check_positive, margin, margins, with_pads
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Dim, Value
 
 
 @translates("CONV_2D")

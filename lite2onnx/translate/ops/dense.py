@@ -1,10 +1,9 @@
 """Matrix products."""
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.translate.arrays import moved_axis, product
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import moved_axis, product
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Value
 
 
 @translates("FULLY_CONNECTED")

@@ -3,8 +3,8 @@
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate import qdq, scopes
-from lite2onnx.translate.arrays import (
+from lite2onnx.translate.builder import Builder, Dim, Value, qdq, scopes
+from lite2onnx.translate.builder.arrays import (
     Span,
     arange,
     as_float,
@@ -19,9 +19,7 @@ from lite2onnx.translate.arrays import (
     top_k,
     where,
 )
-from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Dim, Value
 
 
 def _just_below(threshold: float) -> float:

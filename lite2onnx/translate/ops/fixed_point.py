@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lite2onnx.model import Array
-from lite2onnx.translate.arrays import arange, pick, where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import arange, pick, where
 
 ONE = 32767
 """With 15 bits after the point, the nearest that an int16 gets."""

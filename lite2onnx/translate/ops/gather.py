@@ -3,11 +3,10 @@
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import arange, count_up_to, moved_axis, take, where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.layout import positive_axis
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import arange, count_up_to, moved_axis, take, where
+from lite2onnx.translate.builder.layout import positive_axis
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Value
 
 
 @translates("GATHER", kind="copies")

@@ -10,13 +10,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from lite2onnx.model import Array, Tensor
-from lite2onnx.translate import scopes
-from lite2onnx.translate.arrays import split
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value, scopes
+from lite2onnx.translate.builder.arrays import split
 from lite2onnx.translate.ops.fixed_point import ONE, activation_tables, rescaled, saturated, shifted
 from lite2onnx.translate.ops.layers import Run
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Value
 
 _GATE_BITS = 12
 

@@ -9,11 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate import arrays, scopes
-from lite2onnx.translate.arrays import Span, clipped, filled, maximum, pick, sliced, take, where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.layout import positive_axis
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder import Builder, Value, arrays, scopes
+from lite2onnx.translate.builder.arrays import Span, clipped, filled, maximum, pick, sliced, take, where
+from lite2onnx.translate.builder.layout import positive_axis
 
 
 def divide(g: Builder, a: Value, b: Value) -> Value:

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from lite2onnx.passes.fusion.layers import Activation
-from lite2onnx.translate.arrays import Span, larger, padded, sliced, where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.value import Value, each_present
+from lite2onnx.translate.builder import Builder, Value, each_present
+from lite2onnx.translate.builder.arrays import Span, larger, padded, sliced, where
 
 Run: TypeAlias = tuple[Value, list[Value]]
 """Each step's output, and the last states."""

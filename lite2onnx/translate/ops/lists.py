@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
-from lite2onnx.translate.arrays import Span, concat, filled, larger, padded, pick, reduce, sliced, take
-from lite2onnx.translate.builder import Builder, known
+from lite2onnx.translate.builder import Builder, Dim, Value, known
+from lite2onnx.translate.builder.arrays import Span, concat, filled, larger, padded, pick, reduce, sliced, take
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.tensor_list import TensorList
-from lite2onnx.translate.value import Dim, Value
 
 
 def list_of(rows: Value) -> TensorList:

@@ -5,15 +5,26 @@ import itertools
 import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
-from lite2onnx.translate.arrays import END, Span, as_float, concat, padded, pick, product, reduce, sliced, stack, take
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.layout import NCHW
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import (
+    END,
+    Span,
+    as_float,
+    concat,
+    padded,
+    pick,
+    product,
+    reduce,
+    sliced,
+    stack,
+    take,
+)
+from lite2onnx.translate.builder.layout import NCHW
 from lite2onnx.translate.ops.arithmetic import atan2
 from lite2onnx.translate.ops.convolution import conv_transposed
 from lite2onnx.translate.ops.pooling import max_pool_2d
 from lite2onnx.translate.ops.window import check_positive, margin, margins
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Value
 
 _LARGEST_WINDOW = 1024
 """The pools below emit nodes for each place in the window."""

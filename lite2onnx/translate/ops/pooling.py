@@ -3,13 +3,12 @@
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.translate.arrays import arange, combine, filled, larger, per_axis, take
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.layout import NCHW
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import arange, combine, filled, larger, per_axis, take
+from lite2onnx.translate.builder.layout import NCHW
 from lite2onnx.translate.ops import integers
 from lite2onnx.translate.ops.window import are_fixed, check_fits, check_positive, margins, with_pads
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Value
 
 _WINDOW_REDUCTIONS = {
     "ADD": ("ReduceSum", "Add"),

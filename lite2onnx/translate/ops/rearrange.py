@@ -2,12 +2,11 @@
 
 from lite2onnx.errors import Malformed
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import Span, arange, is_wide, padded, pairs_per_axis, product, sliced, where
-from lite2onnx.translate.builder import Builder, known
-from lite2onnx.translate.layout import NCHW, inverse, positive_axis
+from lite2onnx.translate.builder import Builder, Dim, Value, known
+from lite2onnx.translate.builder.arrays import Span, arange, is_wide, padded, pairs_per_axis, product, sliced, where
+from lite2onnx.translate.builder.layout import NCHW, inverse, positive_axis
 from lite2onnx.translate.ops.window import check_positive
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Dim, Value
 
 _SWAP_MIDDLE = (0, 1, 3, 2, 4, 5)
 

@@ -5,16 +5,14 @@ from dataclasses import replace
 from typing import TypeVar
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate import qdq
-from lite2onnx.translate.arrays import END, Span, concat, moved_axis, reduce, sliced, split
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value, qdq
+from lite2onnx.translate.builder.arrays import END, Span, concat, moved_axis, reduce, sliced, split
 from lite2onnx.translate.driver import Stateful
 from lite2onnx.translate.ops.cells import EXCITATION, Gates, Grids, LstmCell, RnnCell, on_grid, project, regridded
 from lite2onnx.translate.ops.integer_lstm import IntegerLstmCell, is_exact
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensors import activate, encoding_of
-from lite2onnx.translate.value import Value
 
 Present = TypeVar("Present", Value, Value | None)
 

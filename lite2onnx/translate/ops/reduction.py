@@ -7,15 +7,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate import qdq
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import as_declared, filled, finite_range, larger, product, reduce, top_k, where
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.layout import NCHW, without
+from lite2onnx.translate.builder import Builder, Dim, Value, qdq
+from lite2onnx.translate.builder.arrays import as_declared, filled, finite_range, larger, product, reduce, top_k, where
+from lite2onnx.translate.builder.layout import NCHW, without
 from lite2onnx.translate.ops import integers
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Dim, Value
 
 
 def _axes(x: Value, axes: Value) -> list[int]:

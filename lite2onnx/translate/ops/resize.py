@@ -3,12 +3,11 @@
 import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
-from lite2onnx.translate.arrays import arange, as_float, take, where
-from lite2onnx.translate.builder import Builder, known
-from lite2onnx.translate.layout import NCHW
+from lite2onnx.translate.builder import Builder, Dim, Value, known
+from lite2onnx.translate.builder.arrays import arange, as_float, take, where
+from lite2onnx.translate.builder.layout import NCHW
 from lite2onnx.translate.ops.fixed_point import shifted
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Dim, Value
 
 
 @translates("RESIZE_BILINEAR", kind="copies")

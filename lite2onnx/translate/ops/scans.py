@@ -7,16 +7,14 @@ import numpy as np
 from lite2onnx.errors import Malformed
 from lite2onnx.model.operators import Facts, declare
 from lite2onnx.passes.fusion.layers import Layer
-from lite2onnx.translate import scopes
-from lite2onnx.translate.arrays import Span, arange, concat, larger, sliced, take
-from lite2onnx.translate.builder import Builder, known
+from lite2onnx.translate.builder import Builder, Value, known, scopes
+from lite2onnx.translate.builder.arrays import Span, arange, concat, larger, sliced, take
 from lite2onnx.translate.driver import Driver, Result
 from lite2onnx.translate.ops import layers
 from lite2onnx.translate.ops.carried import flatten, unflatten, with_item_shapes
 from lite2onnx.translate.ops.lists import list_of, rows_of
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.tensor_list import TensorList
-from lite2onnx.translate.value import Value
 
 for _name in ("INTERNAL_IDENTITY", "INTERNAL_LEADING_ROWS", "INTERNAL_OVERWRITE_ROWS", "INTERNAL_SCAN"):
     declare(_name, Facts(work="none"))

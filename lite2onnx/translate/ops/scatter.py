@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate import scopes
-from lite2onnx.translate.arrays import (
+from lite2onnx.translate.builder import Builder, Dim, Value, scopes
+from lite2onnx.translate.builder.arrays import (
     Span,
     arange,
     combine,
@@ -20,10 +20,8 @@ from lite2onnx.translate.arrays import (
     top_k,
     where,
 )
-from lite2onnx.translate.builder import Builder
 from lite2onnx.translate.ops import integers
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Dim, Value
 
 _MOST_COMPARISONS = 1 << 20
 """Up to this many, comparing every row with every segment takes fewer nodes than sorting, and little time."""

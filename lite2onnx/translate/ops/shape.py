@@ -4,12 +4,21 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import END, arange, as_declared, concat, filled, larger, per_axis, product, where
-from lite2onnx.translate.builder import Builder, known
-from lite2onnx.translate.layout import unit_axes
+from lite2onnx.translate.builder import Builder, Complex, Value, known
+from lite2onnx.translate.builder.arrays import (
+    END,
+    arange,
+    as_declared,
+    concat,
+    filled,
+    larger,
+    per_axis,
+    product,
+    where,
+)
+from lite2onnx.translate.builder.layout import unit_axes
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Complex, Value
 
 
 @translates("RESHAPE", kind="copies")

@@ -3,9 +3,9 @@
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate import arrays
 from lite2onnx.translate.any_axes import any_axes
-from lite2onnx.translate.arrays import (
+from lite2onnx.translate.builder import Builder, Dim, Value, arrays, known
+from lite2onnx.translate.builder.arrays import (
     END,
     Span,
     arange,
@@ -19,11 +19,9 @@ from lite2onnx.translate.arrays import (
     take,
     where,
 )
-from lite2onnx.translate.builder import Builder, known
-from lite2onnx.translate.layout import positive_axis
+from lite2onnx.translate.builder.layout import positive_axis
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Dim, Value
 
 _LARGEST_STOP = np.iinfo(np.int32).max - 1
 """ONNX Runtime takes the next number to mean "to the end", in whichever direction the slice runs."""

@@ -4,10 +4,9 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Array
-from lite2onnx.translate.arrays import Span, larger, padded, pick, sliced, split, stack
-from lite2onnx.translate.builder import Builder, known
+from lite2onnx.translate.builder import Builder, Complex, Dim, Value, known
+from lite2onnx.translate.builder.arrays import Span, larger, padded, pick, sliced, split, stack
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Complex, Dim, Value
 
 _LONGEST_BY_MATRIX = 2048
 """For targets without DFT. At this length the matrix takes 17 MB."""

@@ -6,12 +6,11 @@ import numpy as np
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.model import Subgraph
-from lite2onnx.translate.arrays import clipped, combine, take
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import clipped, combine, take
 from lite2onnx.translate.ops.bits import as_int64, bit_by_bit
 from lite2onnx.translate.registry import ACTIVATION, translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Value
 
 _ARITHMETIC = {
     **dict.fromkeys(["ADD", "STABLEHLO_ADD"], "Add"),

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import (
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import (
     END,
     Span,
     arange,
@@ -19,14 +20,12 @@ from lite2onnx.translate.arrays import (
     top_k,
     where,
 )
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder.layout import inverse
 from lite2onnx.translate.driver import Driver
-from lite2onnx.translate.layout import inverse
 from lite2onnx.translate.ops.scatter import scatter_combining
 from lite2onnx.translate.ops.stablehlo import combiner_of, refuse_quantized
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Value
 
 
 def _other_axes(name: str, axes: Sequence[int], rank: int, *, ordered: bool = True) -> list[int]:

@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.arrays import END, Span, arange, combine, larger, padded, sliced, take
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import END, Span, arange, combine, larger, padded, sliced, take
 from lite2onnx.translate.driver import Driver
 from lite2onnx.translate.ops import integers
 from lite2onnx.translate.ops.slicing import dilate
 from lite2onnx.translate.ops.stablehlo import combiner_of, refuse_quantized
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.value import Value
 
 _LARGEST_SIZE = np.iinfo(np.int32).max
 _REDUCERS = {"Add": "ReduceSum", "Mul": "ReduceProd", "Max": "ReduceMax", "Min": "ReduceMin"}

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from lite2onnx.errors import Malformed, UnsupportedError
-from lite2onnx.translate.arrays import larger, padded
-from lite2onnx.translate.builder import Builder, known
-from lite2onnx.translate.value import Dim, Value
+from lite2onnx.translate.builder import Builder, Dim, Value, known
+from lite2onnx.translate.builder.arrays import larger, padded
 
 Margins = Sequence[tuple[Dim, Dim]]
 

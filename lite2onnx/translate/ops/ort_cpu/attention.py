@@ -3,9 +3,8 @@
 import numpy as np
 
 from lite2onnx.model.operators import Facts, declare
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Value
 
 declare("INTERNAL_ATTENTION", Facts(work="products"))
 declare("INTERNAL_UPDATE_ROWS", Facts(work="none"))

@@ -7,10 +7,9 @@ stays standard ONNX.
 import math
 
 from lite2onnx.model.operators import ELEMENTWISE, Facts, declare
-from lite2onnx.translate.arrays import reduce
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import reduce
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Value
 
 declare("INTERNAL_LAYER_NORM", Facts("rows", least_rank=2, work="results"))
 declare("INTERNAL_RMS_NORM", Facts("rows", least_rank=2, work="results"))

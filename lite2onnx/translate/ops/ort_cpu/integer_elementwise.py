@@ -5,11 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model.operators import ELEMENTWISE, declare
-from lite2onnx.translate import qdq
-from lite2onnx.translate.builder import Builder
-from lite2onnx.translate.encoding import Encoding
+from lite2onnx.translate.builder import Builder, Value, qdq
+from lite2onnx.translate.builder.encoding import Encoding
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Value
 
 declare("INTERNAL_INTEGER_HALF", ELEMENTWISE)
 declare("INTERNAL_INTEGER_MAXIMUM", ELEMENTWISE)

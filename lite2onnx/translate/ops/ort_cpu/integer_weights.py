@@ -4,11 +4,9 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model.operators import Facts, declare
-from lite2onnx.translate import qdq
-from lite2onnx.translate.arrays import reduce, take
-from lite2onnx.translate.builder import Builder
+from lite2onnx.translate.builder import Builder, Value, qdq
+from lite2onnx.translate.builder.arrays import reduce, take
 from lite2onnx.translate.registry import translates
-from lite2onnx.translate.value import Value
 
 _FLOAT = np.dtype(np.float32)
 _SMALLEST_PEAK = float(np.finfo(np.float32).tiny)

@@ -4,8 +4,8 @@ from collections import ChainMap
 from dataclasses import dataclass, field
 
 from lite2onnx.model import Array, Shape
-from lite2onnx.translate.encoding import Encoding
-from lite2onnx.translate.layout import Order
+from lite2onnx.translate.builder.encoding import Encoding
+from lite2onnx.translate.builder.layout import Order
 
 
 @dataclass(frozen=True)

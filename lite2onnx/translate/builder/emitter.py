@@ -12,14 +12,23 @@ from numpy.typing import ArrayLike, DTypeLike
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.limits import Limits
 from lite2onnx.model import DType, Shape
-from lite2onnx.translate import kernels, qdq
-from lite2onnx.translate.entries import entries_of, moved_entries
-from lite2onnx.translate.folding import can_fold, fold
-from lite2onnx.translate.graph import Graph
-from lite2onnx.translate.layout import Order, inverse, natural, positive_axis, unit_axes, with_unit_axes, without
-from lite2onnx.translate.nodes import element_type, infer
+from lite2onnx.translate import kernels
+from lite2onnx.translate.builder import qdq
+from lite2onnx.translate.builder.entries import entries_of, moved_entries
+from lite2onnx.translate.builder.folding import can_fold, fold
+from lite2onnx.translate.builder.graph import Graph
+from lite2onnx.translate.builder.layout import (
+    Order,
+    inverse,
+    natural,
+    positive_axis,
+    unit_axes,
+    with_unit_axes,
+    without,
+)
+from lite2onnx.translate.builder.nodes import element_type, infer
+from lite2onnx.translate.builder.value import Dim, Scalarlike, Value, each_present
 from lite2onnx.translate.target import Target
-from lite2onnx.translate.value import Dim, Scalarlike, Value, each_present
 
 Operand: TypeAlias = Scalarlike | Sequence[Dim] | None
 """A list becomes an int64 vector, and None an optional input left out."""

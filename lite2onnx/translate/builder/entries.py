@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from lite2onnx.model import Array
-from lite2onnx.translate.folding import fold
-from lite2onnx.translate.value import Value, each_present
+from lite2onnx.translate.builder.folding import fold
+from lite2onnx.translate.builder.value import Value, each_present
 
 _LONGEST = 32
 _ONLY_MOVE = frozenset({"Cast", "Concat", "Gather", "Reshape", "Slice", "Squeeze", "Unsqueeze"})

@@ -11,11 +11,11 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, DType, Shape
-from lite2onnx.translate.encoding import Encoding
-from lite2onnx.translate.layout import Order, inverse, natural, positive_axis
+from lite2onnx.translate.builder.encoding import Encoding
+from lite2onnx.translate.builder.layout import Order, inverse, natural, positive_axis
 
 if TYPE_CHECKING:
-    from lite2onnx.translate.builder import Builder
+    from lite2onnx.translate.builder.emitter import Builder
 
 T = TypeVar("T")
 

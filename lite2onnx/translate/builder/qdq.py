@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lite2onnx.translate import compact
-from lite2onnx.translate.encoding import Encoding, other_sign
-from lite2onnx.translate.layout import inverse
-from lite2onnx.translate.value import Value, each_present
+from lite2onnx.translate.builder import compact
+from lite2onnx.translate.builder.encoding import Encoding, other_sign
+from lite2onnx.translate.builder.layout import inverse
+from lite2onnx.translate.builder.value import Value, each_present
 
 if TYPE_CHECKING:
-    from lite2onnx.translate.builder import Builder
+    from lite2onnx.translate.builder.emitter import Builder
 
 # These only pick or move elements, so they run on the integers.
 _MOVERS = frozenset(

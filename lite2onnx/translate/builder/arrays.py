@@ -10,10 +10,10 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import DType, Tensor
-from lite2onnx.translate.builder import Builder, known
-from lite2onnx.translate.entries import entries_of
-from lite2onnx.translate.layout import natural, positive_axis, without
-from lite2onnx.translate.value import Dim, Scalarlike, Value
+from lite2onnx.translate.builder.emitter import Builder, known
+from lite2onnx.translate.builder.entries import entries_of
+from lite2onnx.translate.builder.layout import natural, positive_axis, without
+from lite2onnx.translate.builder.value import Dim, Scalarlike, Value
 
 END = np.iinfo(np.int64).max
 _LONGEST_SCAN = 32

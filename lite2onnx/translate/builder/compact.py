@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lite2onnx.model import Array
-from lite2onnx.translate.value import Value
+from lite2onnx.translate.builder.value import Value
 
 if TYPE_CHECKING:
-    from lite2onnx.translate.builder import Builder
+    from lite2onnx.translate.builder.emitter import Builder
 
 SMALLEST = 256
 """Fewer elements than this save less than their nodes cost."""

@@ -11,8 +11,8 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lite2onnx.model import Array, DType
-from lite2onnx.translate.cache import Cache
-from lite2onnx.translate.nodes import SMALL, element_type, make_node
+from lite2onnx.translate.builder.cache import Cache
+from lite2onnx.translate.builder.nodes import SMALL, element_type, make_node
 
 if TYPE_CHECKING:
     import onnx
