@@ -1,6 +1,7 @@
 """Every error that lite2onnx raises on purpose."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Literal, NoReturn
 
 
@@ -58,6 +59,21 @@ class VerificationWarning(UserWarning):
 
 class DeviceWarning(UserWarning):
     """A GPU is present and cannot be used, so the model runs on the CPU."""
+
+
+@contextlib.contextmanager
+def about(subject: object, *, but: tuple[type[Lite2OnnxError], ...] = ()) -> Iterator[None]:
+    """Put `subject`, such as a file or a bundle's model, before the message of any error of ours that lacks it."""
+    prefix = f"{subject}: " if subject else ""
+    try:
+        yield
+    except MemoryError as error:
+        raise LimitError(f"{prefix}there is not enough memory") from error
+    except Lite2OnnxError as error:
+        is_named = str(error).startswith((f"{subject} ", f"cannot read {subject}:"))
+        if not is_named and not isinstance(error, but):
+            error.args = (f"{prefix}{error}",)
+        raise
 
 
 def raise_bug(error: Exception, where: object, role: Literal["kernel", "translator"], *, from_user: bool) -> NoReturn:

@@ -10,10 +10,10 @@ from lite2onnx.cli import terminal
 from lite2onnx.cli.bench import bench
 from lite2onnx.cli.convert import convert
 from lite2onnx.cli.doctor import doctor
-from lite2onnx.cli.failures import EXPECTED, cause
 from lite2onnx.cli.inspect import inspect
 from lite2onnx.cli.track import track
 from lite2onnx.cli.verify import verify
+from lite2onnx.errors import Lite2OnnxError, about
 from lite2onnx.version import __version__
 
 app = typer.Typer(
@@ -45,7 +45,10 @@ def _root(
 def run(arguments: Sequence[str] | None) -> None:
     with terminal.attached():
         try:
-            app(arguments, prog_name="lite2onnx")
-        except EXPECTED as error:
-            terminal.fail(cause(error))
-            sys.exit(1)
+            with about(None):
+                app(arguments, prog_name="lite2onnx")
+        except Lite2OnnxError as error:
+            terminal.fail(str(error))
+        except ImportError as error:
+            terminal.fail(f"the installation is broken ({error}); run `lite2onnx doctor`")
+        sys.exit(1)  # a command that did not fail has exited already

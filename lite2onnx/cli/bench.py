@@ -9,10 +9,9 @@ import numpy as np
 import typer
 
 from lite2onnx.cli import options, terminal
-from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, read_samples
 from lite2onnx.cli.option_flags import with_option_flags
-from lite2onnx.errors import DeviceError
+from lite2onnx.errors import DeviceError, about
 from lite2onnx.model import Array
 from lite2onnx.options import Options
 from lite2onnx.program import load

@@ -10,10 +10,9 @@ import typer
 from lite2onnx import targets
 from lite2onnx.cli import advice, options, reports, terminal
 from lite2onnx.cli.destinations import Destinations, Piece
-from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import Sample, models_in, read_samples, title
 from lite2onnx.cli.option_flags import with_option_flags
-from lite2onnx.errors import Lite2OnnxError, VerificationError
+from lite2onnx.errors import Lite2OnnxError, VerificationError, about
 from lite2onnx.limits import Limits
 from lite2onnx.options import Options
 from lite2onnx.program import Program, load

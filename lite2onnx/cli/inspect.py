@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lite2onnx.cli import options, reports, terminal
-from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, title
 from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.cli.terminal import Part, count
+from lite2onnx.errors import about
 from lite2onnx.model import Shape
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ import typer
 
 from lite2onnx.backends.other_runtimes import RUNTIMES
 from lite2onnx.cli import options, reports, terminal
-from lite2onnx.cli.failures import about
 from lite2onnx.cli.files import models_in, read_samples, title
 from lite2onnx.cli.option_flags import with_option_flags
-from lite2onnx.errors import InputError
+from lite2onnx.errors import InputError, about
 from lite2onnx.model.interface import Entry
 from lite2onnx.options import Options
 from lite2onnx.program import load

@@ -1,14 +1,13 @@
 """MediaPipe's `.task` bundles: zips of models and of other bundles."""
 
-import contextlib
 import io
 import zipfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple, TypeAlias
 
-from lite2onnx.errors import InputError, InvalidModelError, LimitError
+from lite2onnx.errors import InputError, InvalidModelError, LimitError, about
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.reader import integrity
 from lite2onnx.reader.archives import ZIP_ENTRY, ZIP_ERRORS, read_entry
@@ -140,19 +139,11 @@ class _Unpacker:
             if is_tflite(head):
                 self.models.append((inner, read_entry(archive, entry)))
             elif starts_like_zip(head):
-                with _naming(entry):
+                with about(f"the entry {entry.filename}", but=(LimitError,)):
                     nested = _open(read_entry(archive, entry))
                 self.unpack(nested, inner)
             elif name.suffix.lower() in (".tflite", ".task"):
-                with _naming(entry):
+                with about(f"the entry {entry.filename}", but=(LimitError,)):
                     raise not_a_model(read_entry(archive, entry, 1024))
             elif self._with_files:
                 self.files.append(((*path, name.name), read_entry(archive, entry)))
-
-
-@contextlib.contextmanager
-def _naming(entry: zipfile.ZipInfo) -> Iterator[None]:
-    try:
-        yield
-    except InvalidModelError as error:
-        raise InvalidModelError(f"the entry {entry.filename}: {error}") from error

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from lite2onnx.errors import Lite2OnnxError
+from lite2onnx.errors import about
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model.interface import Entry
 from lite2onnx.model.operators import facts
@@ -40,10 +40,8 @@ def summarize(
         return _summary(load(data, options, limits).entry, limits)
     models = {}
     for name, model in read_bundle(data, limits).items():
-        try:
+        with about(name):
             models[name] = _summary(load(model, options, limits).entry, limits)
-        except Lite2OnnxError as error:
-            raise type(error)(f"{name}: {error}") from error
     return Summary(models=models)
 
 

@@ -4,7 +4,7 @@ import contextlib
 import warnings
 from collections.abc import Callable
 
-from lite2onnx.errors import InputError, Lite2OnnxError
+from lite2onnx.errors import InputError, about
 from lite2onnx.footage.media.drawing import drawn
 from lite2onnx.footage.media.encoding import writer_for
 from lite2onnx.footage.media.footage import Footage, open_footage
@@ -74,12 +74,10 @@ def _schema(tracker: AnyTracker, settings: Settings) -> Schema:
 
 
 def _record(tracker: AnyTracker, schema: Schema, shot: Shot, footage: Footage, clip: Clip) -> Record:
-    try:
+    with about(shot.file or clip.source):
         if footage.is_picture:
             return schema.record(shot, tracker.detect(shot.pixels))
         return schema.record(shot, tracker.track(shot.pixels, shot.seconds))
-    except Lite2OnnxError as error:
-        raise type(error)(f"{shot.file or clip.source}: {error}") from error
 
 
 def _report(clip: Clip, output: Output, subjects: str, reused: int, device: str | None) -> ClipReport:
