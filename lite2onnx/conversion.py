@@ -1,7 +1,6 @@
 """`convert`: load, rewrite, translate."""
 
 import warnings
-from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -11,14 +10,11 @@ from lite2onnx import targets
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationWarning
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model.operators import facts
-from lite2onnx.options import Batch, InterfaceOptions, Options
-from lite2onnx.passes.batch import rebatch, single_sample
-from lite2onnx.passes.float16 import in_float16
+from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
 from lite2onnx.reader import Source
 from lite2onnx.targets import Target, TargetName
 from lite2onnx.translate.export import export
-from lite2onnx.translate.inference import resolved
 from lite2onnx.translate.opsets import all_nodes
 from lite2onnx.translate.support import check_supported
 
@@ -41,11 +37,12 @@ def convert(
 
 @np.errstate(all="ignore")  # arithmetic on constants overflows to infinity, as it would at run time
 def translate(program: Program, target: Target) -> onnx.ModelProto:
+    program = target.prepare(program)
     if program.options.precision == "int8":
-        target = _with_integer_kernels(target)
-    if target.is_float:
-        program = replace(program, options=replace(program.options, dequantize=True)).with_real_edges()
+        target = targets.with_int8_products(target)
     check_supported(program.entry)
+    if program.options.precision == "float16":
+        _warn_of_quantized_operators(program)
     try:
         model = export(_rewritten(program, target), target)
     except InvalidModelError as error:
@@ -58,13 +55,10 @@ def translate(program: Program, target: Target) -> onnx.ModelProto:
     return model
 
 
-def _with_integer_kernels(target: Target) -> Target:
-    """Only ONNX Runtime's CPU provider has them. A plain file is still not tuned for any one CPU."""
-    if target.name == "plain":
-        return targets.for_cpu(block=0)
-    if target.name != "cpu":
-        raise InputError(f"precision='int8' needs ONNX Runtime's CPU kernels: use target='cpu', not {target.name!r}")
-    return target
+def _rewritten(program: Program, target: Target) -> Program:
+    for rewrite in target.passes:
+        program = rewrite(program)
+    return program
 
 
 def _warn_of_quantized_operators(program: Program) -> None:
@@ -72,7 +66,7 @@ def _warn_of_quantized_operators(program: Program) -> None:
     products = [op for op in graph.ops if facts(op.name).sums_products]
     if any(graph.tensors[index].quantization for op in products for index in op.outputs):
         message = "precision='float16' leaves this model's quantized operators as they are"
-        warnings.warn(message, VerificationWarning, stacklevel=6)
+        warnings.warn(message, VerificationWarning, stacklevel=5)
 
 
 def _warn_of_foreign_operators(program: Program, model: onnx.ModelProto, target: Target) -> None:
@@ -88,24 +82,3 @@ def _warn_of_foreign_operators(program: Program, model: onnx.ModelProto, target:
         warnings.warn(
             f"the graph is not wholly {target.name}: {'; '.join(problems)}", VerificationWarning, stacklevel=5
         )
-
-
-def _rewritten(program: Program, target: Target) -> Program:
-    for rewrite in target.passes:
-        program = rewrite(program)
-    if program.options.batch:
-        program = _rebatched(program, program.options.batch)
-    if target.tuning:
-        program = resolved(program)
-    for rewrite in target.tuning:
-        program = rewrite(program)
-    if program.options.precision == "float16":
-        _warn_of_quantized_operators(program)
-        program = program.with_graph(in_float16(resolved(program).entry.graph))
-    return program
-
-
-def _rebatched(program: Program, batch: Batch) -> Program:
-    entry = resolved(program.with_entry(single_sample(program.entry))).entry
-    entry = entry.with_graph(rebatch(entry.graph, batch))
-    return program.with_entry(replace(entry, resized=True))

@@ -3,7 +3,7 @@
 A pattern describes how a tensor is computed. One that is used twice means the same tensor both times:
 
     x, slope = Wildcard(), Constant()
-    leaky_relu = Result("MAXIMUM", x, x * slope)
+    leaky_relu = ResultOf("MAXIMUM", x, x * slope)
 
     if found := match(editor, leaky_relu, op.outputs[0]):
         editor.add("PRELU", (found[x], found[slope]), op.outputs[0])
@@ -30,7 +30,7 @@ class Match:
     """What each part of a pattern turned out to be. The parts of an alternative that was not taken are missing."""
 
     tensors: Mapping[Pattern, int] = field(default_factory=dict)
-    ops: Mapping[Result, Op] = field(default_factory=dict)
+    ops: Mapping[ResultOf, Op] = field(default_factory=dict)
 
     def __getitem__(self, pattern: Pattern) -> int:
         return self.tensors[pattern]
@@ -72,23 +72,23 @@ class Pattern:
     def __or__(self, other: Pattern) -> Pattern:
         return _Either(self, other)
 
-    def __add__(self, other: Operand) -> Result:
-        return Result("ADD", self, other)
+    def __add__(self, other: Operand) -> ResultOf:
+        return ResultOf("ADD", self, other)
 
-    def __sub__(self, other: Operand) -> Result:
-        return Result("SUB", self, other)
+    def __sub__(self, other: Operand) -> ResultOf:
+        return ResultOf("SUB", self, other)
 
-    def __rsub__(self, other: Operand) -> Result:
-        return Result("SUB", other, self)
+    def __rsub__(self, other: Operand) -> ResultOf:
+        return ResultOf("SUB", other, self)
 
-    def __mul__(self, other: Operand) -> Result:
-        return Result("MUL", self, other)
+    def __mul__(self, other: Operand) -> ResultOf:
+        return ResultOf("MUL", self, other)
 
-    def __truediv__(self, other: Operand) -> Result:
-        return Result("DIV", self, other)
+    def __truediv__(self, other: Operand) -> ResultOf:
+        return ResultOf("DIV", self, other)
 
-    def __rtruediv__(self, other: Operand) -> Result:
-        return Result("DIV", other, self)
+    def __rtruediv__(self, other: Operand) -> ResultOf:
+        return ResultOf("DIV", other, self)
 
 
 Operand: TypeAlias = Pattern | float
@@ -128,7 +128,7 @@ class Absent(Pattern):
             yield found
 
 
-class Result(Pattern):
+class ResultOf(Pattern):
     """The first result of a builtin operator with this name, or one of these names. `result[k]` is its result k.
 
     Each option given is a value or a predicate, and the others may be anything, but for the fused activation, which
@@ -175,7 +175,7 @@ class Result(Pattern):
 
 
 class _NthResult(Pattern):
-    def __init__(self, result: Result, position: int) -> None:
+    def __init__(self, result: ResultOf, position: int) -> None:
         self._result = result
         self._position = position
 

@@ -1,35 +1,53 @@
-"""A pass rewrites a `Program`. Most are written for one subgraph, and say here which ones they reach."""
+"""A pass is a named rewrite of a `Program`. Most are written for one subgraph, and say here which ones they reach."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import TypeAlias
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 
-from lite2onnx.model.editor import SubgraphPass
+from lite2onnx.model import Op, Subgraph
 from lite2onnx.program import Program
 
-Pass: TypeAlias = Callable[[Program], Program]
+log = logging.getLogger(__name__)
 
 
-def on_every_subgraph(rewrite: SubgraphPass) -> Pass:
+@dataclass(frozen=True)
+class Pass:
+    name: str
+    rewrite: Callable[[Program], Program]
+
+    def __call__(self, program: Program) -> Program:
+        result = self.rewrite(program)
+        if log.isEnabledFor(logging.DEBUG):
+            before, after = _operators(program), _operators(result)
+            log.debug("%s removed %d operators and added %d", self.name, len(before - after), len(after - before))
+        return result
+
+
+def on_program(rewrite: Callable[..., Program], **settings: object) -> Pass:
+    return Pass(rewrite.__name__, partial(rewrite, **settings))
+
+
+def on_every_subgraph(rewrite: Callable[[Subgraph], Subgraph]) -> Pass:
+    return Pass(rewrite.__name__, lambda program: with_subgraphs(program, map(rewrite, program.entry.model.subgraphs)))
+
+
+def on_reachable_subgraphs(rewrite: Callable[..., Subgraph], **settings: object) -> Pass:
+    """A pass over the main graph and all that it calls: loop bodies, branches and the decompositions of composites."""
+
     def apply(program: Program) -> Program:
         model = program.entry.model
-        model = replace(model, subgraphs=tuple(map(rewrite, model.subgraphs)))
-        return program.with_entry(replace(program.entry, model=model))
+        reachable = set(model.reachable(program.entry.index))
+        subgraphs = (rewrite(graph, **settings) if graph in reachable else graph for graph in model.subgraphs)
+        return with_subgraphs(program, subgraphs)
 
-    return apply
-
-
-def on_reachable_subgraphs(rewrite: SubgraphPass) -> Pass:
-    """The main graph and all that it calls: loop bodies, branches and the decompositions of composites."""
-
-    def apply(program: Program) -> Program:
-        if len(program.entry.model.subgraphs) == 1:
-            return on_main_graph(rewrite)(program)
-        reachable = set(program.entry.model.reachable(program.entry.index))
-        return on_every_subgraph(lambda graph: rewrite(graph) if graph in reachable else graph)(program)
-
-    return apply
+    return Pass(rewrite.__name__, apply)
 
 
-def on_main_graph(rewrite: SubgraphPass) -> Pass:
-    return lambda program: program.with_graph(rewrite(program.entry.graph))
+def with_subgraphs(program: Program, subgraphs: Iterable[Subgraph]) -> Program:
+    model = replace(program.entry.model, subgraphs=tuple(subgraphs))
+    return program.with_entry(replace(program.entry, model=model))
+
+
+def _operators(program: Program) -> set[Op]:
+    return {op for graph in program.entry.model.subgraphs for op in graph.ops}

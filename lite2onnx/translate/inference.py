@@ -7,6 +7,7 @@ from dataclasses import replace
 from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.model.interface import Entry
 from lite2onnx.model.operators import facts
+from lite2onnx.passes.scope import with_subgraphs
 from lite2onnx.program import Program
 from lite2onnx.translate import tensors
 from lite2onnx.translate.builder import Builder, Value
@@ -38,7 +39,7 @@ def resolved(program: Program) -> Program:
             subgraphs[index] = _resolved(
                 g, graph, frames, is_main=index == entry.index, compact=program.options.compact
             )
-    return program.with_entry(replace(entry, model=replace(entry.model, subgraphs=tuple(subgraphs))))
+    return with_subgraphs(program, subgraphs)
 
 
 class _RecordingDriver(Driver):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lite2onnx.model import DType
+from lite2onnx.passes.scope import Pass
 from lite2onnx.program import Program
 from lite2onnx.translate.kernels import ORT_CPU_TYPES
 
@@ -16,10 +17,10 @@ class Target:
     name: str
     opset: int = 17
     """Unless the model needs a later one."""
-    passes: tuple[Callable[[Program], Program], ...] = ()
-    """Rewrites of the model as it was read."""
-    tuning: tuple[Callable[[Program], Program], ...] = ()
-    """Rewrites that follow, once every tensor has its true shape."""
+    prepare: Callable[[Program], Program] = lambda program: program
+    """The program that the graph computes. Unlike a pass it may change results, so verification starts from it too."""
+    passes: tuple[Pass, ...] = ()
+    """Rewrites of the model, in order."""
     kernel_types: Mapping[str, frozenset[DType]] = field(default_factory=ORT_CPU_TYPES.copy, hash=False, repr=False)
     """The types that each ONNX operator has kernels for. Others are cast around the node."""
     rules: Mapping[str, Callable[..., Any]] = field(default_factory=dict, hash=False, repr=False)
@@ -30,8 +31,8 @@ class Target:
     """TFLite operators that one of its runtimes is known to get wrong. They come with that warning too."""
     integer_kernels: bool = True
     """Whether quantized tensors are integers between Q and DQ nodes. If not, they are floats, rounded by arithmetic."""
-    is_float: bool = False
-    """Whether every model is converted as with `dequantize=True` and `io="float"`."""
+    int8_products: bool = False
+    """Whether its passes honour `precision="int8"`."""
     plain_inputs: bool = False
     """Whether every input is read and has no default. State then starts from zeros."""
     signed_weights: bool = False

@@ -1,7 +1,7 @@
 import pytest
 
 from lite2onnx.model.editor import Editor
-from lite2onnx.passes.patterns import Absent, Constant, Result, Wildcard, match
+from lite2onnx.passes.patterns import Absent, Constant, ResultOf, Wildcard, match
 from lite2onnx.reader import read_model
 from tests.support.networks import noise
 from tests.support.tflite_writer import Graph, write
@@ -18,14 +18,14 @@ def find(pattern, build):
 
 
 def test_a_part_used_twice_is_one_tensor():
-    pattern = X + Result("TANH", X)
+    pattern = X + ResultOf("TANH", X)
     assert find(pattern, lambda g, a, b: g.op("ADD", b, g.op("TANH", b)))[X] == 1
     assert not find(pattern, lambda g, a, b: g.op("ADD", a, g.op("TANH", b)))
 
 
 def test_only_commutative_operands_swap():
-    assert find(X * Result("TANH", Y), lambda g, a, b: g.op("MUL", g.op("TANH", a), b))[Y] == 0
-    assert not find(X - Result("TANH", Y), lambda g, a, b: g.op("SUB", g.op("TANH", a), b))
+    assert find(X * ResultOf("TANH", Y), lambda g, a, b: g.op("MUL", g.op("TANH", a), b))[Y] == 0
+    assert not find(X - ResultOf("TANH", Y), lambda g, a, b: g.op("SUB", g.op("TANH", a), b))
 
 
 def test_a_later_mismatch_undoes_an_earlier_choice():
@@ -42,13 +42,13 @@ def test_a_fused_activation_must_be_asked_for():
         return g.op("ADD", a, b, fused_activation_function="RELU")
 
     assert not find(X + Y, build)
-    assert find(Result("ADD", X, Y, fused_activation_function="RELU"), build)
-    assert find(Result("ADD", X, Y, fused_activation_function=lambda name: name.startswith("RELU")), build)
+    assert find(ResultOf("ADD", X, Y, fused_activation_function="RELU"), build)
+    assert find(ResultOf("ADD", X, Y, fused_activation_function=lambda name: name.startswith("RELU")), build)
 
 
 def test_no_operand_is_overlooked():
     bias = Constant()
-    optional = Result("FULLY_CONNECTED", X, Constant(), bias | Absent())
+    optional = ResultOf("FULLY_CONNECTED", X, Constant(), bias | Absent())
 
     def with_bias(g, a, b):
         return g.op("FULLY_CONNECTED", a, noise(3, 4), noise(3))
@@ -56,11 +56,11 @@ def test_no_operand_is_overlooked():
     assert bias in find(optional, with_bias)
     assert bias not in find(optional, lambda g, a, b: g.op("FULLY_CONNECTED", a, noise(3, 4), None))
     assert bias not in find(optional, lambda g, a, b: g.op("FULLY_CONNECTED", a, noise(3, 4)))
-    assert not find(Result("FULLY_CONNECTED", X, Constant()), with_bias)
+    assert not find(ResultOf("FULLY_CONNECTED", X, Constant()), with_bias)
 
 
 def test_results_of_one_operator_are_told_apart():
-    split = Result("SPLIT", Constant(), X)
+    split = ResultOf("SPLIT", Constant(), X)
 
     def halves(g, x):
         return g.multi("SPLIT", 1, x, results=2, num_splits=2)

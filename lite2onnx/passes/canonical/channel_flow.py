@@ -9,7 +9,7 @@ from lite2onnx.model import Array, Op, Tensor
 from lite2onnx.model.constants import Weights
 from lite2onnx.model.editor import Editor, activation_of, operand
 from lite2onnx.model.operators import facts
-from lite2onnx.passes.canonical.layers import Layer
+from lite2onnx.passes.canonical.layers import LinearLayer
 
 _SPATIAL = frozenset({"AVERAGE_POOL_2D", "MAX_POOL_2D", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"})
 _FORMULAS: dict[str, Callable[..., Array]] = {
@@ -33,7 +33,7 @@ class Group:
 
     count: int
     tensors: list[int] = field(default_factory=list)
-    mixers: list[Layer] = field(default_factory=list)
+    mixers: list[LinearLayer] = field(default_factory=list)
     """The layers that read them, and mix their channels."""
     is_pinned: bool = False
     """Something else reads them, and needs every channel in its place."""
@@ -62,7 +62,7 @@ class ChannelFlow:
     def _follow(self, op: Op) -> bool:
         if op.is_custom or len(op.outputs) != 1 or not self._can_follow(self._editor.tensors[op.outputs[0]]):
             return False
-        layer = Layer.of(self._editor, op)
+        layer = LinearLayer.of(self._editor, op)
         if layer and not layer.is_depthwise:
             return self._mix(layer)
         if layer:
@@ -78,7 +78,7 @@ class ChannelFlow:
             return tensor.dtype == np.float32
         return self._follows_quantized and tensor.quantization.per_tensor and tensor.dtype.itemsize == 1
 
-    def _mix(self, layer: Layer) -> bool:
+    def _mix(self, layer: LinearLayer) -> bool:
         op = layer.op
         x = op.operands[0]
         if not self._takes_another_bias(layer):
@@ -95,7 +95,7 @@ class ChannelFlow:
         self._record(op, Group(layer.filters), values, rank)
         return True
 
-    def _takes_another_bias(self, layer: Layer) -> bool:
+    def _takes_another_bias(self, layer: LinearLayer) -> bool:
         x = self._editor.tensors[layer.op.operands[0]]
         if x.quantization is None:
             return x.dtype == np.float32
@@ -103,7 +103,7 @@ class ChannelFlow:
         kernel = layer.kernel.tensor.quantization
         return self._can_follow(x) and has_integer_bias and kernel is not None and kernel.axis == 0
 
-    def _depthwise(self, layer: Layer) -> bool:
+    def _depthwise(self, layer: LinearLayer) -> bool:
         x = layer.op.operands[0]
         if x not in self.groups or self.groups[x].count != layer.filters:
             return False

@@ -10,8 +10,8 @@ from lite2onnx.model.constants import Weights
 from lite2onnx.model.editor import Editor
 from lite2onnx.model.operators import facts
 from lite2onnx.passes.canonical.channel_flow import ChannelFlow, Group
-from lite2onnx.passes.canonical.layers import Layer
-from lite2onnx.passes.scope import on_every_subgraph
+from lite2onnx.passes.canonical.layers import LinearLayer
+from lite2onnx.passes.scope import with_subgraphs
 from lite2onnx.program import Program
 
 _MULTIPLE = 16
@@ -27,12 +27,12 @@ def drop_dead_channels(program: Program) -> Program:
     """
     # Without rounding, a quantized channel's constant is no whole number of steps, and an integer bias cannot hold it.
     follows_quantized = not program.options.dequantize
-    return on_every_subgraph(lambda graph: _dropped(graph, follows_quantized))(program)
+    return with_subgraphs(program, (_dropped(graph, follows_quantized) for graph in program.entry.model.subgraphs))
 
 
 def _dropped(graph: Subgraph, follows_quantized: bool) -> Subgraph:
     editor = Editor(graph)
-    layers = filter(None, (Layer.of(editor, op) for op in graph.ops))
+    layers = filter(None, (LinearLayer.of(editor, op) for op in graph.ops))
     if not any(map(_has_idle_weights, layers)):
         return graph
     flow = ChannelFlow(editor, follows_quantized=follows_quantized)
@@ -40,7 +40,7 @@ def _dropped(graph: Subgraph, follows_quantized: bool) -> Subgraph:
     return editor.rewrite(_Narrower(editor, flow, kept).rewrite) if kept else graph
 
 
-def _has_idle_weights(layer: Layer) -> bool:
+def _has_idle_weights(layer: LinearLayer) -> bool:
     return not (layer.reads.any(axis=0).all() and layer.reads.any(axis=1).all())
 
 
@@ -88,7 +88,7 @@ class _Narrower:
             return False
         y = op.outputs[0]
         inputs = [index if index is None else self._narrow.get(index, index) for index in op.inputs]
-        if layer := Layer.of(self._editor, op):
+        if layer := LinearLayer.of(self._editor, op):
             inputs[1:] = self._weights(layer)
         elif op.name == "RESHAPE":
             target = self._editor.values(op.inputs[1])
@@ -103,7 +103,7 @@ class _Narrower:
         self._editor.ops.append(replace(op, inputs=tuple(inputs), outputs=(self._narrow.get(y, y),)))
         return True
 
-    def _weights(self, layer: Layer) -> list[int]:
+    def _weights(self, layer: LinearLayer) -> list[int]:
         x = layer.op.operands[0]
         y = layer.op.outputs[0]
         kernel = layer.kernel
@@ -118,7 +118,7 @@ class _Narrower:
             bias = bias and bias.take(self._kept[y], 0)
         return [weights.add_to(self._editor) for weights in (kernel, bias) if weights]
 
-    def _bias_with_dropped_channels(self, layer: Layer) -> Weights | None:
+    def _bias_with_dropped_channels(self, layer: LinearLayer) -> Weights | None:
         x = layer.op.operands[0]
         values = self._flow.values[x]
         is_dropped_constant = ~layer.varying(values)

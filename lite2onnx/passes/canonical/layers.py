@@ -13,7 +13,7 @@ _KERNEL_RANKS = {"CONV_2D": 4, "DEPTHWISE_CONV_2D": 4, "FULLY_CONNECTED": 2}
 
 
 @dataclass(frozen=True)
-class Layer:
+class LinearLayer:
     """In the methods, `values` has an entry for each input channel: its one value, or NaN if it varies."""
 
     op: Op
@@ -21,7 +21,7 @@ class Layer:
     bias: Weights | None
 
     @classmethod
-    def of(cls, editor: Editor, op: Op) -> "Layer | None":
+    def of(cls, editor: Editor, op: Op) -> "LinearLayer | None":
         if op.name not in _KERNEL_RANKS or op.options.get("weights_format", "DEFAULT") != "DEFAULT":
             return None
         kernel = Weights.behind(editor, operand(op, 1))

@@ -23,6 +23,8 @@ def relabel_constants(graph: Subgraph) -> Subgraph:
             inputs[position] = relabelled = editor.new(tensor)
             if tensor.data is None:
                 editor.add("BITCAST", (op.inputs[position],), relabelled)
+        if tuple(inputs) == op.inputs:
+            return False
         editor.ops.append(replace(op, inputs=tuple(inputs)))
         return True
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from lite2onnx.model import Model, Op
 from lite2onnx.model.editor import activation_of
 from lite2onnx.model.operators import facts
+from lite2onnx.passes.scope import with_subgraphs
 from lite2onnx.program import Program
 
 
@@ -26,7 +27,7 @@ def keep_logistic_tails(program: Program) -> Program:
     for graph in model.subgraphs:
         ops = tuple(replace(op, options={"exact_tail": True}) if op in search.found else op for op in graph.ops)
         subgraphs.append(replace(graph, ops=ops))
-    return program.with_entry(replace(program.entry, model=replace(model, subgraphs=tuple(subgraphs))))
+    return with_subgraphs(program, subgraphs)
 
 
 class _Search:

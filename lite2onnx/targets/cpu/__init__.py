@@ -7,8 +7,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from lite2onnx.passes import canonical, fusion
-from lite2onnx.targets.cpu import arg_max, schedule, transposes
+from lite2onnx.program import Program
+from lite2onnx.targets.cpu import arg_max, transposes
+from lite2onnx.targets.cpu.schedule import passes
 from lite2onnx.targets.plain import PLAIN
 from lite2onnx.translate.target import Target
 
@@ -20,12 +21,22 @@ def for_cpu(block: int, *, signed_weights: bool = False, fuses_hard_sigmoid: boo
         PLAIN,
         name="cpu",
         unrolled_trips=128,
-        passes=(*canonical.PASSES, *schedule.on_stored_weights(signed_weights=signed_weights), *fusion.PASSES),
-        tuning=schedule.passes(block, signed_weights=signed_weights, fuses_hard_sigmoid=fuses_hard_sigmoid),
-        rules={"ArgMax": arg_max.arg_max, "Transpose": transposes.transpose},
+        passes=passes(block, signed_weights=signed_weights, fuses_hard_sigmoid=fuses_hard_sigmoid),
+        rules={**PLAIN.rules, "ArgMax": arg_max.arg_max, "Transpose": transposes.transpose},
+        int8_products=True,
         signed_weights=signed_weights,
         signed_depthwise_weights=True,
     )
+
+
+def _without_int8_products(program: Program) -> Program:
+    if program.options.precision != "int8":
+        return program
+    return replace(program, options=replace(program.options, precision="float32"))
+
+
+CPU_FALLBACK = replace(PLAIN, prepare=_without_int8_products, integer_state=True)
+"""What a Runner tries if the tuned graph disagrees."""
 
 
 def for_this_cpu() -> Target:

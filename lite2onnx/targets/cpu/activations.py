@@ -6,8 +6,11 @@ import numpy as np
 
 from lite2onnx.model import Op
 from lite2onnx.model.editor import Editor
+from lite2onnx.model.operators import ELEMENTWISE, declare
 from lite2onnx.passes.images import ImageEditor
-from lite2onnx.passes.patterns import Constant, Pattern, Result, Wildcard, match
+from lite2onnx.passes.patterns import Constant, Pattern, ResultOf, Wildcard, match
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.registry import translates
 
 _X = Wildcard(lambda tensor: tensor.dtype == np.float32)
 _SLOPE = Constant()
@@ -16,16 +19,16 @@ _GELU_SLOPE = math.sqrt(2 / math.pi)
 
 
 def _tanh_gelu() -> Pattern:
-    square = _X * _X | Result("SQUARE", _X) | Result("POW", _X, 2)
-    cubic = (square * _X | Result("POW", _X, 3)) * _GELU_CUBIC | _X * _GELU_CUBIC * _X * _X
+    square = _X * _X | ResultOf("SQUARE", _X) | ResultOf("POW", _X, 2)
+    cubic = (square * _X | ResultOf("POW", _X, 3)) * _GELU_CUBIC | _X * _GELU_CUBIC * _X * _X
     quadratic = square * _GELU_CUBIC | _X * _GELU_CUBIC * _X
     argument = (_X + cubic) * _GELU_SLOPE | _X * _GELU_SLOPE * (quadratic + 1)
-    gate = Result("TANH", argument) + 1
-    return Result("GELU", _X, approximate=True) | _X * (gate * 0.5) | _X * 0.5 * gate | _X * gate * 0.5
+    gate = ResultOf("TANH", argument) + 1
+    return ResultOf("GELU", _X, approximate=True) | _X * (gate * 0.5) | _X * 0.5 * gate | _X * gate * 0.5
 
 
 _TANH_GELU = _tanh_gelu()
-_LEAKY_MAXIMUM = Result("MAXIMUM", _X, _X * _SLOPE)
+_LEAKY_MAXIMUM = ResultOf("MAXIMUM", _X, _X * _SLOPE)
 
 
 @Editor.rewrites("GELU", "MUL")
@@ -61,3 +64,13 @@ def maximum_as_prelu(editor: ImageEditor, op: Op) -> bool:
         x = editor.scale(x, above_zero)
     editor.add("PRELU", (x, editor.constant(np.minimum(slopes, 1) / above_zero)), op.outputs[0])
     return True
+
+
+declare("INTERNAL_TANH_GELU", ELEMENTWISE)
+
+
+@translates("INTERNAL_TANH_GELU", internal=True)
+def tanh_gelu(g: Builder, x: Value) -> Value:
+    """Opset 17 has no Gelu, so it is spelled in just the way that ONNX Runtime's optimizer recognises."""
+    argument = (x + g.map("Pow", x, 3) * _GELU_CUBIC) * _GELU_SLOPE
+    return x * 0.5 * (g.map("Tanh", argument) + 1)

@@ -6,8 +6,11 @@ import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
 from lite2onnx.model.editor import activation_of, operand
+from lite2onnx.model.operators import ELEMENTWISE, declare
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.targets.cpu.layout import BlockedEditor
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.registry import translates
 
 
 def clamp_sums_in_sixths(graph: Subgraph) -> Subgraph:
@@ -94,3 +97,12 @@ def _moved_bias(editor: ImageEditor, op: Op, products: Array) -> Array:
     summed = (1, 2, 3) if op.name == "CONV_2D" else (0, 1, 2)
     bias = editor.real_values(operand(op, 2))
     return np.asarray(products.sum(summed, np.float64) + (0 if bias is None else bias))
+
+
+declare("INTERNAL_HARD_SIGMOID", ELEMENTWISE)
+
+
+@translates("INTERNAL_HARD_SIGMOID", internal=True)
+def hard_sigmoid(g: Builder, x: Value, *, slope: float) -> Value:
+    """x times the slope, clamped to [0, 1]."""
+    return g.map("HardSigmoid", x, alpha=slope, beta=0.0)

@@ -6,6 +6,7 @@ Each rule avoids something that one of them lacks or computes differently. `equi
 import operator
 from dataclasses import replace
 
+from lite2onnx.program import Program
 from lite2onnx.targets import equivalents
 from lite2onnx.targets.plain import PLAIN
 from lite2onnx.targets.portable import arithmetic, arrays
@@ -25,11 +26,17 @@ _ELEMENTWISE = """
 _REDUCTIONS = "ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum"
 _UNRELIABLE = "BITCAST BITWISE_XOR HASHTABLE_LOOKUP RIGHT_SHIFT STABLEHLO_AND STABLEHLO_SHIFT_LEFT"
 
+
+def _in_floats(program: Program) -> Program:
+    """As with `dequantize=True` and `io="float"`."""
+    return replace(program, options=replace(program.options, dequantize=True)).with_real_edges()
+
+
 PORTABLE = replace(
     PLAIN,
     name="portable",
     opset=13,
-    is_float=True,
+    prepare=_in_floats,
     plain_inputs=True,
     unrolled_trips=256,
     lacks=frozenset({"DFT", "If", "RNN"}),

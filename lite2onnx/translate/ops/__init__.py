@@ -13,7 +13,6 @@ from lite2onnx.translate.ops import (  # noqa: F401
     gather,
     lists,
     mediapipe,
-    ort_cpu,
     pooling,
     rearrange,
     recurrent,

@@ -13,7 +13,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Tensor
-from lite2onnx.passes.fusion.layers import Activation
+from lite2onnx.passes.loops.cells import Activation
 from lite2onnx.translate.builder import Builder, Value, qdq, scopes
 from lite2onnx.translate.builder.arrays import Span, concat, reduce, sliced, split
 from lite2onnx.translate.builder.encoding import Encoding

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-from lite2onnx.passes.fusion.layers import Activation
+from lite2onnx.passes.loops.cells import Activation
 from lite2onnx.translate.builder import Builder, Value, each_present
 from lite2onnx.translate.builder.arrays import Span, larger, padded, sliced, where
 

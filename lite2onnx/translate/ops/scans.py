@@ -1,4 +1,4 @@
-"""The operators that take the place of a WHILE that counts: see `passes/fusion/loops.py`."""
+"""The operators that take the place of a WHILE that counts: see `passes/loops/`."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model.operators import Facts, declare
-from lite2onnx.passes.fusion.layers import Layer
+from lite2onnx.passes.loops.cells import RecurrentLayer
 from lite2onnx.translate.builder import Builder, Value, known, scopes
 from lite2onnx.translate.builder.arrays import Span, arange, concat, larger, sliced, take
 from lite2onnx.translate.driver import Driver, Result
@@ -23,7 +23,7 @@ for _name in ("INTERNAL_IDENTITY", "INTERNAL_LEADING_ROWS", "INTERNAL_OVERWRITE_
 @translates("INTERNAL_SCAN", kind="calls", internal=True)
 def scan(
     driver: Driver, trips: Value, *operands: Result,
-    body_subgraph_index: int, state_count: int, sequence_count: int, layer: Layer | None,
+    body_subgraph_index: int, state_count: int, sequence_count: int, layer: RecurrentLayer | None,
 ) -> Sequence[Result]:  # fmt: skip
     g = driver.g
     states: Sequence[Result] = operands[:state_count]
@@ -51,7 +51,7 @@ def scan(
     return [*unflatten(states, last), *stacked]
 
 
-def _as_layer(g: Builder, layer: Layer, x: Value, states: Sequence[Value]) -> tuple[Value, list[Value]]:
+def _as_layer(g: Builder, layer: RecurrentLayer, x: Value, states: Sequence[Value]) -> tuple[Value, list[Value]]:
     parameters = [g.const(array) for array in (layer.weights, layer.recurrent, layer.bias)]
     attributes = {"linear_before_reset": 1} if layer.linear_before_reset else {}
     ordered = [states[position] for position in layer.states]

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.model.editor import Editor
 from lite2onnx.model.interface import without_dead_ops
-from lite2onnx.passes.patterns import Constant, Match, Pattern, Result, Wildcard, match
+from lite2onnx.passes.patterns import Constant, Match, Pattern, ResultOf, Wildcard, match
 
 Source: TypeAlias = int | Tensor
 """A loop variable by its position among the WHILE's operands, or a constant."""
@@ -110,7 +110,7 @@ def _limits(condition: Subgraph, counters: Sequence[int], invariants: Sequence[i
     """The n of each test, if the condition is `counter < n`, or several of those joined by `and`."""
     editor = Editor(condition)
     limit = Constant() | _OneOf([condition.inputs[p] for p in invariants])
-    below = Result("LESS", _OneOf([condition.inputs[p] for p in counters]), limit)
+    below = ResultOf("LESS", _OneOf([condition.inputs[p] for p in counters]), limit)
     tests = set(condition.outputs)
     for op in reversed(condition.ops):
         if op.name == "LOGICAL_AND" and not tests.isdisjoint(op.outputs):
@@ -205,9 +205,9 @@ class _Writes:
         """The `rows` of concat(y[:t], rows, y[t + 1:])."""
         y = _OneOf([before])
         rows = Wildcard()
-        head = Result("SLICE", y, Constant(0), _starting_with(self._counts, then=-1))
-        tail = Result("SLICE", y, _starting_with(self._next_counts, then=0), Constant(-1))
-        found = match(self._editor, Result("CONCATENATION", head, rows, tail, axis=0), after)
+        head = ResultOf("SLICE", y, Constant(0), _starting_with(self._counts, then=-1))
+        tail = ResultOf("SLICE", y, _starting_with(self._next_counts, then=0), Constant(-1))
+        found = match(self._editor, ResultOf("CONCATENATION", head, rows, tail, axis=0), after)
         return found[rows] if found else None
 
     def _updated_slice(self, before: int, after: int, initial: Tensor) -> int | None:
@@ -216,8 +216,8 @@ class _Writes:
             return None
         rows = Wildcard(lambda tensor: tensor.shape == (1, *initial.shape[1:]))
         zeros = [0] * (len(initial.shape) - 1)
-        start = _starting_with(self._counts, then=0) | Result("PACK", _OneOf(self._counts), *zeros)
-        found = match(self._editor, Result("DYNAMIC_UPDATE_SLICE", _OneOf([before]), rows, start), after)
+        start = _starting_with(self._counts, then=0) | ResultOf("PACK", _OneOf(self._counts), *zeros)
+        found = match(self._editor, ResultOf("DYNAMIC_UPDATE_SLICE", _OneOf([before]), rows, start), after)
         return found[rows] if found else None
 
     def _only_row(self, rows: int) -> int | None:
@@ -226,7 +226,7 @@ class _Writes:
         x = Wildcard()
         target = Constant()
         found = match(
-            editor, Result("EXPAND_DIMS", x, 0) | Result("PACK", x, axis=0) | Result("RESHAPE", x, target), rows
+            editor, ResultOf("EXPAND_DIMS", x, 0) | ResultOf("PACK", x, axis=0) | ResultOf("RESHAPE", x, target), rows
         )
         if found is None:
             return None
@@ -241,5 +241,5 @@ class _Writes:
 
 def _starting_with(counts: Sequence[int], then: int) -> Pattern:
     """The vector [t, then, then, ...]."""
-    first = Result(("RESHAPE", "EXPAND_DIMS"), _OneOf(counts), Constant())
-    return Result("CONCATENATION", first, then) | first
+    first = ResultOf(("RESHAPE", "EXPAND_DIMS"), _OneOf(counts), Constant())
+    return ResultOf("CONCATENATION", first, then) | first

@@ -6,7 +6,11 @@ import numpy as np
 
 from lite2onnx.model import Op, Shape, Subgraph, Tensor
 from lite2onnx.model.editor import Editor
-from lite2onnx.passes.patterns import Constant, Match, Pattern, Result, Wildcard, match
+from lite2onnx.model.operators import Facts, declare
+from lite2onnx.passes.patterns import Constant, Match, Pattern, ResultOf, Wildcard, match
+from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder.arrays import reduce
+from lite2onnx.translate.registry import translates
 
 
 def _has_rows(tensor: Tensor) -> bool:
@@ -27,7 +31,7 @@ def _scalar(editor: Editor, index: int) -> float | None:
 
 
 def _reshaped(pattern: Pattern) -> Pattern:
-    return Result(("EXPAND_DIMS", "RESHAPE"), pattern, Wildcard()) | pattern
+    return ResultOf(("EXPAND_DIMS", "RESHAPE"), pattern, Wildcard()) | pattern
 
 
 def _row() -> Pattern:
@@ -56,7 +60,7 @@ def _mean(of: Pattern) -> Pattern:
     axes = Constant()
     divisor = Constant()
     factor = Constant()
-    total = _reshaped(Result("SUM", of, axes))
+    total = _reshaped(ResultOf("SUM", of, axes))
 
     def fits(editor: Editor, found: Match) -> bool:
         shape = editor.shape(found[_X])
@@ -69,11 +73,11 @@ def _mean(of: Pattern) -> Pattern:
             return math.isclose(_scalar(editor, found[factor]) or 0, 1 / length, rel_tol=2e-7)
         return True
 
-    return _reshaped((Result("MEAN", of, axes) | total / divisor | total * factor).where(fits))
+    return _reshaped((ResultOf("MEAN", of, axes) | total / divisor | total * factor).where(fits))
 
 
 def _square(of: Pattern) -> Pattern:
-    return of * of | Result("SQUARE", of) | Result("POW", of, 2)
+    return of * of | ResultOf("SQUARE", of) | ResultOf("POW", of, 2)
 
 
 def _centred() -> Pattern:
@@ -81,25 +85,25 @@ def _centred() -> Pattern:
 
 
 def _variance() -> Pattern:
-    squared_distances = _square(_centred()) | Result("SQUARED_DIFFERENCE", _X, _column(_mean(_X)))
+    squared_distances = _square(_centred()) | ResultOf("SQUARED_DIFFERENCE", _X, _column(_mean(_X)))
     of_distances = _mean(squared_distances)
 
     def less_square(minuend: Pattern, mean: Pattern) -> Pattern:
         """Rounding may leave this below zero, which some clamp."""
         difference = minuend - _square(mean)
-        clamped = Result("SUB", minuend, _square(mean), fused_activation_function="RELU")
-        return difference | clamped | Result("MAXIMUM", difference, 0) | Result("RELU", difference)
+        clamped = ResultOf("SUB", minuend, _square(mean), fused_activation_function="RELU")
+        return difference | clamped | ResultOf("MAXIMUM", difference, 0) | ResultOf("RELU", difference)
 
     return of_distances | less_square(of_distances, _mean(_centred())) | less_square(_mean(_square(_X)), _mean(_X))
 
 
 def _root(mean_square: Pattern) -> Pattern:
-    return Result("SQRT", _reshaped(mean_square + _EPSILON))
+    return ResultOf("SQRT", _reshaped(mean_square + _EPSILON))
 
 
 def _inverse_root(mean_square: Pattern) -> Pattern:
     total = _reshaped(mean_square + _EPSILON)
-    return _column(Result("RSQRT", total) | Result("POW", total, -0.5) | 1 / _root(mean_square))
+    return _column(ResultOf("RSQRT", total) | ResultOf("POW", total, -0.5) | 1 / _root(mean_square))
 
 
 _GAMMA = _row()
@@ -119,7 +123,7 @@ def _layer_norm() -> Pattern:
     inverse = _inverse_root(_variance())
     factor = inverse * _GAMMA | inverse
     shift = _column(_mean(_X)) * factor
-    negated_shift = _column(Result("NEG", _mean(_X))) * factor
+    negated_shift = _column(ResultOf("NEG", _mean(_X))) * factor
     offset = (_BETA - shift) | (negated_shift + _BETA) | negated_shift
     return (scaled + _BETA) | scaled | (_X * factor + offset) | (_X * factor - shift)
 
@@ -149,3 +153,26 @@ def _fuse(editor: Editor, op: Op) -> bool:
             editor.add(name, (x, gamma, found.get(_BETA)), y, epsilon=_scalar(editor, found[_EPSILON]))
             return True
     return False
+
+
+declare("INTERNAL_LAYER_NORM", Facts("rows", least_rank=2, work="results"))
+declare("INTERNAL_RMS_NORM", Facts("rows", least_rank=2, work="results"))
+
+
+@translates("INTERNAL_LAYER_NORM", internal=True)
+def layer_norm(g: Builder, x: Value, gamma: Value, beta: Value | None = None, *, epsilon: float) -> Value:
+    beta = None if beta is None else g.reshape(beta, [-1])
+    if g.target.opset >= 17:
+        return g.emit("LayerNormalization", x, g.reshape(gamma, [-1]), beta, axis=-1, epsilon=epsilon)
+    x = g.view(x)
+    y = rms_norm(g, x - reduce(g, "ReduceMean", x, [-1], keep_dims=True), gamma, epsilon=epsilon)
+    return y if beta is None else y + beta
+
+
+@translates("INTERNAL_RMS_NORM", internal=True)
+def rms_norm(g: Builder, x: Value, gamma: Value, *, epsilon: float) -> Value:
+    """Opset 17 has no RMS norm, so it is spelled in just the way that ONNX Runtime's optimizer recognises."""
+    x = g.view(x)
+    mean_square = g.emit("ReduceMean", g.map("Pow", x, 2), axes=[-1])
+    normal = g.map("Div", x, g.map("Sqrt", mean_square + epsilon))
+    return normal * g.reshape(gamma, [-1])

@@ -5,7 +5,7 @@
                                             y = OVERWRITE_ROWS(y0, stacked)
 
 A SCAN takes (trips, *states, *sequences, *arguments). Where its step is a recurrent cell, it also carries that as a
-`Layer`, and the translator chooses between the two.
+`RecurrentLayer`, and the translator chooses between the two.
 """
 
 import functools
@@ -15,8 +15,9 @@ import numpy as np
 
 from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.model.editor import Editor
-from lite2onnx.passes.fusion.layers import as_layer
-from lite2onnx.passes.fusion.scans import Scan, Source, as_scan
+from lite2onnx.passes.loops.cells import as_layer
+from lite2onnx.passes.loops.scans import Scan, Source, as_scan
+from lite2onnx.passes.scope import with_subgraphs
 from lite2onnx.program import Program
 
 
@@ -50,7 +51,7 @@ def loops_as_scans(program: Program) -> Program:
         return scan is not None
 
     rewritten(program.entry.index)
-    return program.with_entry(replace(program.entry, model=replace(model, subgraphs=tuple(subgraphs))))
+    return with_subgraphs(program, subgraphs)
 
 
 def _with_weights_unpacked(graph: Subgraph) -> Subgraph:

@@ -16,8 +16,8 @@ import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
 from lite2onnx.model.editor import ACTIVATION, Editor, activation_of
-from lite2onnx.passes.fusion.affine import Affine, affine_tensors
-from lite2onnx.passes.patterns import Match, Pattern, Result, Wildcard, match
+from lite2onnx.passes.loops.affine import Affine, affine_tensors
+from lite2onnx.passes.patterns import Match, Pattern, ResultOf, Wildcard, match
 
 
 class Activation(NamedTuple):
@@ -29,7 +29,7 @@ class Activation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layer:
+class RecurrentLayer:
     """The constants of an ONNX LSTM, GRU or RNN that runs forwards, with the gates in ONNX's order."""
 
     kind: Literal["LSTM", "GRU", "RNN"]
@@ -49,22 +49,22 @@ class _Gate(NamedTuple):
 
 
 _X = Wildcard()
-_LEAKY_RELU = Result("LEAKY_RELU", _X)
+_LEAKY_RELU = ResultOf("LEAKY_RELU", _X)
 _ACTIVATIONS: dict[Pattern, Activation] = {
-    Result("LOGISTIC", _X): Activation("Sigmoid"),
-    Result("TANH", _X): Activation("Tanh"),
-    Result("RELU", _X): Activation("Relu"),
-    Result("ELU", _X): Activation("Elu", 1.0),
-    Result("RELU6", _X + 3) * (1 / 6): Activation("HardSigmoid", 1 / 6, 0.5),
-    Result("RELU6", _X) * (1 / 6): Activation("HardSigmoid", 1 / 6, 0.0),
-    Result("RELU_0_TO_1", _X * 0.2 + 0.5): Activation("HardSigmoid", 0.2, 0.5),
-    Result("LOG", Result("EXP", _X) + 1): Activation("Softplus"),
-    _X / (Result("ABS", _X) + 1): Activation("Softsign"),
+    ResultOf("LOGISTIC", _X): Activation("Sigmoid"),
+    ResultOf("TANH", _X): Activation("Tanh"),
+    ResultOf("RELU", _X): Activation("Relu"),
+    ResultOf("ELU", _X): Activation("Elu", 1.0),
+    ResultOf("RELU6", _X + 3) * (1 / 6): Activation("HardSigmoid", 1 / 6, 0.5),
+    ResultOf("RELU6", _X) * (1 / 6): Activation("HardSigmoid", 1 / 6, 0.0),
+    ResultOf("RELU_0_TO_1", _X * 0.2 + 0.5): Activation("HardSigmoid", 0.2, 0.5),
+    ResultOf("LOG", ResultOf("EXP", _X) + 1): Activation("Softplus"),
+    _X / (ResultOf("ABS", _X) + 1): Activation("Softsign"),
 }
 _IDENTITY = Activation("Affine", 1.0, 0.0)
 
 
-def as_layer(step: Subgraph, state_count: int, sequence_count: int) -> Layer | None:
+def as_layer(step: Subgraph, state_count: int, sequence_count: int) -> RecurrentLayer | None:
     """`step` is as in `Scan`. It must read one sequence, and collect nothing but h."""
     if sequence_count != 1 or state_count not in (1, 2):
         return None
@@ -115,11 +115,11 @@ class _Cell:
         self._h = h
         self._affine = affine_tensors(editor)
 
-    def as_rnn(self, next_h: int) -> Iterator[Layer]:
+    def as_rnn(self, next_h: int) -> Iterator[RecurrentLayer]:
         if gate := self._gate(next_h):
             yield self._layer("RNN", [gate.excitation], [gate.activation])
 
-    def as_lstm(self, next_h: int, c: int, next_c: int) -> Iterator[Layer]:
+    def as_lstm(self, next_h: int, c: int, next_c: int) -> Iterator[RecurrentLayer]:
         forget, old, admit, candidate, reveal, shown = (Wildcard() for _ in range(6))
         for update in self._matches(forget * old + admit * candidate, next_c):
             for output in self._matches(reveal * shown, next_h):
@@ -132,7 +132,7 @@ class _Cell:
                     excitations = [gate.excitation for gate in (i, o, f, g)]
                     yield self._layer("LSTM", excitations, [i.activation, g.activation, squashes[0]])
 
-    def as_gru(self, next_h: int) -> Iterator[Layer]:
+    def as_gru(self, next_h: int) -> Iterator[RecurrentLayer]:
         keep, old, candidate = (Wildcard() for _ in range(3))
         for found in self._matches(keep * old + (1 - keep) * candidate, next_h):
             z = self._gate(found[keep])
@@ -141,7 +141,7 @@ class _Cell:
                     yield from self._reset_after_product(z, activation, excitation)
                     yield from self._reset_before_product(z, activation, excitation)
 
-    def _reset_after_product(self, z: _Gate, activation: Activation, excitation: int) -> Iterator[Layer]:
+    def _reset_after_product(self, z: _Gate, activation: Activation, excitation: int) -> Iterator[RecurrentLayer]:
         """x W + r * (h R + b)"""
         of_input, reset, of_state = (Wildcard() for _ in range(3))
         for found in self._matches(of_input + reset * of_state, excitation):
@@ -154,7 +154,7 @@ class _Cell:
                 bias = np.concatenate([layer.bias[: -from_h.width], from_h.bias])
                 yield replace(layer, bias=bias, linear_before_reset=True)
 
-    def _reset_before_product(self, z: _Gate, activation: Activation, excitation: int) -> Iterator[Layer]:
+    def _reset_before_product(self, z: _Gate, activation: Activation, excitation: int) -> Iterator[RecurrentLayer]:
         """x W + (r * h) R"""
         reset, old = Wildcard(), Wildcard()
         for gated in self._affine[excitation].matrices if excitation in self._affine else ():
@@ -192,8 +192,8 @@ class _Cell:
 
     def _layer(
         self, kind: Literal["LSTM", "GRU", "RNN"], gates: Sequence[Affine], activations: Sequence[Activation]
-    ) -> Layer:
+    ) -> RecurrentLayer:
         weights = np.concatenate([gate.matrices[self._x] for gate in gates])
         recurrent = np.concatenate([gate.matrices[self._h] for gate in gates])
         bias = np.concatenate([gate.bias for gate in gates])
-        return Layer(kind, weights, recurrent, np.concatenate([bias, np.zeros_like(bias)]), tuple(activations))
+        return RecurrentLayer(kind, weights, recurrent, np.concatenate([bias, np.zeros_like(bias)]), tuple(activations))
