@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from lite2onnx.backends.other_runtimes import RUNTIMES
+from lite2onnx import targets
 from lite2onnx.cli import options, reports, terminal
 from lite2onnx.cli.files import models_in, read_samples, title
 from lite2onnx.cli.option_flags import with_option_flags
@@ -80,21 +80,13 @@ def verify(
         if not as_json:
             other = str(converted or "a fresh conversion")
             terminal.say((title(file, name), "bold"), " against ", (other, "bold"))
-            program = load(data, checked, limits)
-            if _is_portable(origin, target, device, is_fresh=graph is None):
-                program = program.with_real_edges()
-            _show(program.entry, report)
+            made_for = targets.of(origin) if converted else verification.fresh_target(target, device, checked)
+            _show(made_for.prepare(load(data, checked, limits)).entry, report)
     if as_json:
         documents = {name: _document(report) for name, report in results.items()}
         terminal.print_json(documents.get("") or {"ok": all(results.values()), "models": documents})
     if not all(results.values()):
         raise typer.Exit(1)
-
-
-def _is_portable(origin: "Provenance | None", target: str | None, device: str, *, is_fresh: bool) -> bool:
-    if not is_fresh:
-        return origin is not None and origin.target == "portable"
-    return target == "portable" or (target is None and device in RUNTIMES)
 
 
 def _source_among(models: dict[str, bytes], origin: "Provenance | None") -> dict[str, bytes]:

@@ -19,7 +19,7 @@ class Pass:
     def __call__(self, program: Program) -> Program:
         result = self.rewrite(program)
         if log.isEnabledFor(logging.DEBUG):
-            before, after = _operators(program), _operators(result)
+            before, after = operators_of(program), operators_of(result)
             log.debug("%s removed %d operators and added %d", self.name, len(before - after), len(after - before))
         return result
 
@@ -49,5 +49,5 @@ def with_subgraphs(program: Program, subgraphs: Iterable[Subgraph]) -> Program:
     return program.with_entry(replace(program.entry, model=model))
 
 
-def _operators(program: Program) -> set[Op]:
+def operators_of(program: Program) -> set[Op]:
     return {op for graph in program.entry.model.subgraphs for op in graph.ops}

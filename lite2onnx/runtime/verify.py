@@ -23,8 +23,7 @@ from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
 from lite2onnx.reader import Source, read_bytes
-from lite2onnx.targets import TargetName
-from lite2onnx.translate.provenance import Provenance
+from lite2onnx.targets import Target, TargetName
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.graphs import copy_of, provenance_of
 from lite2onnx.verification.matching import PortableSession, interface_fault, sort_edges
@@ -91,7 +90,7 @@ def verify(
         devices.named(device, tuple(RUNTIMES))
     if onnx_model is None:
         program = load(source, Options.checked(options), limits)
-        graph = translate(program, targets.named(target or _usual_target(device, program.options)))
+        graph = translate(program, fresh_target(target, device, program.options))
     elif target is None:
         graph = copy_of(onnx_model) if isinstance(onnx_model, onnx.ModelProto) else load_onnx(onnx_model)
         origin = provenance_of(graph)
@@ -107,24 +106,17 @@ def verify_loaded(
     program: Program, graph: onnx.ModelProto, where: DeviceOptions, samples: Sequence[Sample], tolerance: float
 ) -> Report:
     """`verify`, for a caller that has read the model already. No other thread may use `graph` meanwhile."""
-    reference = ReferenceModel(_as_converted(program, provenance_of(graph)))
+    reference = ReferenceModel(targets.of(provenance_of(graph)).prepare(program))
     report = _File(graph, reference, where).check(samples, checked_tolerance(tolerance))
     if where.name in RUNTIMES:
         return replace(report, reason=other_runtimes.with_advice(report.reason, graph))
     return report
 
 
-def _usual_target(device: str, options: Options) -> TargetName:
-    if device in RUNTIMES:
-        return "portable"
-    return "cpu" if options.precision == "int8" else "plain"
-
-
-def _as_converted(program: Program, origin: Provenance | None) -> Program:
-    """The portable target implies float arithmetic, inputs and outputs."""
-    if origin is None or origin.target != "portable":
-        return program
-    return replace(program, options=replace(program.options, dequantize=True)).with_real_edges()
+def fresh_target(name: TargetName | None, device: str, options: Options) -> Target:
+    """The target that `verify` converts for if it is given no file."""
+    usual = "portable" if device in RUNTIMES else "cpu" if options.precision == "int8" else "plain"
+    return targets.named(name or usual)
 
 
 class _File:
@@ -138,7 +130,7 @@ class _File:
         if origin is None:
             sort_edges(graph, reference)
         self._state = origin.state if origin else ()
-        self._is_portable = origin is not None and origin.target == "portable"
+        self._is_portable = targets.of(origin).plain_inputs
 
     def check(self, samples: Sequence[Sample], tolerance: float) -> Report:
         device = self._where.name

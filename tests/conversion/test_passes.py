@@ -17,9 +17,9 @@ from lite2onnx.targets import PLAIN, for_cpu
 from lite2onnx.targets.cpu import (
     blocked,
     channel_block,
-    integer,
     interpolation,
     narrow,
+    packing,
     reordering,
     scales,
     shortcuts,
@@ -305,7 +305,7 @@ def test_packed_pixels_give_the_same_integers(layer, width, padding, signed_weig
     x = g.input((2, 7, width, layer["depth"]), INT8)
     data = write(g.output(quantized_conv(g, x, padding=padding, **layer)))
     image = np.random.default_rng(0).integers(-128, 128, x.shape, np.int8)
-    operators, model = rewritten(data, partial(integer.pack_pixels, signed_weights=signed_weights))
+    operators, model = rewritten(data, partial(packing.pack_pixels, signed_weights=signed_weights))
     assert [name for name in operators if name not in ("PAD", "SLICE")] == ["RESHAPE", CONV, "RESHAPE"]
     np.testing.assert_array_equal(run_onnx(model, image), run_onnx(convert(data), image))
     assert Runner(data, device="cpu").attempts[0].detail == "tuned graph, checked operator by operator"

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from lite2onnx import targets
 from lite2onnx.backends.other_runtimes import RUNTIMES, Runtime
 from lite2onnx.backends.other_runtimes.child import Child
 from lite2onnx.errors import DeviceError
@@ -34,8 +35,7 @@ def opener(name: str, graph: onnx.ModelProto, output_count: int, has_state: bool
 
 def with_advice(fault: str, graph: onnx.ModelProto) -> str:
     """`fault`, with what may mend it."""
-    origin = provenance_of(graph)
-    if not fault or (origin and origin.target == "portable"):
+    if not fault or targets.of(provenance_of(graph)) is targets.PORTABLE:
         return fault
     defaults = {tensor.name for tensor in graph.graph.initializer}
     if any(value.name in fault for value in graph.graph.input if value.name in defaults):
