@@ -86,6 +86,10 @@ class Op:
             return f"operator {self.position}"
         return f"operator {self.position} ({self.name})"
 
+    def operand(self, position: int | None) -> int | None:
+        """None for an operand that is left out, at the end or in the middle."""
+        return None if position is None or position >= len(self.inputs) else self.inputs[position]
+
     @cached_property
     def operands(self) -> tuple[int, ...]:
         """The inputs that are present."""

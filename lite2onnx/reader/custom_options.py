@@ -7,6 +7,7 @@ from typing import Any
 from flatbuffers import flexbuffers
 
 from lite2onnx.errors import InvalidModelError
+from lite2onnx.model.operators import facts
 from lite2onnx.reader.flex import flex_options
 
 _POOL = ("padding", "stride_w", "stride_h", "filter_width", "filter_height", "fused_activation_function")
@@ -22,22 +23,10 @@ _ENUMS = {
 }
 
 
-_LEFT_RAW: set[str] = set()
-
-
-def is_list_operator(name: str) -> bool:
-    return name.startswith("FlexTensorList") or name == "FlexEmptyTensorList"
-
-
-def leave_raw(name: str) -> None:
-    """A user's functions get a Flex operator's options as bytes."""
-    _LEFT_RAW.add(name)
-
-
 def custom_options(name: str, raw: bytes) -> dict[str, Any]:
     if name in _STRUCTS:
         return _struct(name, raw)
-    if is_list_operator(name) and name not in _LEFT_RAW:
+    if name.startswith("Flex") and facts(name).gives_way:  # a user's functions get the bytes
         with contextlib.suppress(Exception):  # neither format has a signature, so any failure means another
             return flex_options(raw)
     return map_options(raw)

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from lite2onnx.errors import InputError
-from lite2onnx.model import operands, operators
+from lite2onnx.model.operators.record import Facts, Samples
 from lite2onnx.reader import builtin_operators
-from lite2onnx.reader.custom_options import is_list_operator, leave_raw
-from lite2onnx.translate import registry as translators
-from lite2onnx_reference import registry as kernels
+from lite2onnx.translate.registry import translates
+from lite2onnx_reference import register_kernel
 
 
 def register_operator(
@@ -31,21 +30,8 @@ def register_operator(
     """
     if not isinstance(name, str) or not name or not callable(translator) or not callable(kernel):
         raise InputError("an operator needs a name, and a function each as its translator and its kernel")
-    if _gives_way(name):
-        for table in (operands, operators, translators, kernels):
-            table.withdraw(name)
-    if name in translators.translators() or name in builtin_operators():
+    if name in builtin_operators():
         raise InputError(f"the operator {name!r} is already registered")
-    leave_raw(name)
-    kernels.register_kernel(name, kernel)
-    known = operators.Facts("broadcast" if elementwise else "mixed", elementwise=elementwise, decides=decides)
-    operators.declare(name, known)
-    translators.translates(name, custom=True, from_user=True)(translator)
-
-
-def _gives_way(name: str) -> bool:
-    """Programs had to bring their own functions for these before lite2onnx had any, and may go on doing so."""
-    ours = translators.translators().get(name)
-    if ours is None or ours.from_user:
-        return False
-    return name in ("AudioSpectrogram", "Mfcc") or is_list_operator(name)
+    samples: Samples = "broadcast" if elementwise else "mixed"
+    register_kernel(name, kernel, Facts(samples, elementwise=elementwise, decides=decides))
+    translates(name, custom=True)(translator)

@@ -147,7 +147,7 @@ class Driver:
 @contextlib.contextmanager
 def _attributed(op: Op) -> Iterator[None]:
     """Errors name the operator. Only a deliberate one blames the model."""
-    from_user = translator_for(op).from_user
+    from_user = facts(op.name).from_user
     try:
         yield
     except Malformed as error:

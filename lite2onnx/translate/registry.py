@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from lite2onnx.errors import InputError
 from lite2onnx.model import Op
+from lite2onnx.model.operators import facts
 from lite2onnx.translate.refusals import reason_left_out
 from lite2onnx.translate.site import Site
 
@@ -28,7 +29,6 @@ class Translator:
     kind: Kind
     is_custom: bool
     version: int | None
-    from_user: bool = False
     is_internal: bool = False
     _sound_calls: set[tuple[int, tuple[str, ...]]] = field(default_factory=set, init=False, compare=False)
     """Counts of operands and names of options that were bound before, since binding is slow."""
@@ -78,12 +78,7 @@ _COMPOSITES: dict[str, Translator] = {}
 
 
 def translates(
-    *names: str,
-    kind: Kind = "computes",
-    custom: bool = False,
-    version: int | None = None,
-    from_user: bool = False,
-    internal: bool = False,
+    *names: str, kind: Kind = "computes", custom: bool = False, version: int | None = None, internal: bool = False
 ) -> Callable[[Function], Function]:
     """Register `function(g, *tensors, **options)`. With `version`, other versions of the operator are refused.
 
@@ -92,9 +87,9 @@ def translates(
 
     def register(function: Function) -> Function:
         for name in names:
-            if name in _TRANSLATORS:
+            if name in _TRANSLATORS and not facts(name).from_user:
                 raise InputError(f"the operator {name!r} is already registered")
-            _TRANSLATORS[name] = Translator(function, kind, custom, version, from_user, internal)
+            _TRANSLATORS[name] = Translator(function, kind, custom, version, internal)
         return function
 
     return register
@@ -117,10 +112,6 @@ def composite_translator_for(op: Op) -> Translator | None:
     if op.name != "STABLEHLO_COMPOSITE":
         return None
     return _COMPOSITES.get(op.options["name"])
-
-
-def withdraw(name: str) -> None:
-    del _TRANSLATORS[name]
 
 
 def translators() -> dict[str, Translator]:

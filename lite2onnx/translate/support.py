@@ -28,11 +28,9 @@ def check_supported(entry: Entry) -> None:
 
 def _check_operator(op: Op, graph: Subgraph) -> None:
     """Before the passes, so that they too may rely on it."""
-    translator = translator_for(op)
     try:
         check_types(op, graph)
-        if not translator.from_user:
-            check_options(op, translator.signature)
+        check_options(op, translator_for(op).signature)
     except Malformed as error:
         raise InvalidModelError(f"{op} is malformed: {error}") from error
 
@@ -51,8 +49,8 @@ def _computes_per_axis(op: Op, graph: Subgraph) -> bool:
     """Integer kernels, in LiteRT and in ONNX Runtime, round their results to one scale."""
     if facts(op.name).work in ("none", "unknown") or op.name == "QUANTIZE":
         return False
-    grids = (graph.tensors[index].quantization for index in op.outputs)
-    return any(grid and not grid.per_tensor for grid in grids)
+    results = (graph.tensors[index] for index in op.outputs)
+    return any(result.quantization and not result.quantization.per_tensor for result in results)
 
 
 def _problems(entry: Entry) -> Iterator[str]:

@@ -15,8 +15,7 @@ from lite2onnx_reference.registry import Kernel, Operands
 def check_operator(op: Op, graph: Subgraph, kernel: Kernel, operands: Operands, options: Mapping[str, Any]) -> None:
     """Before anything runs: the operands and options must be those that the kernel takes."""
     check_types(op, graph)
-    if not kernel.from_user:
-        check_options(op, kernel.signature)
+    check_options(op, kernel.signature)
     call = {"call": None} if kernel.takes_call else {}
     try:
         kernel.signature.bind(*operands, **options, **call)

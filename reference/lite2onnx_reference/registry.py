@@ -3,11 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from lite2onnx.errors import InputError
 from lite2onnx.model import Op, Tensor
+from lite2onnx.model.operators import Facts, declare
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Operands: TypeAlias = Sequence[Tensor | None]
@@ -75,20 +76,15 @@ def kernel(*names: str, custom: bool = False, **traits: Any) -> Callable[[Functi
     return register
 
 
-def register_kernel(name: str, kernel: Callable[..., Any]) -> None:
+def register_kernel(name: str, kernel: Callable[..., Any], known: Facts | None = None) -> None:
     """Compute the custom operator `name` as `kernel(*arrays, **options)`: an array, or a tuple of them.
 
-    Quantized operands arrive as real numbers, and results are quantized afterwards.
+    Quantized operands arrive as real numbers, and results are quantized afterwards. `known` becomes its record.
     """
     if not callable(kernel):
         raise InputError(f"the kernel of {name} must be a function, not {type(kernel).__name__}")
-    if name in supported_operators():
-        raise InputError(f"the operator {name} already has a reference kernel")
+    declare(name, replace(known or Facts(), from_user=True))
     _CUSTOM[name] = Kernel(kernel, takes_complex=True, from_user=True)
-
-
-def withdraw(name: str) -> None:
-    del _CUSTOM[name]
 
 
 def supported_operators() -> frozenset[str]:

@@ -60,4 +60,4 @@ def test_a_users_operator_brings_its_own_row():
     lite2onnx.register_operator(
         "Is Positive", translator=lambda g, x: x > 0, kernel=lambda x: x > 0, elementwise=True, decides=True
     )
-    assert facts("Is Positive") == Facts("broadcast", elementwise=True, decides=True)
+    assert facts("Is Positive") == Facts("broadcast", elementwise=True, decides=True, from_user=True)

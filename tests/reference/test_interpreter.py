@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lite2onnx import CancelledError, InputError, LimitError, Limits, UnsupportedError
+from lite2onnx.model.operators import record
 from lite2onnx_reference import register_kernel, registry, supported_operators
 from tests.operators.cases.control import accumulate, handle, initializer, loop_graphs, looping
 from tests.support.tflite_writer import Graph, Quantized
@@ -170,6 +171,7 @@ class TestUsersKernels:
     @pytest.fixture(autouse=True)
     def forget_afterwards(self, monkeypatch):
         monkeypatch.setattr(registry, "_CUSTOM", dict(registry._CUSTOM))
+        monkeypatch.setattr(record, "_TABLE", dict(record._TABLE))
 
     def test_options_arrive_by_name_and_converter_notes_do_not(self, compute):
         register_kernel("Both", lambda x, *, factor: (x * factor, -x))
@@ -197,5 +199,5 @@ class TestUsersKernels:
 
     @pytest.mark.parametrize("name", ["ADD", "MaxUnpooling2D"])
     def test_a_name_can_be_taken_once(self, name):
-        with pytest.raises(InputError, match="already has"):
+        with pytest.raises(InputError, match="already registered"):
             register_kernel(name, np.sin)
