@@ -1,20 +1,10 @@
-import json
-import zipfile
-from pathlib import Path
-
 import pytest
 
-HERE = Path(__file__).parent
-
-
-@pytest.fixture(scope="session")
-def recorded():
-    return json.loads((HERE / "interface.json").read_text("utf-8"))
+from tests.released import recordings
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    """Makes the working directory one that holds the files that the released commit wrote."""
-    with zipfile.ZipFile(HERE / "stored.zip") as archive:
-        archive.extractall(tmp_path)
+def stored(request, tmp_path, monkeypatch):
+    """Makes the working directory one that holds what the release of the test's folder wrote."""
+    recordings.unpack(request.path.parent.name, tmp_path)
     monkeypatch.chdir(tmp_path)

@@ -17,8 +17,9 @@ from lite2onnx.cli import main as command_line
 from tests.hands import toy
 from tests.media.clips import write_clip
 from tests.released import surface
-from tests.released.e09de7b import scenarios
+from tests.released.e09de7b import scenarios, stateful
 from tests.support import graphs, networks
+from tests.support.environment import SHARED
 from tests.tracking import toys
 
 HERE = Path(__file__).resolve().parent
@@ -34,8 +35,18 @@ def write_models():
         lite2onnx.save(lite2onnx.convert(f"{model}.tflite", **options), f"{name}.onnx")
 
 
+def clip():
+    """Two discs drift. The left one is hidden in the third frame."""
+    frames = []
+    for step in range(6):
+        right = (44 + 2 * step, 36, toy.RIGHT)
+        left = (148, 52 - step, toy.LEFT)
+        frames.append(toy.scene(right) if step == 2 else toy.scene(right, left))
+    return frames
+
+
 def write_tracks():
-    write_clip("clip.mov", scenarios.clip())
+    write_clip("clip.mov", clip())
     Path("finished").mkdir()
     Path("interrupted").mkdir()
     for name in scenarios.TRACKS:
@@ -108,7 +119,7 @@ def write_trackers():
     for subject, (name, keywords) in scenarios.TRACKERS.items():
         tracker = getattr(lite2onnx, name)(f"{subject}.task", **keywords, **scenarios.TRACKER_KEYWORDS)
         arrays = {}
-        for number, frame in enumerate(scenarios.clip()):
+        for number, frame in enumerate(scenarios.frames()):
             if number == scenarios.CHECKPOINT:
                 dump(f"{subject}_tracker", tracker)
             result = tracker.track(frame)
@@ -135,6 +146,24 @@ def write_archive():
             archive.addfile(member, io.BytesIO(path.read_bytes()))
 
 
+def stateful_in_the_test_set():
+    from lite2onnx.reader import read_model
+
+    for path in sorted(SHARED.rglob("*.tflite")):
+        with contextlib.suppress(lite2onnx.Lite2OnnxError):
+            subgraphs = read_model(path.read_bytes(), lite2onnx.Limits()).subgraphs
+            has_variables = any(tensor.is_variable for graph in subgraphs for tensor in graph.tensors)
+            if has_variables or any(op.name == "VAR_HANDLE" for graph in subgraphs for op in graph.ops):
+                lite2onnx.convert(path)
+                yield path.relative_to(SHARED).as_posix()
+
+
+def write_state_names():
+    models = stateful.toys() | {name: (SHARED / name).read_bytes() for name in stateful_in_the_test_set()}
+    lines = [f"{json.dumps(name)}: {json.dumps(stateful.names_of(model))}" for name, model in models.items()]
+    (HERE / "state_names.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 def main():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_models()
@@ -144,6 +173,7 @@ def main():
         write_trackers()
         (HERE / "interface.json").write_text(json.dumps(interface(), indent=1) + "\n")
         write_archive()
+    write_state_names()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
 """What was done with commit e09de7b, and is done again by the tests."""
 
+import av
 import numpy as np
-
-from tests.hands.toy import LEFT, RIGHT, scene
 
 CONVERSIONS = {
     "plain": ("detector", {}),
@@ -52,14 +51,10 @@ CHECKPOINT = 3
 """Trackers were pickled, and checkpoints written, after this many frames, when one subject had just been lost."""
 
 
-def clip():
-    """Two discs drift. The left one is hidden in the third frame."""
-    frames = []
-    for step in range(6):
-        right = (44 + 2 * step, 36, RIGHT)
-        left = (148, 52 - step, LEFT)
-        frames.append(scene(right) if step == 2 else scene(right, left))
-    return frames
+def frames():
+    """Those of the stored clip, which is lossless."""
+    with av.open("clip.mov") as container:
+        return [frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)]
 
 
 def track_command(folder, name):

@@ -1,4 +1,4 @@
-"""What was done with the released commit, and is done again by the tests."""
+"""What was done with commit a9cba6c, and is done again by the tests."""
 
 from pathlib import Path
 

@@ -1,13 +1,4 @@
-"""Records what commit a9cba6c offered and wrote, in interface.json and stored.zip.
-
-Those files stand for what users have, so they are never made again to get a test to pass. To add to them:
-
-    git worktree add /tmp/a9cba6c a9cba6c
-    cp -r tests/released /tmp/a9cba6c/tests
-    (cd /tmp/a9cba6c && PYTHONPATH=reference python -m tests.released.record)
-
-and copy the two files back.
-"""
+"""Records what commit a9cba6c offered and wrote. It runs on that commit alone: see the README beside this folder."""
 
 import contextlib
 import json
@@ -20,7 +11,8 @@ import numpy as np
 
 import lite2onnx
 from tests.hands import toy
-from tests.released import scenarios, surface
+from tests.released import surface
+from tests.released.a9cba6c import scenarios
 from tests.support import networks
 
 HERE = Path(__file__).resolve().parent

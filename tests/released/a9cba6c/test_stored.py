@@ -1,31 +1,19 @@
 """What users stored with commit a9cba6c still opens, whole. record.py made the files."""
 
-import csv
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
 import lite2onnx
-from tests.released import scenarios, surface
+from tests.released import surface
+from tests.released.a9cba6c import scenarios
+from tests.released.recordings import assert_can_replace, assert_same_records, load
 from tests.support import graphs
 
 pytestmark = pytest.mark.usefixtures("stored")
-
-
-def load(name):
-    return pickle.loads(Path(f"{name}.pickle").read_bytes())
-
-
-def metadata(model):
-    return {entry.key: entry.value for entry in model.metadata_props}
-
-
-def interface(model):
-    return [(value.name, value.type) for value in (*model.graph.input, *model.graph.output)]
 
 
 @pytest.mark.parametrize("name", scenarios.CONVERSIONS)
@@ -51,50 +39,14 @@ def test_the_command_line_verifies_them():
 @pytest.mark.parametrize("name", scenarios.CONVERSIONS)
 def test_a_fresh_conversion_can_take_the_place_of_an_old_one(name):
     source, options = scenarios.CONVERSIONS[name]
-    old = onnx.load(f"{name}.onnx")
-    new = lite2onnx.convert(f"{source}.tflite", **options)
-    assert interface(new) == interface(old)
-    assert (new.ir_version, new.opset_import) == (old.ir_version, old.opset_import)
-    assert metadata(new).keys() >= metadata(old).keys()
-    assert metadata(new)["lite2onnx.source_sha256"] == metadata(old)["lite2onnx.source_sha256"]
-    old_options, new_options = (json.loads(metadata(model)["lite2onnx.options"]) for model in (old, new))
-    assert new_options.items() >= old_options.items()
-
-
-def records(path):
-    lines = Path(path).read_text("utf-8").splitlines()
-    if path.endswith(".jsonl"):
-        return [json.loads(line) for line in lines]
-    return [{name: number_or_text(cell) for name, cell in row.items()} for row in csv.DictReader(lines)]
-
-
-def number_or_text(cell):
-    try:
-        return float(cell)
-    except ValueError:
-        return cell
-
-
-def assert_holds(new, old):
-    """A record may gain fields."""
-    if isinstance(old, dict):
-        for key, value in old.items():
-            assert_holds(new[key], value)
-    elif isinstance(old, list):
-        for pair in zip(new, old, strict=True):
-            assert_holds(*pair)
-    else:
-        assert new == pytest.approx(old, abs=1e-3)
+    assert_can_replace(lite2onnx.convert(f"{source}.tflite", **options), onnx.load(f"{name}.onnx"))
 
 
 @pytest.mark.parametrize("name", scenarios.TRACKS)
 def test_track_writes_version_1_records(name):
     scenarios.write_clip("frames")
     surface.output_of("track", "toy.task", "frames", "--device", "cpu", "-o", f"new_{name}", *scenarios.TRACKS[name])
-    new, old = records(f"new_{name}"), records(name)
-    assert_holds(new, old)
-    if name.endswith(".csv"):
-        assert list(new[0])[: len(old[0])] == list(old[0]), "new columns go last"
+    assert_same_records(f"new_{name}", name)
 
 
 def test_a_pickled_runner_keeps_its_options():
