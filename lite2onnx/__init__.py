@@ -126,6 +126,11 @@ _HOMES = {
 logging.getLogger(__name__).addHandler(logging.NullHandler())
 old_pickles.install()
 
+# A pickle names its class by module. The classes that are loaded on first use say so in their bodies.
+for _name in __all__:
+    if isinstance(_class := globals().get(_name), type):
+        _class.__module__ = __name__
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:

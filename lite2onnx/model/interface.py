@@ -14,6 +14,7 @@ from lite2onnx.options import Options
 class TensorInfo:
     """An input or an output. For a quantized one, real = (stored - zero_point) * scale."""
 
+    __module__ = "lite2onnx"
     name: str
     shape: Shape
     """None is a dimension left open."""

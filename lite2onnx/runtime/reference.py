@@ -58,6 +58,8 @@ def check_batch(program: Program) -> None:
 class Reference:
     """Runs a TFLite model in NumPy, with neither the translator nor ONNX Runtime. Slow, and easy to trust."""
 
+    __module__ = "lite2onnx"
+
     def __init__(self, source: Source, *, limits: Limits = DEFAULT_LIMITS, **options: Unpack[InterfaceOptions]) -> None:
         program = load(source, Options.checked(options), limits)
         self._reference = ReferenceModel(program)

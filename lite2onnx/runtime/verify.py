@@ -37,6 +37,7 @@ from lite2onnx.verification.verifier import Verifier
 
 @dataclass(frozen=True)
 class Report:
+    __module__ = "lite2onnx"
     ok: bool
     device: str
     errors: Mapping[str, float] = field(default_factory=dict)

@@ -63,6 +63,7 @@ class SignatureSummary:
 class Summary:
     """Of a model. That of a bundle has one for each in `models`, and their `macs` and `parameters` together."""
 
+    __module__ = "lite2onnx"
     inputs: tuple[TensorInfo, ...] = ()
     outputs: tuple[TensorInfo, ...] = ()
     signatures: Mapping[str, SignatureSummary] = field(default_factory=dict)

@@ -9,6 +9,7 @@ from typing import Any
 class Divergence:
     """The first TFLite operator whose result in ONNX differs from the reference's, given the same inputs."""
 
+    __module__ = "lite2onnx"
     index: int
     """Its position in the file's list of operators."""
     operator: str

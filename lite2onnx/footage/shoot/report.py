@@ -6,6 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True, kw_only=True)
 class ClipReport:
+    __module__ = "lite2onnx"
     source: Path
     output: Path | None
     error: str | None = None

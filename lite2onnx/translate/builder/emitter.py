@@ -41,6 +41,8 @@ _LARGEST_FOLD = 1 << 16
 class Builder:
     """Users' translators may rely on `emit`, `map`, `view` and `const`."""
 
+    __module__ = "lite2onnx"
+
     def __init__(
         self, graph: Graph, target: Target, limits: Limits, *, rounding: bool = True, compact: bool = False
     ) -> None:

@@ -24,6 +24,7 @@ T = TypeVar("T")
 class Value:
     """It keeps its TFLite shape, whatever order its axes have in the graph. Arithmetic on it emits nodes."""
 
+    __module__ = "lite2onnx"
     g: Builder
     dtype: DType
     """float32 for a quantized value, which is dequantized only when an operator needs that."""
