@@ -28,8 +28,8 @@ import numpy as np
 from PIL import Image
 
 from lite2onnx.footage.media.footage import open_footage
+from lite2onnx.tracking.choosing import open_tracker, tracker_for
 from lite2onnx.tracking.tracker import Tracker
-from lite2onnx.tracking.trackers import open_tracker, tracker_for
 from lite2onnx.tracking.vision import crop
 
 PEER_VERSION = "0.10.21"  # later ones send usage metrics

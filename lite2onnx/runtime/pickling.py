@@ -9,7 +9,7 @@ _VERSION = 1
 
 
 def name_publicly(cls: type) -> None:
-    """Pickle records `__module__`, and every submodule is private."""
+    """Pickle records `__module__`, and the submodules are private."""
     cls.__module__ = "lite2onnx"
 
 
@@ -18,8 +18,9 @@ def versioned(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def contents(state: Mapping[str, Any], kind: str) -> dict[str, Any]:
+    """The data that `versioned` was given."""
     data = dict(state)
     version = data.pop("version", None)
     if version != _VERSION:
-        raise InputError(f"this {kind} was pickled by a newer lite2onnx, in format {version}; upgrade to load it")
+        raise InputError(f"this {kind} was pickled by a newer lite2onnx: it has version {version}; upgrade to load it")
     return data

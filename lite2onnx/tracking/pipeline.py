@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from lite2onnx.tracking.result import View
-from lite2onnx.tracking.settings import Settings
+from lite2onnx.tracking.settings import TrackerSettings
 from lite2onnx.tracking.tracks import Candidate, S, Track, latest_wins
 from lite2onnx.tracking.vision.detection import Detector, Found
 from lite2onnx.tracking.vision.frame import Frame
@@ -18,7 +18,7 @@ class Pipeline(ABC, Generic[S, R]):
     """The networks and the geometry of one kind of subject `S`, which callers get as a result `R`. It has no state."""
 
     subject_type: type[S]
-    settings: Settings
+    settings: TrackerSettings
     detector: Detector
     filters_outlast_tracks = False
     """Whether, with a count of one, a new track takes over the filters of the one before it, as in MediaPipe."""

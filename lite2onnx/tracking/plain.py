@@ -11,14 +11,7 @@ from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from lite2onnx.errors import InputError
-
 _ARRAY_TYPES = {"float32": "<f4", "float64": "<f8"}
-
-
-def check_version(found: object, known: int, what: str) -> None:
-    if found != known:
-        raise InputError(f"this {what} has version {found!r}, but this release of lite2onnx reads version {known}")
 
 
 def to_plain(value: Any) -> Any:
@@ -42,7 +35,7 @@ def from_plain(kind: Any, data: Any, parameter: type | None = None) -> Any:
     if isinstance(kind, TypeVar):
         kind = parameter
     origin = get_origin(kind) or kind
-    if origin in (Union, UnionType):  # always with None
+    if origin in (Union, UnionType):  # every union here is `T | None`
         return None if data is None else from_plain(get_args(kind)[0], data, parameter)
     if origin is tuple:
         return tuple(from_plain(get_args(kind)[0], item, parameter) for item in data)

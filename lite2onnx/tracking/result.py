@@ -8,33 +8,27 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lite2onnx.tracking.plain import check_version
+from lite2onnx.runtime import pickling
 from lite2onnx.tracking.tracks import Track
 from lite2onnx.tracking.vision.regions import Floats
 
-_PICKLE_VERSION = 1
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result:
-    """Pickled as its fields, with a version."""
-
+class PickledAsFields:
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": _PICKLE_VERSION, **{field.name: getattr(self, field.name) for field in fields(self)}}
+        return pickling.versioned({field.name: getattr(self, field.name) for field in fields(self)})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        values = dict(state)
-        version = values.pop("version", 1)  # release 0.1.0 wrote the same fields without one
-        check_version(version, _PICKLE_VERSION, f"pickle of {type(self).__name__}")
-        type(self).__init__(self, **values)
+        state = {"version": 1} | state  # release 0.1.0 wrote the same fields without a version
+        type(self).__init__(self, **pickling.contents(state, type(self).__name__))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Subjects(Result):
+class Subjects(PickledAsFields):
     """Every array has a row for each subject, and none if there is no subject. The arrays are the caller's."""
 
     names: ClassVar[tuple[str, ...]]
-    """Of the k landmarks."""
+    """The names of the k landmarks."""
     connections: ClassVar[tuple[tuple[int, int], ...]]
     """The pairs of landmarks to join in a drawing."""
 

@@ -6,13 +6,23 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from lite2onnx.errors import InputError
+from lite2onnx.tracking.vision.networks import NetworkOptions
 from lite2onnx.tracking.vision.smoothing import OneEuro
 
 Smoothing: TypeAlias = bool | tuple[float, float]
 
 
+class TrackerOptions(NetworkOptions, total=False):
+    """The keywords that every tracker takes."""
+
+    detect_every: int
+    smoothing: Smoothing
+    bgr: bool
+    mirrored: bool
+
+
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class TrackerSettings:
     count: int
     """The most subjects to find."""
     min_detection: float

@@ -2,55 +2,75 @@
 
 import math
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, ClassVar, Generic, Self, cast
+from typing import Any, ClassVar, Generic, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lite2onnx.errors import InputError, Lite2OnnxError
 from lite2onnx.limits import Limits
+from lite2onnx.options import positive
 from lite2onnx.reader.bundle import Bundle
+from lite2onnx.runtime import pickling
+from lite2onnx.tracking.kind import Kind
 from lite2onnx.tracking.pipeline import Pipeline, R
-from lite2onnx.tracking.plain import check_version, from_plain, to_plain
+from lite2onnx.tracking.plain import from_plain, to_plain
 from lite2onnx.tracking.result import View
-from lite2onnx.tracking.settings import Settings, seconds
-from lite2onnx.tracking.tracks import Candidate, Clip, S, Track, match, remembered
+from lite2onnx.tracking.settings import TrackerOptions, TrackerSettings, fraction, seconds, smoother
+from lite2onnx.tracking.tracks import Candidate, History, S, Track, match, remembered
 from lite2onnx.tracking.vision.detection import Found
 from lite2onnx.tracking.vision.frame import Frame
-from lite2onnx.tracking.vision.networks import NetworkOptions, Networks
+from lite2onnx.tracking.vision.networks import Bundles, Networks
 from lite2onnx.tracking.vision.regions import as_regions
 from lite2onnx.tracking.vision.smoothing import USUAL_FRAME_SECONDS
 
-_STATE_VERSION = 1
-_PICKLE_VERSION = 1
 _GRACE_FRAMES = 10
 """How long a lost subject keeps its id, beyond the wait for the detector."""
 _SUSPICIOUS_STEP = 4
 """In milliseconds, the frames of any camera up to 240 a second are at least this far apart."""
-_OWN_ATTRIBUTES = frozenset({"_networks", "_settings", "_features", "_pipeline", "_clip", "_is_closed", "_has_stepped"})
+_OWN_ATTRIBUTES = ("_networks", "_settings", "_features", "_pipeline", "_history", "_is_closed", "_has_stepped")
 
 
 class Tracker(Generic[S, R]):
     """Follows subjects from frame to frame, and runs the detector only while some are missing."""
 
     subject: ClassVar[str]
-    _new_pipeline: ClassVar[Callable[..., Pipeline[Any, Any]]]
+    _kind: ClassVar[Kind]
+    _history: History[S]
+    _has_stepped: bool
 
-    def __init__(self, networks: Networks, settings: Settings, **features: bool | float) -> None:
-        """`features` are the keywords that only this tracker's pipeline has."""
+    def __init__(
+        self, task: Bundles, count: int, thresholds: Sequence[float], options: TrackerOptions, **features: bool | float
+    ) -> None:
+        """`thresholds` are for detection, presence and tracking. `features` go to this kind's pipeline."""
+        called = {common: names[0] for common, names in self._kind.keywords.items()}
+        min_detection, min_presence, min_tracking = thresholds
+        settings = TrackerSettings(
+            count=positive(count, called.get("count", "count")),
+            min_detection=fraction(min_detection, called["min_detection"]),
+            min_presence=fraction(min_presence, called["min_presence"]),
+            max_overlap=fraction(min_tracking, "min_tracking_confidence"),
+            detect_every=positive(options.pop("detect_every", 1), "detect_every"),
+            smoother=smoother(options.pop("smoothing", False)),
+            bgr=bool(options.pop("bgr", False)),
+            mirrored=bool(options.pop("mirrored", False)),
+        )
+        self._open(Networks(task, options), settings, features)
+
+    def _open(self, networks: Networks, settings: TrackerSettings, features: Mapping[str, bool | float]) -> None:
         self._networks = networks
         self._settings = settings
         self._features = features
         try:
-            self._pipeline: Pipeline[S, R] = type(self)._new_pipeline(networks, settings, **features)
+            networks.require(self._kind.models, f"{self._kind.name} landmarker")
+            self._pipeline: Pipeline[S, R] = self._kind.pipeline(networks, settings, **features)
         except BaseException:
             networks.close()
             raise
         self._is_closed = False
-        self._clip: Clip[S] = Clip()
-        self._has_stepped = False
+        self._resume(History())
 
     @property
     def device(self) -> str:
@@ -61,7 +81,7 @@ class Tracker(Generic[S, R]):
         """What one picture holds, or its `rois` alone. A clip that is being tracked is not disturbed."""
         frame = self._frame(image, time=None)
         candidates = self._detected(frame) if rois is None else self._given(rois, frame)
-        return self._result(self._advanced(Clip(), frame, candidates))
+        return self._result(self._advanced(History(), frame, candidates))
 
     def track(self, image: ArrayLike, timestamp: float | None = None, *, rois: ArrayLike | None = None) -> R:
         """What a clip's next frame holds. `timestamp` is in seconds; by default 1/30 more than the last.
@@ -69,17 +89,17 @@ class Tracker(Generic[S, R]):
         `rois` takes the place of the tracked regions and of the search. An earlier timestamp, or a frame of another
         size, is a cut: the subjects after it get new ids.
         """
-        clip = self._clip
-        time = clip.time + USUAL_FRAME_SECONDS if timestamp is None else seconds(timestamp, "timestamp")
+        history = self._history
+        time = history.time + USUAL_FRAME_SECONDS if timestamp is None else seconds(timestamp, "timestamp")
         frame = self._frame(image, time)
-        if time < clip.time or frame.size != (clip.width, clip.height):
-            clip = Clip(next_id=clip.next_id)
+        if time < history.time or frame.size != (history.width, history.height):
+            history = History(next_id=history.next_id)
         else:
-            self._check_step(time - clip.time)
+            self._check_step(time - history.time)
 
-        wait = max(clip.detector_wait - 1, 0)
+        wait = max(history.detector_wait - 1, 0)
         if rois is None:
-            candidates = [Candidate(track.subject.next_region, track=track) for track in clip.in_view]
+            candidates = [Candidate(track.subject.next_region, track=track) for track in history.in_view]
             room = max(self._settings.count, len(candidates))  # earlier `rois` may have brought more
             if len(candidates) < room and not wait:
                 candidates += self._detected(frame)
@@ -87,17 +107,16 @@ class Tracker(Generic[S, R]):
             candidates = self._pipeline.associate(candidates)[:room]
         else:
             candidates = self._given(rois, frame)
-        clip = self._advanced(clip, frame, candidates)
-        result = self._result(clip)
+        history = self._advanced(history, frame, candidates)
+        result = self._result(history)
 
         # Only now does the state change, so a frame that is refused costs nothing but itself.
-        self._clip = replace(clip, detector_wait=wait)
+        self._history = replace(history, detector_wait=wait)
         return result
 
     def reset(self) -> None:
         """Forget the clip. Ids start from 0 again."""
-        self._clip = Clip()
-        self._has_stepped = False
+        self._resume(History())
 
     def close(self) -> None:
         self._is_closed = True
@@ -110,7 +129,8 @@ class Tracker(Generic[S, R]):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__} on {self.device}: num_{type(self).subject}s={self._settings.count}>"
+        count = "" if self._kind.parts else f": num_{self._kind.plural}={self._settings.count}"
+        return f"<{type(self).__name__} on {self.device}{count}>"
 
     # One frame
 
@@ -133,6 +153,8 @@ class Tracker(Generic[S, R]):
 
     def _given(self, rois: ArrayLike, frame: Frame) -> list[Candidate[S]]:
         squares = [region.squared(1.0) for region in as_regions(rois)]
+        if self._kind.parts and len(squares) > 1:
+            raise InputError(f"a HolisticTracker follows one person, but rois has {len(squares)} rows")
         if self._settings.mirrored:
             squares = [square.mirrored(frame.width) for square in squares]
         if np.shape(rois)[-1:] == (4,):
@@ -142,17 +164,18 @@ class Tracker(Generic[S, R]):
             found = [Found(square) for square in squares]
         return [Candidate(region, score, roi_index=index) for index, (region, score) in enumerate(found)]
 
-    def _advanced(self, clip: Clip[S], frame: Frame, candidates: Sequence[Candidate[S]]) -> Clip[S]:
-        """The clip after one more frame."""
+    def _advanced(self, history: History[S], frame: Frame, candidates: Sequence[Candidate[S]]) -> History[S]:
+        """The history after one more frame."""
         pipeline = self._pipeline
         subjects = pipeline.measure(frame, [candidate.region for candidate in candidates])
         seen = [(candidate, subject) for candidate, subject in zip(candidates, subjects, strict=True) if subject]
         patience = self._settings.detect_every + _GRACE_FRAMES
-        recent = [track for track in clip.tracks if track.missed <= patience]
+        recent = [track for track in history.tracks if track.missed <= patience]
+        continued = match(seen, recent, pipeline.likeness)
 
         tracks = []
-        next_id = clip.next_id
-        for (candidate, subject), track in zip(seen, match(seen, recent, pipeline.likeness), strict=True):
+        next_id = history.next_id
+        for (candidate, subject), track in zip(seen, continued, strict=True):
             score = candidate.detection_score
             if track:
                 number = track.id
@@ -160,52 +183,53 @@ class Tracker(Generic[S, R]):
             else:
                 number = next_id
                 next_id += 1
-            earlier = track or self._predecessor(clip, len(seen))
+            earlier = track or self._predecessor(history, len(seen))
             tracks.append(Track(number, pipeline.complete(frame, subject, earlier), score, candidate.roi_index))
-        return Clip(remembered(tracks, clip.tracks, patience), next_id, frame.time, frame.width, frame.height)
+        return History(remembered(tracks, history.tracks, patience), next_id, frame.time, frame.width, frame.height)
 
-    def _predecessor(self, clip: Clip[S], subjects_seen: int) -> Track[S] | None:
+    def _predecessor(self, history: History[S], subjects_seen: int) -> Track[S] | None:
         """The lost track whose filters a new one takes over, if any."""
         is_alone = self._settings.count == subjects_seen == 1
-        if not (is_alone and self._pipeline.filters_outlast_tracks and clip.tracks):
+        if not (is_alone and self._pipeline.filters_outlast_tracks and history.tracks):
             return None
-        latest = clip.tracks[0]
+        latest = history.tracks[0]
         return replace(latest, missed=latest.missed + 1)
 
-    def _result(self, clip: Clip[S]) -> R:
-        return self._pipeline.result(clip.in_view, View(clip.width, clip.height, self._settings.mirrored))
+    def _result(self, history: History[S]) -> R:
+        return self._pipeline.result(history.in_view, View(history.width, history.height, self._settings.mirrored))
 
     def _empty_result(self) -> R:
-        return self._result(Clip(width=1, height=1))
+        return self._result(History(width=1, height=1))
 
     # Checkpoints and pickles
 
     def _save_state(self) -> dict[str, Any]:
         """Where the clip stands, without models or settings, as data that JSON can hold."""
-        return {"version": _STATE_VERSION, "subject": type(self).subject, "clip": to_plain(self._clip)}
+        return pickling.versioned({"subject": self._kind.name, "clip": to_plain(self._history)})
 
     def _load_state(self, state: Mapping[str, Any]) -> None:
         """Carry on from the state of a tracker that had the same models and settings."""
         try:
-            check_version(state["version"], _STATE_VERSION, "tracker's state")
-            if state["subject"] != type(self).subject:
-                raise InputError(f"this is the state of a {state['subject']} tracker, not of a {type(self).__name__}")
-            clip = from_plain(Clip, state["clip"], self._pipeline.subject_type)
-            self._result(clip)  # fails on arrays of the wrong shape
+            saved = pickling.contents(state, "tracker's state")
+            if saved["subject"] != self._kind.name:
+                raise InputError(f"this is the state of a {saved['subject']} tracker, not of a {type(self).__name__}")
+            history = from_plain(History, saved["clip"], self._pipeline.subject_type)
+            self._result(history)  # fails on arrays of the wrong shape
         except InputError:
             raise
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"the tracker's state is damaged: {error!r}") from error
-        self._clip = clip
-        self._has_stepped = bool(clip.width)  # a clip that is taken up again may well have paused
+        self._resume(history)
+
+    def _resume(self, history: History[S]) -> None:
+        self._history = history
+        self._has_stepped = bool(history.width)  # a clip that is taken up again may well have paused
 
     def __getstate__(self) -> dict[str, Any]:
-        """The receiving process may have other devices, so it opens and verifies the models again."""
         options: dict[str, Any] = {**self._networks.options, "report": None}
         if "limits" in options:
             options["limits"] = asdict(options["limits"])
-        return {
-            "version": _PICKLE_VERSION,
+        contents = {
             "bundle": self._networks.bundle._asdict(),
             "options": options,
             "settings": to_plain(self._settings),
@@ -214,15 +238,17 @@ class Tracker(Generic[S, R]):
             "is_closed": self._is_closed,
             "attributes": {name: value for name, value in vars(self).items() if name not in _OWN_ATTRIBUTES},
         }
+        return pickling.versioned(contents)
 
-    def __setstate__(self, pickled: dict[str, Any]) -> None:
-        check_version(pickled.get("version"), _PICKLE_VERSION, f"pickle of {type(self).__name__}")
-        options = dict(pickled["options"])
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The receiving process may have other devices, so it opens and verifies the models again."""
+        saved = pickling.contents(state, type(self).__name__)
+        options = saved["options"].copy()
         if "limits" in options:
             options["limits"] = Limits(**options["limits"])
-        networks = Networks(Bundle(**pickled["bundle"]), cast(NetworkOptions, options))
-        Tracker.__init__(self, networks, from_plain(Settings, pickled["settings"]), **pickled["features"])
-        self._load_state(pickled["state"])
-        vars(self).update(pickled["attributes"])
-        if pickled["is_closed"]:
+        networks = Networks(Bundle(**saved["bundle"]), options)
+        self._open(networks, from_plain(TrackerSettings, saved["settings"]), saved["features"])
+        self._load_state(saved["state"])
+        vars(self).update(saved["attributes"])
+        if saved["is_closed"]:
             self.close()

@@ -27,9 +27,9 @@ S = TypeVar("S", bound=Subject)
 class Track(Generic[S]):
     id: int
     subject: S
-    """As last seen."""
+    """The subject as it was last seen."""
     detection_score: float
-    """When the detector last found it; NaN if it never did."""
+    """From the detector's last sight of the subject; NaN if it had none."""
     roi_index: int = -1
     """Which of the caller's regions it was last seen in, if any."""
     missed: int = 0
@@ -37,8 +37,8 @@ class Track(Generic[S]):
 
 
 @dataclass(frozen=True)
-class Clip(Generic[S]):
-    """All that a tracker remembers."""
+class History(Generic[S]):
+    """All that a tracker remembers of a clip."""
 
     tracks: tuple[Track[S], ...] = ()
     """The most recently seen first."""
@@ -65,7 +65,7 @@ class Candidate(Generic[S]):
 
 
 def tracked_wins(candidates: Sequence[Candidate[S]], max_overlap: float) -> list[Candidate[S]]:
-    """Without the detections that overlap an earlier candidate."""
+    """The candidates, less each detection that overlaps an earlier candidate."""
     kept: list[Candidate[S]] = []
     for candidate in candidates:
         if candidate.track or all(candidate.region.overlap(other.region) <= max_overlap for other in kept):

@@ -14,7 +14,7 @@ from lite2onnx.footage.media.drawing import drawn
 from lite2onnx.footage.media.records import Csv
 from lite2onnx.footage.media.schema import Schema
 from lite2onnx.footage.media.shot import Shot
-from lite2onnx.tracking.trackers import open_tracker
+from lite2onnx.tracking.choosing import open_tracker
 from tests.media.clips import track, tracked
 from tests.support.environment import shared
 
@@ -39,7 +39,7 @@ def test_each_bundle_gives_its_own_records(bundle, photo, key, column, array):
     (record,) = tracked(shared(photo), "--draw", "drawn.png", task=task)
     with open_tracker(task, device="cpu") as tracker:
         result = tracker.detect(rgb(shared(photo)))
-        schema = Schema(tracker.subject, tracker._empty_result(), with_raw=False, with_gestures=key == "hands")
+        schema = Schema(tracker._kind, tracker._empty_result(), with_raw=False, with_gestures=key == "hands")
     (subject,) = record[key]
     assert_allclose(subject["landmarks"], result.landmarks[0], atol=1e-5)
     assert_allclose(subject[array], getattr(result, array)[0], atol=1e-4)
@@ -69,7 +69,7 @@ def test_a_person_has_parts_that_may_be_missing():
     with lite2onnx.HolisticTracker(task, device="cpu") as tracker:
         pictures = [rgb(path) for path in sorted(Path("frames").iterdir())]
         people = [tracker.track(picture) for picture in pictures]
-        schema = Schema("holistic", tracker._empty_result(), with_raw=False, with_gestures=False)
+        schema = Schema(tracker._kind, tracker._empty_result(), with_raw=False, with_gestures=False)
     assert [(len(person), len(person.left_hand)) for person in people] == [(1, 1), (1, 0), (0, 0)]
 
     with np.load("out.npz") as arrays:

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose
 
 from lite2onnx import Faces, FaceTracker, HandTracker, HolisticTracker, Poses
 from lite2onnx.reader import read_bundle
+from lite2onnx.tracking.choosing import open_tracker
 from lite2onnx.tracking.hands.geometry import Hand
-from lite2onnx.tracking.trackers import open_tracker
 from lite2onnx.tracking.vision.frame import Frame
 from tests.hands import toy
 from tests.support.environment import require_webgpu, shared

@@ -14,8 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lite2onnx
 from lite2onnx import FaceTracker, HandTracker, HolisticTracker, InputError, InvalidModelError, Limits, PoseTracker
+from lite2onnx.tracking.choosing import open_tracker, tracker_for
 from lite2onnx.tracking.face.transform import CanonicalFace
-from lite2onnx.tracking.trackers import open_tracker, tracker_for
 from tests.hands import toy
 from tests.hands.toy import LEFT, RIGHT, scene
 from tests.tracking import toys

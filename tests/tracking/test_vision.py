@@ -200,7 +200,7 @@ def test_one_euro_follows_the_paper():
 def test_crops_go_in_pairs_where_that_is_faster(monkeypatch, device, threads, pair_seconds, is_paired):
     monkeypatch.setattr(networks, "_seconds_per_run", lambda runner: pair_seconds ** (runner.inputs[0].shape[0] - 1))
     crops = np.random.default_rng(0).random((3, 3, 32, 32), np.float32)
-    opened = networks.Networks.read(toy.task(), {"device": device, "threads": threads})
+    opened = networks.Networks(toy.task(), {"device": device, "threads": threads})
     network = networks.ImageNetwork(opened, "hand_landmarks_detector", most_crops=2)
     one_by_one = network.run(crops)
     assert list(network.runners) == [1]
@@ -211,7 +211,7 @@ def test_crops_go_in_pairs_where_that_is_faster(monkeypatch, device, threads, pa
 
 def test_any_number_of_crops_is_split_among_the_batches():
     crops = np.random.default_rng(0).random((7, 3, 32, 32), np.float32)
-    opened = networks.Networks.read(toy.task(), {"device": "cpu", "threads": 2})
+    opened = networks.Networks(toy.task(), {"device": "cpu", "threads": 2})
     network = networks.ImageNetwork(opened, "hand_landmarks_detector", most_crops=7)
     in_batches = network.run(crops, in_batches=True)
     assert sorted(network.runners) == [1, 2, 4]

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from lite2onnx.footage.media.shot import Shot
+
+if TYPE_CHECKING:
+    from lite2onnx.tracking.kind import Kind
 
 Record: TypeAlias = dict[str, Any]
 
@@ -17,19 +20,6 @@ FRAME_FIELDS = ("version", "frame", "time", "file", "width", "height")
 START_FIELDS = ("start_time", "timecode", "creation_time")
 
 _DECIMALS = 6
-_PLURALS = {"hand": "hands", "pose": "poses", "face": "faces", "holistic": "people"}
-_PARTS_OF_A_PERSON = {"pose": "pose", "face": "face", "left_hand": "hand", "right_hand": "hand"}
-_FIELDS = {
-    "hand": (
-        *("id", "side", "handedness", "handedness_score", "presence", "palm_score", "roi"),
-        *("landmarks", "world", "raw_landmarks", "raw_world", "gesture", "gesture_score"),
-    ),
-    "pose": (
-        *("id", "score", "detection_score", "roi", "landmarks", "world", "visibility", "presence"),
-        *("raw_landmarks", "raw_world"),
-    ),
-    "face": ("id", "presence", "detection_score", "roi", "landmarks", "blendshapes", "transform", "raw_landmarks"),
-}
 _NOT_OF_A_PART = ("id", "side", "handedness", "handedness_score", "palm_score")
 """A person's parts share the person's id, and the body tells which hand is which."""
 _ATTRIBUTES = {"id": "ids", "roi": "rois"}
@@ -39,18 +29,18 @@ _ATTRIBUTES = {"id": "ids", "roi": "rois"}
 class Field:
     name: str
     part: str | None
-    """Of a person."""
+    """The part of a person that the field belongs to."""
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     keys: Sequence[str] = ()
-    """If its values go by name."""
+    """The names of the field's values, if they go by name."""
 
     @property
     def prefix(self) -> str:
         return f"{self.part}_" if self.part else ""
 
     def values(self, subject: Record) -> Any:
-        """None if the part is missing."""
+        """The field's values in one subject's record; None if the part is missing."""
         owner = subject[self.part] if self.part else subject
         if owner is None:
             return None
@@ -62,8 +52,9 @@ class Field:
         if self.keys:
             value = dict(zip(self.keys, value, strict=True))
         if self.part:
-            subject[self.part] = subject = subject[self.part] or {}
-        subject[self.name] = value
+            subject[self.part] = (subject[self.part] or {}) | {self.name: value}
+        else:
+            subject[self.name] = value
 
 
 @dataclass(frozen=True)
@@ -77,8 +68,8 @@ class Skeleton:
 class Schema:
     """`empty` is a result without rows, which shows the shapes, and what the bundle cannot give."""
 
-    def __init__(self, kind: str, empty: Any, *, with_raw: bool, with_gestures: bool) -> None:
-        self.key = _PLURALS[kind]
+    def __init__(self, kind: "Kind", empty: Any, *, with_raw: bool, with_gestures: bool) -> None:
+        self.key = kind.plural
         self.fields: list[Field] = []
         self.skeletons: list[Skeleton] = []
         left_out: set[str] = set()
@@ -86,12 +77,9 @@ class Schema:
             left_out |= {"raw_landmarks", "raw_world"}
         if not with_gestures:
             left_out |= {"gesture", "gesture_score"}
-        if kind == "holistic":
-            self.fields.append(Field("id", None, (), empty.ids.dtype))
-            for part, part_kind in _PARTS_OF_A_PERSON.items():
-                self._add(part_kind, part, getattr(empty, part), left_out.union(_NOT_OF_A_PART))
-        else:
-            self._add(kind, None, empty, left_out)
+        self._add(kind, None, empty, left_out)
+        for part, part_kind in kind.parts.items():
+            self._add(part_kind, part, getattr(empty, part), left_out.union(_NOT_OF_A_PART))
 
     def record(self, shot: Shot, result: Any) -> Record:
         height, width = shot.pixels.shape[:2]
@@ -114,9 +102,10 @@ class Schema:
                 if body := subject[skeleton.part] if skeleton.part else subject:
                     yield skeleton, subject["id"], body
 
-    def _add(self, kind: str, part: str | None, empty: Any, left_out: set[str]) -> None:
-        self.skeletons.append(Skeleton(kind, part, empty.names, empty.connections))
-        for name in _FIELDS[kind]:
+    def _add(self, kind: "Kind", part: str | None, empty: Any, left_out: set[str]) -> None:
+        if not kind.parts:
+            self.skeletons.append(Skeleton(kind.name, part, empty.names, empty.connections))
+        for name in kind.record_fields:
             if name not in left_out and (array := _array(empty, name)) is not None:
                 keys = empty.blendshape_names if name == "blendshapes" else ()
                 self.fields.append(Field(name, part, array.shape[1:], array.dtype, keys))
@@ -135,7 +124,7 @@ def _array(result: Any, name: str) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """Rounded, and with None for what JSON has no number for."""
+    """A value as JSON can hold it: rounded, and with None where it is not finite."""
     if isinstance(value, float):
         return round(value, _DECIMALS) if math.isfinite(value) else None
     array = np.asarray(value)

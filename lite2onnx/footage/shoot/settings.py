@@ -11,7 +11,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
-from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError
+from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError, about
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.reader import read_bytes
 
@@ -54,12 +54,11 @@ _DEFAULTS: dict[str, Any] = {
     "mirrored": False,
     "fps": None,
 }
-"""Of the options that decide the records. The others say only where and how the models run."""
-_COUNTS = {"num_hands": "hand", "num_poses": "pose", "num_faces": "face"}
+"""The defaults of the options that decide the records. The others say only where and how the models run."""
 
 
 class Settings:
-    """Its pickle holds the bundle's path and digest, not its bytes: a worker reads those from shared storage."""
+    """The bundle and options of a run. A pickle holds the bundle's path and digest; a worker reads the bytes itself."""
 
     def __init__(self, task: StrPath | Sequence[StrPath], options: TrackOptions, *, resume: bool) -> None:
         if not all(map(importlib.util.find_spec, ("av", "PIL"))):
@@ -85,30 +84,23 @@ class Settings:
         return dict(json.loads(json.dumps(values, default=float)))
 
     def open_tracker(self) -> AnyTracker:
+        from lite2onnx.tracking.choosing import open_tracker, tracker_for
+        from lite2onnx.tracking.vision.networks import read_task
+
         bundles = self._bundles or [read_bytes(path) for path in self.tasks]
         name = ", ".join(map(str, self.tasks))
         if _digest(bundles) != self.sha256:
             raise InvalidModelError(f"{name} is not the file that this run began with")
-        try:
-            return self._open(bundles)
-        except Lite2OnnxError as error:
-            raise type(error)(f"{name}: {error}") from error
-
-    def _open(self, bundles: list[bytes]) -> AnyTracker:
-        from lite2onnx.tracking.trackers import open_tracker, tracker_for
-
         keywords = _DEFAULTS | self.options
         del keywords["fps"]
-        subject = "holistic"
-        if len(bundles) == 1:
-            subject = tracker_for(bundles[0], keywords.get("limits", DEFAULT_LIMITS)).subject
-        for option, counted in _COUNTS.items():
-            count = keywords.pop(option)
-            if counted == subject:
-                keywords["count"] = count
-            elif option in self.options:
-                raise InputError(f"this is a {subject} tracker, which takes no number of {counted}s")
-        return open_tracker(bundles[0] if len(bundles) == 1 else bundles, **keywords)
+        with about(name):
+            bundle = read_task(bundles, keywords.get("limits", DEFAULT_LIMITS))
+            kind = tracker_for(bundle)._kind
+            for plural in sorted({"hands", "poses", "faces"} - {kind.plural}):
+                if f"num_{plural}" in self.options:
+                    raise InputError(f"this is a {kind.name} tracker, which takes no number of {plural}")
+                del keywords[f"num_{plural}"]
+            return open_tracker(bundle, **keywords)
 
 
 def paths(given: StrPath | Sequence[StrPath]) -> list[Path]:

@@ -66,7 +66,7 @@ def track(
 
 def _schema(tracker: AnyTracker, settings: Settings) -> Schema:
     return Schema(
-        tracker.subject,
+        tracker._kind,
         tracker._empty_result(),
         with_raw=bool(settings.options.get("smoothing")),
         with_gestures=bool(getattr(tracker, "gestures", ())),

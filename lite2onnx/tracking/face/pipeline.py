@@ -11,7 +11,7 @@ from lite2onnx.tracking.face.geometry import LANDMARKS, WITHOUT_IRISES, Face, de
 from lite2onnx.tracking.face.result import Faces
 from lite2onnx.tracking.pipeline import Pipeline
 from lite2onnx.tracking.result import View, rows
-from lite2onnx.tracking.settings import Settings
+from lite2onnx.tracking.settings import TrackerSettings
 from lite2onnx.tracking.tracks import Track
 from lite2onnx.tracking.vision.detection import Detector, DetectorSpec, sigmoid
 from lite2onnx.tracking.vision.frame import Frame
@@ -37,8 +37,7 @@ _MIRROR = np.outer([-1, 1, 1, 1], [-1, 1, 1, 1])
 class FacePipeline(Pipeline[Face, Faces]):
     subject_type = Face
 
-    def __init__(self, networks: Networks, settings: Settings, *, blendshapes: bool, transform: bool) -> None:
-        networks.require([FACES.model, LANDMARK_MODEL], "face landmarker")
+    def __init__(self, networks: Networks, settings: TrackerSettings, *, blendshapes: bool, transform: bool) -> None:
         self.settings = settings
         geometry = networks.file(geometry_file.FILE) if transform else None
         self._canonical = None if geometry is None else geometry_file.CanonicalFace(geometry)

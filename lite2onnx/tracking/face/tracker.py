@@ -2,14 +2,25 @@
 
 from typing import Unpack
 
-from lite2onnx.options import positive
 from lite2onnx.reader import BundleSource
 from lite2onnx.tracking.face.geometry import Face
-from lite2onnx.tracking.face.pipeline import FacePipeline
+from lite2onnx.tracking.face.pipeline import FACES, LANDMARK_MODEL, FacePipeline
 from lite2onnx.tracking.face.result import Faces
-from lite2onnx.tracking.settings import Settings, Smoothing, fraction, smoother
+from lite2onnx.tracking.kind import Kind, usual_keywords
+from lite2onnx.tracking.settings import TrackerOptions
 from lite2onnx.tracking.tracker import Tracker
-from lite2onnx.tracking.vision.networks import NetworkOptions, Networks
+
+FACE = Kind(
+    name="face",
+    plural="faces",
+    keywords=usual_keywords("face"),
+    pipeline=FacePipeline,
+    models=(FACES.model, LANDMARK_MODEL),
+    record_fields=(
+        *("id", "presence", "detection_score", "roi"),
+        *("landmarks", "blendshapes", "transform", "raw_landmarks"),
+    ),
+)
 
 
 class FaceTracker(Tracker[Face, Faces]):
@@ -20,8 +31,8 @@ class FaceTracker(Tracker[Face, Faces]):
     """
 
     __module__ = "lite2onnx"
-    subject = "face"
-    _new_pipeline = FacePipeline
+    _kind = FACE
+    subject = FACE.name
 
     def __init__(
         self,
@@ -33,21 +44,7 @@ class FaceTracker(Tracker[Face, Faces]):
         min_face_detection_confidence: float = 0.5,
         min_face_presence_confidence: float = 0.5,
         min_tracking_confidence: float = 0.5,
-        detect_every: int = 1,
-        smoothing: Smoothing = False,
-        bgr: bool = False,
-        mirrored: bool = False,
-        **options: Unpack[NetworkOptions],
+        **options: Unpack[TrackerOptions],
     ) -> None:
-        settings = Settings(
-            count=positive(num_faces, "num_faces"),
-            min_detection=fraction(min_face_detection_confidence, "min_face_detection_confidence"),
-            min_presence=fraction(min_face_presence_confidence, "min_face_presence_confidence"),
-            max_overlap=fraction(min_tracking_confidence, "min_tracking_confidence"),
-            detect_every=positive(detect_every, "detect_every"),
-            smoother=smoother(smoothing),
-            bgr=bool(bgr),
-            mirrored=bool(mirrored),
-        )
-        networks = Networks.read(task, options)
-        super().__init__(networks, settings, blendshapes=bool(blendshapes), transform=bool(transform))
+        thresholds = min_face_detection_confidence, min_face_presence_confidence, min_tracking_confidence
+        super().__init__(task, num_faces, thresholds, options, blendshapes=bool(blendshapes), transform=bool(transform))

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from lite2onnx.tracking.vision.detection import Detection
-from lite2onnx.tracking.vision.regions import UP, Floats, Region, bounds, enclosing, iou, rotated_about_z, turn_to
+from lite2onnx.tracking.vision.regions import (
+    UP,
+    Floats,
+    Region,
+    bounds,
+    boxed,
+    enclosing,
+    iou,
+    rotated_about_z,
+    turn_to,
+)
 from lite2onnx.tracking.vision.smoothing import Smoothed
 
 NAMES = (
@@ -43,7 +53,7 @@ class Hand:
     votes: float = 0.0
     """Positive for a right hand. Each frame of its track counts by how sure it was."""
     smoothed: Smoothed | None = None
-    """Of the pixels and the world landmarks, stacked."""
+    """The filter of the pixels and the world landmarks, stacked."""
     gesture: str = ""
     gesture_score: float = math.nan
 
@@ -70,10 +80,8 @@ class Hand:
 
 
 def palm_region(palm: Detection) -> Region:
-    x, y = palm.box.mean(axis=0).tolist()
-    width, height = (palm.box[1] - palm.box[0]).tolist()
     angle = turn_to(palm.keypoints[_PALM_MIDDLE_KNUCKLE] - palm.keypoints[_PALM_WRIST], _PALM_TARGET)
-    return Region(x, y, width, height, angle).squared(2.6, lift=0.5)
+    return boxed(palm.box, angle).squared(2.6, lift=0.5)
 
 
 def _hand_region(points: Floats) -> Region:

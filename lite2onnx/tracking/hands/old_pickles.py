@@ -3,13 +3,15 @@
 The classes that are gone have stand-ins here, under their old names.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
+from lite2onnx.reader.bundle import Bundle
 from lite2onnx.tracking import tracks
 from lite2onnx.tracking.hands.pipeline import LANDMARK_MODEL, PALMS
-from lite2onnx.tracking.plain import to_plain
-from lite2onnx.tracking.settings import Settings
+from lite2onnx.tracking.settings import TrackerSettings
+from lite2onnx.tracking.tracker import Tracker
+from lite2onnx.tracking.vision.networks import Networks
 
 
 class _Record:
@@ -25,10 +27,9 @@ class CropNetwork:
 HandModels = Tracks = Track = _Record
 
 
-def migrated(attributes: dict[str, Any]) -> dict[str, Any]:
-    """The same tracker as a pickle of version 1."""
+def restore(tracker: Tracker[Any, Any], attributes: dict[str, Any]) -> None:
     old = dict(attributes)
-    settings = Settings(
+    settings = TrackerSettings(
         count=old.pop("_num_hands"),
         min_detection=old.pop("_min_palm_score"),
         min_presence=old.pop("_min_presence"),
@@ -38,27 +39,19 @@ def migrated(attributes: dict[str, Any]) -> dict[str, Any]:
         bgr=old.pop("_bgr"),
         mirrored=old.pop("_mirrored"),
     )
-    old_tracks = old.pop("_tracks")
-    known = tuple(map(_track, old_tracks.known))
-    width, height = old.pop("_size")
-    clip = tracks.Clip(known, old_tracks.next_id, old.pop("_time"), width, height, old.pop("_detector_wait"))
-
     old_models = old.pop("_models")
     old_models._palms.close()
     models = {PALMS.model: old_models._palms._source, LANDMARK_MODEL: old_models._landmarks.model}
-    options = dict(old_models._landmarks.options)
-    if "limits" in options:
-        options["limits"] = asdict(options["limits"])
-    return {
-        "version": 1,
-        "bundle": {"models": models, "files": {}},
-        "options": options,
-        "settings": to_plain(settings),
-        "features": {},
-        "state": {"version": 1, "subject": "hand", "clip": to_plain(clip)},
-        "is_closed": old.pop("_is_closed"),
-        "attributes": old,
-    }
+    tracker._open(Networks(Bundle(models, {}), old_models._landmarks.options), settings, {})
+
+    old_tracks = old.pop("_tracks")
+    known = tuple(map(_track, old_tracks.known))
+    width, height = old.pop("_size")
+    history = tracks.History(known, old_tracks.next_id, old.pop("_time"), width, height, old.pop("_detector_wait"))
+    tracker._resume(history)
+    if old.pop("_is_closed"):
+        tracker.close()
+    vars(tracker).update(old)
 
 
 def _track(old: Any) -> tracks.Track[Any]:

@@ -11,7 +11,7 @@ from lite2onnx.tracking.hands.gestures import EMBEDDER, GestureRecognizer
 from lite2onnx.tracking.hands.result import Hands, gather
 from lite2onnx.tracking.pipeline import Pipeline
 from lite2onnx.tracking.result import View
-from lite2onnx.tracking.settings import Settings
+from lite2onnx.tracking.settings import TrackerSettings
 from lite2onnx.tracking.tracks import Candidate, Track, tracked_wins
 from lite2onnx.tracking.vision.detection import Detector, DetectorSpec
 from lite2onnx.tracking.vision.frame import Frame
@@ -62,8 +62,7 @@ class HandReader:
 class HandPipeline(Pipeline[Hand, Hands]):
     subject_type = Hand
 
-    def __init__(self, networks: Networks, settings: Settings) -> None:
-        networks.require([PALMS.model, LANDMARK_MODEL], "hand landmarker")
+    def __init__(self, networks: Networks, settings: TrackerSettings) -> None:
         self.settings = settings
         self.detector = Detector(networks, PALMS, settings.min_detection)
         self.reader = HandReader(networks, settings.min_presence, settings.count)

@@ -3,15 +3,26 @@
 from functools import cached_property
 from typing import Any, Unpack
 
-from lite2onnx.options import positive
 from lite2onnx.reader import BundleSource
 from lite2onnx.tracking.hands import old_pickles
 from lite2onnx.tracking.hands.geometry import Hand
-from lite2onnx.tracking.hands.pipeline import HandPipeline
+from lite2onnx.tracking.hands.pipeline import LANDMARK_MODEL, PALMS, HandPipeline
 from lite2onnx.tracking.hands.result import Hands
-from lite2onnx.tracking.settings import Settings, Smoothing, fraction, smoother
+from lite2onnx.tracking.kind import Kind, usual_keywords
+from lite2onnx.tracking.settings import TrackerOptions
 from lite2onnx.tracking.tracker import Tracker
-from lite2onnx.tracking.vision.networks import NetworkOptions, Networks
+
+HAND = Kind(
+    name="hand",
+    plural="hands",
+    keywords=usual_keywords("hand"),
+    pipeline=HandPipeline,
+    models=(PALMS.model, LANDMARK_MODEL),
+    record_fields=(
+        *("id", "side", "handedness", "handedness_score", "presence", "palm_score", "roi"),
+        *("landmarks", "world", "raw_landmarks", "raw_world", "gesture", "gesture_score"),
+    ),
+)
 
 
 class HandTracker(Tracker[Hand, Hands]):
@@ -23,8 +34,8 @@ class HandTracker(Tracker[Hand, Hands]):
     """
 
     __module__ = "lite2onnx"
-    subject = "hand"
-    _new_pipeline = HandPipeline
+    _kind = HAND
+    subject = HAND.name
     _pipeline: HandPipeline
 
     def __init__(
@@ -35,23 +46,10 @@ class HandTracker(Tracker[Hand, Hands]):
         min_hand_detection_confidence: float = 0.5,
         min_hand_presence_confidence: float = 0.5,
         min_tracking_confidence: float = 0.5,
-        detect_every: int = 1,
-        smoothing: Smoothing = False,
-        bgr: bool = False,
-        mirrored: bool = False,
-        **options: Unpack[NetworkOptions],
+        **options: Unpack[TrackerOptions],
     ) -> None:
-        settings = Settings(
-            count=positive(num_hands, "num_hands"),
-            min_detection=fraction(min_hand_detection_confidence, "min_hand_detection_confidence"),
-            min_presence=fraction(min_hand_presence_confidence, "min_hand_presence_confidence"),
-            max_overlap=fraction(min_tracking_confidence, "min_tracking_confidence"),
-            detect_every=positive(detect_every, "detect_every"),
-            smoother=smoother(smoothing),
-            bgr=bool(bgr),
-            mirrored=bool(mirrored),
-        )
-        super().__init__(Networks.read(task, options), settings)
+        thresholds = min_hand_detection_confidence, min_hand_presence_confidence, min_tracking_confidence
+        super().__init__(task, num_hands, thresholds, options)
 
     @cached_property
     def gestures(self) -> tuple[str, ...]:
@@ -61,5 +59,6 @@ class HandTracker(Tracker[Hand, Hands]):
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         if "_tracks" in pickled:
-            pickled = old_pickles.migrated(pickled)
-        super().__setstate__(pickled)
+            old_pickles.restore(self, pickled)
+        else:
+            super().__setstate__(pickled)

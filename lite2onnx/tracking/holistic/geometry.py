@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,27 +25,23 @@ class Person:
     left_hand: Hand | None = None
     right_hand: Hand | None = None
     mask: Floats | None = None
-    """Over the whole frame."""
+    """The body's segmentation, over the whole frame."""
 
     @property
     def next_region(self) -> Region:
         return self.pose.next_region
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(NamedTuple):
     """The landmarks of the body that belong to one hand."""
 
     wrist: int
     pinky: int
-    index: int
-
-    @classmethod
-    def named(cls, side: str) -> "Side":
-        return cls(*(NAMES.index(f"{side}_{part}") for part in ("wrist", "pinky", "index")))
+    index_finger: int
 
 
-LEFT, RIGHT = Side.named("left"), Side.named("right")
+LEFT = Side(*map(NAMES.index, ("left_wrist", "left_pinky", "left_index")))
+RIGHT = Side(*map(NAMES.index, ("right_wrist", "right_pinky", "right_index")))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +72,7 @@ FACE_TOLERANCE = Tolerance(degrees=15, shift=0.1, growth=0.3, inner=0.8)
 
 
 def rough_hand_region(body: Floats, side: Side) -> Region:
-    knuckles = (2 * body[side.index] + body[side.pinky]) / 3
+    knuckles = (2 * body[side.index_finger] + body[side.pinky]) / 3
     wrist = body[side.wrist]
     x, y = knuckles.tolist()
     size = 2 * math.dist(knuckles, wrist)
@@ -83,7 +80,7 @@ def rough_hand_region(body: Floats, side: Side) -> Region:
 
 
 def refined_hand_region(centre: Floats, bottom: Floats) -> Region:
-    """From the two points that the refinement model gives."""
+    """The region of the two points that the refinement model gives."""
     return around(centre, bottom, -UP).squared(1.0, lift=0.1)
 
 

@@ -18,7 +18,7 @@ _WRIST_DOUBT = 0.25
 
 
 class ByRefinement:
-    """MediaPipe's way, with the model that only a holistic bundle has."""
+    """Refines regions as MediaPipe does, with the model that only a holistic bundle has."""
 
     def __init__(self, networks: Networks) -> None:
         self._network = ImageNetwork(networks, REFINEMENT_MODEL, most_crops=2)
@@ -36,7 +36,7 @@ class ByRefinement:
 
 
 class ByPalms:
-    """With a hand landmarker's detector. Where that finds no palm, the rough region has to do."""
+    """Refines regions with a hand landmarker's detector. Where that finds no palm, the rough region has to do."""
 
     def __init__(self, networks: Networks) -> None:
         networks.require([PALMS.model], f"holistic landmarker, which needs {REFINEMENT_MODEL} or {PALMS.model}")

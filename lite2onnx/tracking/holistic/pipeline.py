@@ -20,14 +20,13 @@ from lite2onnx.tracking.pose.geometry import Pose
 from lite2onnx.tracking.pose.masks import blended, frame_mask
 from lite2onnx.tracking.pose.result import gather as gather_poses
 from lite2onnx.tracking.result import View
-from lite2onnx.tracking.settings import Settings
+from lite2onnx.tracking.settings import TrackerSettings
 from lite2onnx.tracking.tracks import Track
 from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.networks import Networks
 from lite2onnx.tracking.vision.regions import Floats, Region
 from lite2onnx.tracking.vision.smoothing import OneEuro
 
-MODELS = (poses.BODIES.model, poses.LANDMARK_MODEL, faces.FACES.model, faces.LANDMARK_MODEL, hands.LANDMARK_MODEL)
 _AXIS_SMOOTHER = OneEuro(min_cutoff=0.01, beta=10)
 _MIN_WRIST_VISIBILITY = 0.1
 
@@ -41,7 +40,7 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
     def __init__(
         self,
         networks: Networks,
-        settings: Settings,
+        settings: TrackerSettings,
         *,
         masks: bool,
         blendshapes: bool,
@@ -50,7 +49,6 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
         min_face_presence: float,
         min_hand_presence: float,
     ) -> None:
-        networks.require(MODELS, "holistic landmarker")
         self.settings = settings
         self._hand_regions = ByRefinement(networks) if REFINEMENT_MODEL in networks else ByPalms(networks)
         self._hands = hands.HandReader(networks, min_hand_presence, most_hands=2)

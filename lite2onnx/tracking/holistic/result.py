@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from lite2onnx.tracking.face.result import Faces
 from lite2onnx.tracking.hands.result import Hands
 from lite2onnx.tracking.pose.result import Poses
-from lite2onnx.tracking.result import Result
+from lite2onnx.tracking.result import PickledAsFields
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Holistic(Result):
+class Holistic(PickledAsFields):
     """Each part has one row, with the person's id, or none if it was not found."""
 
     __module__ = "lite2onnx"
@@ -29,12 +29,12 @@ class Holistic(Result):
 
     @property
     def pixels(self) -> NDArray[np.float32]:
-        """The pose's."""
+        """The pose's landmarks."""
         return self.pose.pixels
 
     @property
     def rois(self) -> NDArray[np.float32]:
-        """The pose's, which are what `HolisticTracker` takes."""
+        """The pose's regions, which are what `HolisticTracker` takes."""
         return self.pose.rois
 
     def __len__(self) -> int:

@@ -19,7 +19,7 @@ NAMES = (
 )
 LANDMARKS = len(NAMES)
 NETWORK_POINTS = 39
-"""The network gives six more. The first two of those are the `axis`."""
+"""The network gives six points after the landmarks, and the first two are `Pose.axis`."""
 CHAINS = (
     (8, 6, 5, 4, 0, 1, 2, 3, 7),  # from ear to ear
     (9, 10),  # the mouth
@@ -46,9 +46,9 @@ class Pose:
     presence: Floats
     score: float
     axis: Floats
-    """The middle of the hips, and the point above the head on a circle around the whole body."""
+    """Two points: the middle of the hips, and one above the head that is as far from it as the body reaches."""
     region: Region
-    """Where it was read."""
+    """Where the body was read."""
     crop_mask: Floats | None
     """The logits of its segmentation, over `region`."""
     smoothed_pixels: Smoothed | None = None

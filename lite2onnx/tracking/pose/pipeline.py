@@ -12,7 +12,7 @@ from lite2onnx.tracking.pose.geometry import LANDMARKS, NETWORK_POINTS, Pose, de
 from lite2onnx.tracking.pose.masks import frame_mask
 from lite2onnx.tracking.pose.result import Poses, gather
 from lite2onnx.tracking.result import View
-from lite2onnx.tracking.settings import Settings
+from lite2onnx.tracking.settings import TrackerSettings
 from lite2onnx.tracking.tracks import Track
 from lite2onnx.tracking.vision.detection import Detector, DetectorSpec, Found, sigmoid
 from lite2onnx.tracking.vision.frame import Frame
@@ -40,8 +40,7 @@ class PosePipeline(Pipeline[Pose, Poses]):
     subject_type = Pose
     filters_outlast_tracks = True
 
-    def __init__(self, networks: Networks, settings: Settings, *, masks: bool) -> None:
-        networks.require([BODIES.model, LANDMARK_MODEL], "pose landmarker")
+    def __init__(self, networks: Networks, settings: TrackerSettings, *, masks: bool) -> None:
         self.settings = settings
         self.has_masks = masks
         self.detector = Detector(networks, BODIES, settings.min_detection)

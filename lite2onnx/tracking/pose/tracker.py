@@ -2,14 +2,25 @@
 
 from typing import Unpack
 
-from lite2onnx.options import positive
 from lite2onnx.reader import BundleSource
+from lite2onnx.tracking.kind import Kind, usual_keywords
 from lite2onnx.tracking.pose.geometry import Pose
-from lite2onnx.tracking.pose.pipeline import PosePipeline
+from lite2onnx.tracking.pose.pipeline import BODIES, LANDMARK_MODEL, PosePipeline
 from lite2onnx.tracking.pose.result import Poses
-from lite2onnx.tracking.settings import Settings, Smoothing, fraction, smoother
+from lite2onnx.tracking.settings import TrackerOptions
 from lite2onnx.tracking.tracker import Tracker
-from lite2onnx.tracking.vision.networks import NetworkOptions, Networks
+
+POSE = Kind(
+    name="pose",
+    plural="poses",
+    keywords=usual_keywords("pose"),
+    pipeline=PosePipeline,
+    models=(BODIES.model, LANDMARK_MODEL),
+    record_fields=(
+        *("id", "score", "detection_score", "roi", "landmarks", "world", "visibility", "presence"),
+        *("raw_landmarks", "raw_world"),
+    ),
+)
 
 
 class PoseTracker(Tracker[Pose, Poses]):
@@ -19,8 +30,8 @@ class PoseTracker(Tracker[Pose, Poses]):
     """
 
     __module__ = "lite2onnx"
-    subject = "pose"
-    _new_pipeline = PosePipeline
+    _kind = POSE
+    subject = POSE.name
 
     def __init__(
         self,
@@ -31,20 +42,7 @@ class PoseTracker(Tracker[Pose, Poses]):
         min_pose_detection_confidence: float = 0.5,
         min_pose_presence_confidence: float = 0.5,
         min_tracking_confidence: float = 0.5,
-        detect_every: int = 1,
-        smoothing: Smoothing = False,
-        bgr: bool = False,
-        mirrored: bool = False,
-        **options: Unpack[NetworkOptions],
+        **options: Unpack[TrackerOptions],
     ) -> None:
-        settings = Settings(
-            count=positive(num_poses, "num_poses"),
-            min_detection=fraction(min_pose_detection_confidence, "min_pose_detection_confidence"),
-            min_presence=fraction(min_pose_presence_confidence, "min_pose_presence_confidence"),
-            max_overlap=fraction(min_tracking_confidence, "min_tracking_confidence"),
-            detect_every=positive(detect_every, "detect_every"),
-            smoother=smoother(smoothing),
-            bgr=bool(bgr),
-            mirrored=bool(mirrored),
-        )
-        super().__init__(Networks.read(task, options), settings, masks=bool(masks))
+        thresholds = min_pose_detection_confidence, min_pose_presence_confidence, min_tracking_confidence
+        super().__init__(task, num_poses, thresholds, options, masks=bool(masks))

@@ -68,7 +68,7 @@ def paste(patch: NDArray[np.float32], region: Region, width: int, height: int) -
 
 @functools.cache
 def opencv() -> Any:
-    """The module, or None."""
+    """The `cv2` module, or None."""
     search_path = list(sys.path)
     try:
         cv2 = importlib.import_module("cv2")

@@ -61,7 +61,7 @@ class Detector:
         self._network.check_outputs((count, 4 + 2 * spec.keypoints), (count, 1))
 
     def detect(self, frame: Frame, within: Region | None = None) -> Iterator[Detection]:
-        """The best first, from the whole frame or from a part of it."""
+        """The detections in the whole frame or in a part of it, best first."""
         whole = Region(frame.width / 2, frame.height / 2, frame.width, frame.height)
         letterbox = (within or whole).squared(1.0)
         size = self._network.size

@@ -1,19 +1,18 @@
 """Opening the networks of a bundle, and running one on the crops of a frame."""
 
-import contextlib
 import logging
 import math
 import os
 import statistics
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lite2onnx.backends.device import Adapter
-from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError
+from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError, about
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
 from lite2onnx.model.interface import Entry, TensorInfo
@@ -68,18 +67,15 @@ def read_task(task: Bundles, limits: Limits) -> Bundle:
 class Networks:
     """A bundle's models, and the runners that have been opened on them."""
 
-    def __init__(self, bundle: Bundle, options: NetworkOptions) -> None:
+    def __init__(self, task: Bundles, options: NetworkOptions) -> None:
         for name in sorted(options.keys() - NetworkOptions.__annotations__.keys()):
             if name in RunnerOptions.__annotations__:
                 raise InputError(f"the tracker sets {name}= itself")
             raise InputError(f"unknown option: {name}")
-        self.bundle = bundle
+        self.limits = options.get("limits", DEFAULT_LIMITS)
+        self.bundle = read_task(task, self.limits)
         self.options = options
         self._runners: list[Runner] = []
-
-    @classmethod
-    def read(cls, task: Bundles, options: NetworkOptions) -> "Networks":
-        return cls(read_task(task, options.get("limits", DEFAULT_LIMITS)), options)
 
     @property
     def device(self) -> str:
@@ -102,11 +98,11 @@ class Networks:
 
     def entry(self, name: str) -> Entry:
         """What a model declares, for a look at it before it is opened."""
-        with blaming(name):
-            return load(self._model(name), Options(), self.options.get("limits", DEFAULT_LIMITS)).entry
+        with about(name, but=(InputError,)):
+            return load(self._model(name), Options(), self.limits).entry
 
     def open(self, name: str, **keywords: Any) -> Runner:
-        with blaming(name):
+        with about(name, but=(InputError,)):  # a bad option is no model's fault
             runner = Runner(self._model(name), **{**self.options, **keywords})
         self._runners.append(runner)
         return runner
@@ -125,19 +121,8 @@ class Networks:
         return self.bundle.models[full_name(name, self.bundle.models)]
 
 
-@contextlib.contextmanager
-def blaming(model: str) -> Iterator[None]:
-    """Name the model in the errors that it causes."""
-    try:
-        yield
-    except InputError:  # about an option, whichever model met it first
-        raise
-    except Lite2OnnxError as error:
-        raise type(error)(f"{model}: {error}") from error
-
-
 def values_in(tensor: TensorInfo) -> int:
-    """How many values it holds for one sample."""
+    """How many values a tensor holds for one sample."""
     return math.prod(size or 1 for size in tensor.shape)
 
 
@@ -182,7 +167,7 @@ class ImageNetwork:
             raise InvalidModelError(f"{name}: it should give at least {max(kept) + 1} outputs, but gives {outputs}")
         self._kept = [entry.output_names[position] for position in kept] or None
         self.runners = {1: self._open(1)}
-        """By the size of their batch."""
+        """The runners, by the size of their batch."""
         self.outputs = self.runners[1].outputs
         self._untried_batches = [batch for batch in _BATCH_SIZES if batch <= most_crops]
         if self.runners[1].device == "cpu" and networks.options.get("threads") == 1:

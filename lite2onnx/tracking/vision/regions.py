@@ -78,10 +78,9 @@ def as_regions(rows: ArrayLike) -> list[Region]:
 
 def enclosing(points: Floats, angle: float) -> Region:
     """The smallest region at this angle that holds the points."""
-    low, high = bounds(rotated(points, -angle))
-    x, y = rotated((low + high) / 2, angle).tolist()
-    width, height = (high - low).tolist()
-    return Region(x, y, width, height, angle)
+    box = boxed(rotated(points, -angle), angle)
+    x, y = rotated(box.centre, angle).tolist()
+    return box._replace(x=x, y=y)
 
 
 def boxed(points: Floats, angle: float) -> Region:
