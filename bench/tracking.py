@@ -95,7 +95,7 @@ def read_frames(source: Path, scale: float) -> np.ndarray:
     """With the first one repeated, to warm up on."""
     frames = []
     with open_footage(source, None) as footage:
-        for shot in itertools.islice(footage.shots, FRAMES):
+        for shot in itertools.islice(footage.shots_from(0), FRAMES):
             picture = Image.fromarray(shot.pixels)
             frames.append(np.asarray(picture.resize((round(scale * picture.width), round(scale * picture.height)))))
     return np.stack(frames[:1] * WARM_UP + frames)

@@ -6,17 +6,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import onnx
-from onnx.external_data_helper import set_external_data
 
 from lite2onnx.errors import DeviceError
-from lite2onnx.files.saving import is_too_large
+from lite2onnx.files.saving import is_too_large, with_external_weights
 
 _MOST_WEIGHTS_IN_MEMORY = 1 << 24
-_SMALLEST_EXTERNAL = 1024
-_PAGE = 4096
 
 
 def is_large(graph: onnx.ModelProto) -> bool:
@@ -42,23 +38,6 @@ def loadable(graph: onnx.ModelProto) -> Iterator[bytes | str]:
 
 
 def _write(graph: onnx.ModelProto, folder: Path) -> str:
-    bare = onnx.ModelProto(**_fields(graph, but="graph"))
-    bare.graph.CopyFrom(onnx.GraphProto(**_fields(graph.graph, but="initializer")))
-    with (folder / "weights").open("wb") as file:
-        for tensor in graph.graph.initializer:
-            data = tensor.raw_data
-            if len(data) < _SMALLEST_EXTERNAL:
-                bare.graph.initializer.append(tensor)
-                continue
-            file.write(bytes(-file.tell() % _PAGE))
-            external = bare.graph.initializer.add(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
-            external.raw_data = b""  # onnx sets a location only for a tensor that has this field
-            set_external_data(external, "weights", file.tell(), len(data))
-            external.ClearField("raw_data")
-            file.write(data)
+    bare = with_external_weights(graph, folder / "weights", "weights")
     (folder / "model.onnx").write_bytes(bare.SerializeToString())
     return str(folder / "model.onnx")
-
-
-def _fields(message: Any, but: str) -> dict[str, Any]:
-    return {field.name: value for field, value in message.ListFields() if field.name != but}

@@ -29,7 +29,7 @@ def on_conversion(program: Program, target: str, graph: "onnx.ModelProto", sourc
 
 
 def _compact_pays(program: Program, graph: "onnx.ModelProto", source_size: int) -> bool:
-    """The file has grown, and by widening the weights. Sparse ones are stored dense either way."""
+    """Whether the file has grown by widening the weights. Sparse ones are stored dense either way."""
     size = _weight_bytes(graph)
     if size < max(_GROWTH * source_size, source_size + _NOTICEABLE_BYTES):
         return False

@@ -30,7 +30,7 @@ def frames_bar(*, hidden: bool) -> Iterator[Callable[[int, int | None], None]]:
 
 @contextlib.contextmanager
 def shoot_bar(clips: Sequence[Clip], run: str) -> Iterator[Callable[[ClipReport], None]]:
-    """Checkpoints tell how far the clips under way have come, wherever they run."""
+    """One bar for many clips. Checkpoints tell how far those under way have come, wherever they run."""
     if not terminal.err.is_terminal:
         yield lambda report: None
         return

@@ -13,6 +13,7 @@ from lite2onnx.cli.destinations import Destinations, Piece
 from lite2onnx.cli.files import Sample, models_in, read_samples, title
 from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.errors import Lite2OnnxError, VerificationError, about
+from lite2onnx.files.atomic import staged
 from lite2onnx.limits import Limits
 from lite2onnx.options import Options
 from lite2onnx.program import Program, load
@@ -150,13 +151,13 @@ def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destination
             converted[piece] = job.run(models[piece.model], chosen)
     paths = destinations.claim(source, pieces)
 
-    from lite2onnx.files.saving import staged
+    from lite2onnx.files.saving import stage_model
 
     with staged() as stage:
         if folder:
             stage.make_folder(folder)
         for piece, result in converted.items():
-            stage.add(result.graph, paths[piece])
+            stage_model(stage, result.graph, paths[piece])
     for piece, result in converted.items():
         heading = ", ".join(filter(None, [title(source, piece.model), _signature_label(piece)]))
         terminal.say((heading, "bold"), " -> ", (str(paths[piece]), "bold"))

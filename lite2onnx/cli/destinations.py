@@ -2,13 +2,13 @@
 
 import os
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from lite2onnx.errors import InputError, OutputError
+from lite2onnx.files.paths import identities, names_a_folder, spelling
 
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*]|^[-. ]')
 _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[\d¹²³]) *(\.|$)", re.IGNORECASE)
@@ -21,16 +21,16 @@ class Piece(NamedTuple):
     """What becomes one ONNX file."""
 
     model: str = ""
-    """Its name in a bundle."""
+    """The model's name, if it is one of a bundle."""
     signature: str | None = None
-    """Only where it goes into the file's name."""
+    """The signature's key, if the file is named after it."""
 
 
 class Destinations:
     def __init__(self, sources: Sequence[Path], output: str | None) -> None:
         self._output = output
         self._several = len(sources) > 1
-        self._inputs = {key for source in sources for key in _identities(source)}
+        self._inputs = {key for source in sources for key in identities(source)}
         self._claimed: set[Hashable] = set()
         if self._several:
             self.folder(sources[0], [Piece()])  # a mistake in -o is reported once, not for each file
@@ -40,7 +40,7 @@ class Destinations:
         if self._output is None:
             return source.parent
         output = Path(self._output)
-        if os.path.isdir(output) or self._output.endswith(("/", os.sep)):  # noqa: PTH112 - Path.is_dir may raise
+        if names_a_folder(self._output or output):
             return output
         if not self._several and list(pieces) == [Piece()]:
             return None
@@ -54,7 +54,7 @@ class Destinations:
         """A path for each piece. A name that is taken gets a number."""
         if (folder := self.folder(source, pieces)) is None:
             path = Path(self._output or "")
-            if _identities(path) & self._inputs:
+            if identities(path) & self._inputs:
                 raise OutputError(f"cannot write {path}: it is the input")
             return dict.fromkeys(pieces, path)
         leaves = Counter(map(_leaf, {piece.model for piece in pieces}))
@@ -76,10 +76,10 @@ class Destinations:
             stem = stem[: min(len(stem) - 1, _LONGEST_STEM)]
         path = folder / f"{stem}.onnx"
         number = 1
-        while any(_identities(path) & taken for taken in (self._inputs, self._claimed)):
+        while any(identities(path) & taken for taken in (self._inputs, self._claimed)):
             number += 1
             path = folder / f"{stem}_{number}.onnx"
-        self._claimed.add(_spelling(path))
+        self._claimed.add(spelling(os.path.realpath(path)))
         return path
 
 
@@ -93,18 +93,3 @@ def _portable(name: str) -> str:
     if _WINDOWS_DEVICE.match(name):
         return f"_{name}"
     return name or "model"
-
-
-def _spelling(path: Path) -> str:
-    """As the least discerning file system sees it, since outputs get copied to others."""
-    return unicodedata.normalize("NFC", os.path.realpath(path)).casefold()
-
-
-def _identities(path: Path) -> set[Hashable]:
-    try:
-        status = path.stat()
-    except OSError:
-        return {_spelling(path)}
-    if not status.st_ino:  # some file systems have no inodes
-        return {_spelling(path)}
-    return {_spelling(path), (status.st_dev, status.st_ino)}

@@ -38,7 +38,7 @@ def read_samples(paths: Sequence[Path] | None, limits: Limits) -> list[Sample]:
 
 
 def _sample(path: Path, limits: Limits) -> Sample:
-    """The arrays of an .npz file go by name, unless it has only one or they were saved without names."""
+    """The inputs of one run. Those of an .npz file go by name, unless it has only one or they have no names."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, not a .npy or .npz file")
     data = read_bytes(path)

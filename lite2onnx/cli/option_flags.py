@@ -53,7 +53,7 @@ class _Syntax:
     kind: Any
     """What Typer makes of the flag's text."""
     parse: Callable[[Any], object]
-    """From that to the option's value. It raises ValueError with a description of what it wants."""
+    """Turns Typer's value into the option's, or raises a ValueError that says what it wants."""
     metavar: str | None = None
     spelling: str | None = None
     """The flag, if it is not the option's name."""
@@ -135,7 +135,7 @@ def _numbers(text: str) -> list[float]:
 
 
 def _names(texts: Sequence[str]) -> list[str]:
-    r"""Commas part them, and \, is a comma in a name."""
+    r"""Names that are separated by commas. \, is a comma in a name."""
     return [name.replace(r"\,", ",") for text in texts for name in re.split(r"(?<!\\),\s*", text)]
 
 

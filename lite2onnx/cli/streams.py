@@ -10,12 +10,12 @@ from typing import Any
 
 
 class OutputLost(BaseException):
-    """Like SystemExit, it passes the handlers that go on to the next file."""
+    """Standard output cannot be written. Like SystemExit, this passes the handlers that go on to the next file."""
 
 
 @contextlib.contextmanager
 def guarded() -> Iterator[None]:
-    """Also spells out a character that the console's code page lacks."""
+    """Guard both standard streams, and have them spell out a character that the console's code page lacks."""
     originals = sys.stdout, sys.stderr
     for stream in originals:
         if isinstance(stream, io.TextIOWrapper):

@@ -97,7 +97,7 @@ def progress(items: Sequence[T], description: str) -> Iterator[T]:
 
 @contextlib.contextmanager
 def bar(*columns: "str | ProgressColumn") -> Iterator["Progress"]:
-    """It is on standard error, below the lines that are printed meanwhile, and goes when the block ends."""
+    """A progress bar on standard error, below the lines that are printed meanwhile. It goes when the block ends."""
     from rich.progress import Progress
 
     with contextlib.ExitStack() as stack:

@@ -5,25 +5,25 @@ import math
 import sys
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lite2onnx.cli import options, terminal
 from lite2onnx.cli.bars import frames_bar, shoot_bar
+from lite2onnx.cli.option_flags import choices
 from lite2onnx.errors import InputError
+from lite2onnx.files.paths import names_a_folder
 from lite2onnx.footage.shoot import plan
 from lite2onnx.footage.shoot.report import ClipReport
 from lite2onnx.footage.shoot.running import run_many, run_one
 from lite2onnx.footage.shoot.settings import Settings, TrackOptions
 
-
-class Format(StrEnum):
-    JSONL = "jsonl"
-    CSV = "csv"
-    NPZ = "npz"
+if TYPE_CHECKING:
+    Format = plan.Format
+else:
+    Format = choices(plan.FORMATS)
 
 
 def _count(meaning: str) -> object:
@@ -106,7 +106,7 @@ def track(
     if num_faces:
         chosen["num_faces"] = num_faces
     settings = Settings([task, *(more_tasks or ())], chosen, resume=resume)
-    clips = _planned(sources, None if output == "-" else output, form and form.value, draw)
+    clips = _planned(sources, None if output == "-" else output, form and str(form), draw)
 
     if scheduler is not None and clips[0].output is None:
         raise InputError("a cluster cannot write to standard output; name a file or a folder with -o")
@@ -118,7 +118,7 @@ def track(
 
 
 def _planned(sources: Sequence[Path], output: str | None, form: str | None, draw: str | None) -> list[plan.Clip]:
-    is_to_a_folder = bool(output and plan.names_a_folder(output))
+    is_to_a_folder = bool(output and names_a_folder(output))
     if len(sources) == 1 and not is_to_a_folder and not plan.holds_only_videos(sources[0]):
         return [plan.one_clip(sources[0], Path(output) if output else None, form, draw)]
     if not output:

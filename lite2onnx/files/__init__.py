@@ -1,1 +1,1 @@
-"""Writing files: all of them whole, or none."""
+"""Paths, and writing files: all of them whole, or none."""

@@ -62,7 +62,7 @@ def hidden_folder(parent: Path) -> Iterator[Path]:
 def clear_abandoned(parent: Path) -> None:
     """Remove the hidden folders in `parent` whose process is gone."""
     with contextlib.suppress(OSError):
-        for folder in parent.iterdir():
+        for folder in parent.glob(".lite2onnx-*"):
             if _HIDDEN_NAME.fullmatch(folder.name) and _is_abandoned(folder):
                 shutil.rmtree(folder, ignore_errors=True)
 

@@ -11,7 +11,6 @@ import io
 import logging
 import os
 import sys
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +19,8 @@ from typing import TypeAlias
 import numpy as np
 
 import lite2onnx_reference
-from lite2onnx.errors import InputError
+from lite2onnx.errors import InputError, OutputError
+from lite2onnx.files.atomic import replacing
 from lite2onnx.model import Array
 from lite2onnx.version import __version__
 
@@ -80,9 +80,10 @@ class Cache:
         np.savez(archive, allow_pickle=False, **arrays)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            _write_atomically(path, _checksum(path, archive.getvalue()) + archive.getvalue())
+            with replacing(path, durable=False) as draft:
+                draft.write_bytes(_checksum(path, archive.getvalue()) + archive.getvalue())
             self._trim()
-        except OSError as error:
+        except (OSError, OutputError) as error:
             log.warning("the cache in %s cannot be written: %s", self.folder, error)
 
     def _path(self, key: str) -> Path:
@@ -128,14 +129,3 @@ def _checksum(path: Path, contents: bytes) -> bytes:
     digest = hashlib.sha256(path.name.encode())
     digest.update(contents)
     return digest.digest()
-
-
-def _write_atomically(path: Path, data: bytes) -> None:
-    """A temporary file that a crash leaves behind has the same suffix, and so is trimmed like an entry."""
-    descriptor, name = tempfile.mkstemp(_SUFFIX, "partial-", path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-        Path(name).replace(path)
-    finally:
-        Path(name).unlink(missing_ok=True)

@@ -17,7 +17,7 @@ from tests.support.environment import shared
 
 def pixels_of(path):
     with open_footage(Path(path), None) as footage:
-        return np.array([shot.pixels for shot in footage.shots])
+        return np.array([shot.pixels for shot in footage.shots_from(0)])
 
 
 def write_frame(name, values, form, codec, pix_fmt, **properties):
@@ -74,7 +74,7 @@ def test_bt709_keeps_its_colours():
         container.mux(stream.encode(frame.reformat(format="yuv420p", dst_colorspace="itu709")))
         container.mux(stream.encode())
     with open_footage(Path("hd.mkv"), None) as footage:
-        assert_allclose(next(footage.shots).pixels[0, 0], colour, atol=3)
+        assert_allclose(next(footage.shots_from(0)).pixels[0, 0], colour, atol=3)
 
 
 def test_avif_is_read():

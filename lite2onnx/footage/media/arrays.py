@@ -25,7 +25,7 @@ _MISSING = {"f": math.nan, "i": -1, "U": ""}
 
 
 def write_npz(path: Path, schema: Schema, records: Callable[[], Iterable[Record]], name: Path) -> None:
-    """`records` is gone through twice: for the sizes, and for the values. `name` is the file's final one."""
+    """Write the archive at `path`; messages call it `name`. `records` is read twice: for the sizes, then the values."""
     survey = _Survey(schema, records())
     column_of = survey.columns(name)
     columns = len(set(column_of.values()))
@@ -53,6 +53,8 @@ def write_npz(path: Path, schema: Schema, records: Callable[[], Iterable[Record]
 
 
 class _Survey:
+    """A first pass over the records, for the sizes of the arrays."""
+
     def __init__(self, schema: Schema, records: Iterable[Record]) -> None:
         self.frames = 0
         self.first: Record = dict.fromkeys((*FRAME_FIELDS, *START_FIELDS))
@@ -72,7 +74,7 @@ class _Survey:
                     self._measure(_key(field), field.values(subject))
 
     def columns(self, name: Path) -> dict[int, int]:
-        """For each id. A track has a column to itself, unless the arrays would be too large."""
+        """The column of each id. A track has a column to itself, unless the arrays would be too large."""
         if self.frames * len(self._spans) * self._cell_bytes <= LARGEST_ARRAY:
             return {track: column for column, track in enumerate(sorted(self._spans))}
         log.warning(f"{name} has {len(self._spans):,} tracks, so later ones reuse columns; tell them apart by `id`")
@@ -91,7 +93,7 @@ class _Survey:
 
 
 class _Array:
-    """It grows by a frame at a time, in a temporary file: a zip takes only one entry at once."""
+    """An array that grows by a frame at a time, in a temporary file: a zip takes only one entry at once."""
 
     def __init__(self, key: str, dtype: np.dtype[Any], shape: tuple[int, ...], file: IO[bytes]) -> None:
         self.key = key

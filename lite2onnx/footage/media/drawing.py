@@ -33,7 +33,7 @@ def drawn(pixels: Pixels, record: Record, schema: Schema) -> Image.Image:
 
 
 def _has_finer_part(pose: Skeleton, person: Record) -> np.ndarray:
-    """The pose's few points on the face and the hands would only cover those of the parts themselves."""
+    """Which of the pose's points lie on a face or a hand that has landmarks of its own, and would hide those."""
 
     def is_covered(name: str) -> bool:
         side, _, point = name.partition("_")
@@ -69,7 +69,7 @@ def _draw_skeleton(
 def _draw_label(
     pen: ImageDraw.ImageDraw, room: tuple[int, int], corner: np.ndarray, text: str, colour: tuple[int, ...], unit: int
 ) -> None:
-    """Above `corner`, but inside the picture."""
+    """Write `text` above `corner`, but inside the picture."""
     size = 8 * max(unit, 2)
     extent = pen.textlength(text, font_size=size) + unit, 1.3 * size
     x, y = np.clip(corner - (0, 1.5 * size), unit, np.subtract(room, extent))

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lite2onnx.errors import InputError
-from lite2onnx.footage.media.failures import writing
+from lite2onnx.files.atomic import writing
 from lite2onnx.footage.media.folders import PICTURE_SUFFIXES
 from lite2onnx.footage.media.footage import Footage
 from lite2onnx.footage.media.pictures import enable_heif
@@ -16,6 +16,7 @@ from lite2onnx.footage.media.pictures import enable_heif
 _CODECS = {".mkv": "libx264", ".mov": "libx264", ".mp4": "libx264", ".webm": "libvpx-vp9"}
 _BUILT_IN_CODEC = "mpeg4"  # for builds of FFmpeg that lack the others
 _TICK = Fraction(1, 60_000)  # divides the usual frame times, and is coarse enough for MPEG-4
+_OF_ENCODERS = (ValueError, av.FFmpegError)
 _BT601 = 6  # FFmpeg's number for the matrix by which it converts from RGB
 
 # So that a clip plays up to where its writer was killed, encoders hold no frames back, and the file grows by whole
@@ -29,7 +30,7 @@ _MATROSKA_OPTIONS = {"flush_packets": "1", "cluster_time_limit": "500"}
 
 
 def writer_for(path: Path, footage: Footage) -> "PictureWriter | ClipWriter":
-    """Nothing is written before the first frame."""
+    """A writer for drawings of `footage`. It creates its file with the first frame."""
     if footage.is_picture:
         if path.suffix.lower() not in PICTURE_SUFFIXES:
             raise InputError(f"the input is a picture, so --draw must end in one of {', '.join(PICTURE_SUFFIXES)}")
@@ -46,7 +47,7 @@ class PictureWriter:
     def add(self, picture: Image.Image, seconds: float) -> None:
         if self._path.suffix.lower() not in Image.registered_extensions():
             enable_heif()
-        with writing(self._path):
+        with writing(self._path, *_OF_ENCODERS):
             picture.save(self._path, quality=92)
 
     def close(self) -> None:
@@ -54,7 +55,7 @@ class PictureWriter:
 
 
 class ClipWriter:
-    """Takes the size of its first frame, and fits any other into that."""
+    """Encodes a clip at the size of its first frame, and pads frames of any other size to fit."""
 
     def __init__(self, path: Path, rate: Fraction) -> None:
         self._path = path
@@ -65,7 +66,7 @@ class ClipWriter:
     def add(self, picture: Image.Image, seconds: float) -> None:
         width, height = picture.size
         picture = picture.crop((0, 0, width + width % 2, height + height % 2))  # yuv420p needs even sides
-        with writing(self._path):
+        with writing(self._path, *_OF_ENCODERS):
             stream = self._stream or self._open(*picture.size)
             if picture.size != (stream.width, stream.height):
                 picture = ImageOps.pad(picture, (stream.width, stream.height))
@@ -78,7 +79,7 @@ class ClipWriter:
     def close(self) -> None:
         if stream := self._stream:
             self._stream = None
-            with writing(self._path), self._container:
+            with writing(self._path, *_OF_ENCODERS), self._container:
                 self._container.mux(stream.encode())
 
     def _open(self, width: int, height: int) -> av.VideoStream:

@@ -16,18 +16,14 @@ from lite2onnx.footage.media.video import USUAL_RATE, Video
 
 @dataclass(frozen=True)
 class Footage:
-    """It can be read once."""
+    """An open clip, whose frames can be read once."""
 
     shots_from: Callable[[int], Iterator[Shot]]
     count: int | None
-    """What the file announces, or its duration suggests."""
+    """The number of frames that the file announces, or that its duration suggests."""
     rate: Fraction
     files: Sequence[Path]
     is_picture: bool = False
-
-    @functools.cached_property
-    def shots(self) -> Iterator[Shot]:
-        return self.shots_from(0)
 
 
 @contextlib.contextmanager
@@ -50,7 +46,7 @@ def open_footage(path: Path, rate: Fraction | None) -> Iterator[Footage]:
 
 
 def is_picture(path: Path) -> bool:
-    """False also for what cannot be read."""
+    """Whether `path` is a still picture that can be read."""
     with contextlib.suppress(InputError), reading(path):
         return not path.is_dir() and pictures.kind_of(path) == "still"
     return False

@@ -46,7 +46,7 @@ class Csv:
         return "".join(_line([*before, *self._cells(subject), *after]) for subject in subjects)
 
     def read(self, lines: Iterable[str]) -> Iterator[Record]:
-        """Only the subjects of each frame."""
+        """Records that hold only the subjects of each frame, which is all that a drawing needs."""
         for _, rows in itertools.groupby(csv.DictReader(lines), lambda row: row["frame"]):
             yield {self._schema.key: [self._subject(row) for row in rows if row["id"]]}
 

@@ -23,7 +23,7 @@ _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__versio
 
 
 class Video:
-    """A given `rate` takes the place of the video's own times."""
+    """An open video file. A given `rate` takes the place of the video's own times."""
 
     def __init__(self, path: Path, rate: Fraction | None) -> None:
         self._path = path
@@ -43,7 +43,7 @@ class Video:
         self._container.close()
 
     def shots(self, first: int) -> Iterator[Shot]:
-        """The frames before `first` are decoded too, since seeking is not exact in every format."""
+        """The frames from `first` on. Those before it are decoded too, since seeking is not exact in every format."""
         start = None
         with reading(self._path):
             for index, frame in enumerate(self._decoded()):

@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Literal, TypeAlias, Unpack
+from typing import Unpack
 
 from lite2onnx.errors import InputError
+from lite2onnx.files.paths import names_a_folder
 from lite2onnx.footage.shoot import plan
+from lite2onnx.footage.shoot.plan import Format
 from lite2onnx.footage.shoot.report import ClipReport
 from lite2onnx.footage.shoot.running import run_many, run_one
 from lite2onnx.footage.shoot.settings import Settings, StrPath, TrackOptions, paths
-
-Format: TypeAlias = Literal["jsonl", "csv", "npz"]
 
 
 def track_clip(
@@ -29,7 +29,7 @@ def track_clip(
 
     `task` is the path of a bundle, or those of a pose, a face and a hand bundle. A failure raises.
     """
-    if plan.names_a_folder(output):
+    if names_a_folder(output):
         raise InputError(f"{output} is a folder; name a file, or call track_clips")
     settings = Settings(task, options, resume=resume)
     return run_one(plan.one_clip(Path(clip), Path(output), format, draw), settings)

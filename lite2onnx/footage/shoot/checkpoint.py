@@ -3,17 +3,16 @@
 import hashlib
 import json
 import os
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from lite2onnx.errors import InputError
+from lite2onnx.files.atomic import replacing
 
 VERSION = 1
 _LONGEST_NAME = 200  # in bytes; file systems allow 255
-_REPLACE_ATTEMPTS = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +22,7 @@ class Checkpoint:
     options: dict[str, Any]
     clip_sha256: str
     clip_stamp: str
-    """While this is the same, the clip need not be read again to know that it is."""
+    """Of its files' sizes and dates. While the stamp is unchanged, the clip need not be hashed again."""
     total: int | None = None
     frames: int = 0
     found: int = 0
@@ -31,9 +30,9 @@ class Checkpoint:
     subjects: str = ""
     size: int = 0
     crc32: int = 0
-    """With `size`, of the records of those frames."""
+    """The size and the checksum of the records so far."""
     state: dict[str, Any] = field(default_factory=dict)
-    """The tracker's."""
+    """The tracker's state after those frames."""
     is_finished: bool = False
 
     @classmethod
@@ -56,12 +55,8 @@ class Checkpoint:
     def save(self, output: Path) -> None:
         fields = asdict(self)
         text = json.dumps({"version": VERSION, **fields, "sha256": _digest(fields)})
-        new = beside(output, "new")
-        try:
-            new.write_text(text, "ascii")
-            put_in_place(new, beside(output, "checkpoint"))
-        finally:
-            new.unlink(missing_ok=True)
+        with replacing(beside(output, "checkpoint")) as draft:
+            draft.write_text(text, "ascii")
 
 
 def beside(output: Path, purpose: str) -> Path:
@@ -70,18 +65,6 @@ def beside(output: Path, purpose: str) -> Path:
     if len(os.fsencode(name)) > _LONGEST_NAME:
         name = hashlib.sha256(os.fsencode(name)).hexdigest()
     return output.with_name(f".{name}.{purpose}")
-
-
-def put_in_place(new: Path, destination: Path) -> None:
-    with new.open("r+b") as file:
-        os.fsync(file.fileno())
-    for _ in range(_REPLACE_ATTEMPTS):
-        try:
-            new.replace(destination)
-            return
-        except PermissionError:  # Windows replaces no file while someone reads it
-            time.sleep(0.05)
-    new.replace(destination)
 
 
 def stamp_of(files: Sequence[Path]) -> str:
@@ -93,7 +76,7 @@ def stamp_of(files: Sequence[Path]) -> str:
 
 
 def sha256_of(files: Sequence[Path]) -> str:
-    """Names count too, since records hold those of pictures."""
+    """A digest of the files' contents. Their names count too, since records hold those of pictures."""
     digest = hashlib.sha256()
     for file in files:
         with file.open("rb") as content:

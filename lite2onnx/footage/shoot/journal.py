@@ -63,7 +63,7 @@ class Journal:
         os.fsync(self._file.fileno())
 
     def lines(self) -> Iterator[str]:
-        """Of what was kept or appended."""
+        """The lines that were kept or appended."""
         with self.path.open("rb") as file:
             while file.tell() < self.size and (line := file.readline()):
                 yield line.decode()

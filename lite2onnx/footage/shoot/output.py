@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from lite2onnx.errors import InputError, OutputError
+from lite2onnx.files.atomic import replacing, writing
 from lite2onnx.footage.media.arrays import write_npz
-from lite2onnx.footage.media.failures import reading, writing
+from lite2onnx.footage.media.failures import reading
 from lite2onnx.footage.media.footage import Footage
 from lite2onnx.footage.media.records import Csv, JsonLines
 from lite2onnx.footage.media.schema import Record, Schema
-from lite2onnx.footage.shoot.checkpoint import Checkpoint, beside, put_in_place, sha256_of, stamp_of
+from lite2onnx.footage.shoot.checkpoint import Checkpoint, beside, sha256_of, stamp_of
 from lite2onnx.footage.shoot.journal import Journal, Stream
 from lite2onnx.footage.shoot.plan import Clip
 from lite2onnx.footage.shoot.settings import Settings
@@ -54,7 +55,7 @@ class Output:
         self.frames = 0
         self.found = 0
         self.earlier: Checkpoint | None = None
-        """What it carries on from."""
+        """The checkpoint that this run carries on from."""
         self._clip = clip
         self._sink = sink
         self._name = clip.output or Path("the output")
@@ -141,13 +142,8 @@ class FileOutput(Output):
                 self._journal.path.unlink()
 
     def _write_npz(self) -> None:
-        new = beside(self._path, "new")
-        with writing(self._path):
-            try:
-                write_npz(new, self._schema, self.earlier_records, self._path)
-                put_in_place(new, self._path)
-            finally:
-                new.unlink(missing_ok=True)
+        with replacing(self._path) as draft:
+            write_npz(draft, self._schema, self.earlier_records, self._path)
 
     def _save(self, **progress: Any) -> None:
         """The records reach the disk first, so that a checkpoint is never ahead of them."""
@@ -177,7 +173,7 @@ class FileOutput(Output):
             )
 
     def _lasting_files(self) -> Sequence[Path]:
-        """Empty if the footage comes through a pipe."""
+        """The footage's regular files: none if it comes through a pipe."""
         return [file for file in self._footage.files if file.is_file()]
 
     def _checkpoint_to_resume(self) -> Checkpoint | None:

@@ -2,26 +2,29 @@
 
 import logging
 import os
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self, TypeAlias, get_args
 
 from lite2onnx.errors import InputError, OutputError
-from lite2onnx.files.scratch import clear_abandoned
+from lite2onnx.files.atomic import make_folder
+from lite2onnx.files.paths import names_a_folder, spelling
 from lite2onnx.footage.media import folders
 from lite2onnx.footage.shoot.settings import StrPath
 
 log = logging.getLogger(__name__)
 
-FORMATS = ("jsonl", "csv", "npz")
+Format: TypeAlias = Literal["jsonl", "csv", "npz"]
+FORMATS = get_args(Format)
 _OUTPUT_SUFFIXES = (".csv", ".jsonl", ".ndjson", ".npz", ".json")
 
 
 @dataclass(frozen=True)
 class Clip:
+    """One source of footage, and where its records and its drawing go."""
+
     source: Path
     output: Path | None
     """None is standard output."""
@@ -32,10 +35,6 @@ class Clip:
         output = self.output and self.output.absolute()
         draw = self.draw and self.draw.absolute()
         return replace(self, source=self.source.absolute(), output=output, draw=draw)
-
-
-def names_a_folder(path: StrPath) -> bool:
-    return os.path.isdir(path) or os.fspath(path).endswith(("/", os.sep))  # noqa: PTH112 - Path.is_dir may raise
 
 
 def holds_only_videos(source: Path) -> bool:
@@ -49,14 +48,12 @@ def one_clip(source: Path, output: Path | None, format: str | None, draw: StrPat
     format = _checked(format or _format_of(output))
     if format == "npz" and output is None:
         raise InputError("an .npz file cannot go to standard output; name it with -o")
-    drawn = _drawings([source], [_stem(source)], draw)[0]
-    if output:
-        clear_abandoned(output.parent)
+    [drawn] = _drawings([source], [_stem(source)], draw)
     return Clip(source, output, format, drawn)
 
 
 def many_clips(sources: Sequence[Path], output: StrPath, format: str | None, draw: StrPath | None) -> list[Clip]:
-    """The folders for the outputs are made if they are missing."""
+    """A `Clip` for each source, or for each video of a folder. The folders for the outputs are made if missing."""
     format = _checked(format or "jsonl")
     unique = {os.path.realpath(clip): clip for source in sources for clip in _clips_in(source)}
     clips = list(unique.values())
@@ -65,7 +62,7 @@ def many_clips(sources: Sequence[Path], output: StrPath, format: str | None, dra
         raise InputError(f"each clip gets a file of its own, so the output must be a folder, not {folder}")
     names = _names(clips)
     drawings = _drawings(clips, names, draw)
-    _make_folder(folder)
+    make_folder(folder)
     return [
         Clip(clip, folder / f"{name}.{format}", format, drawn)
         for clip, name, drawn in zip(clips, names, drawings, strict=True)
@@ -125,39 +122,28 @@ def _names(sources: Sequence[Path]) -> list[str]:
 
     A name does not depend on the order of the clips, so that a resumed run finds the same outputs.
     """
-    names = [_stem(source) for source in sources]
-    sharing: dict[str, list[int]] = {}
-    for index, name in enumerate(names):
-        sharing.setdefault(_spelling(name), []).append(index)
-    for indices in sharing.values():
-        if len(indices) > 1:
-            for index, name in zip(indices, _told_apart([sources[index] for index in indices]), strict=True):
-                names[index] = name
-
-    uses = Counter(map(_spelling, names))
+    namesakes: dict[str, list[Path]] = {}
+    for source in sources:
+        namesakes.setdefault(spelling(_stem(source)), []).append(source)
+    name_of = {source: name for group in namesakes.values() for source, name in _told_apart(group)}
+    names = [name_of[source] for source in sources]
+    uses = Counter(map(spelling, names))
     for source, name in zip(sources, names, strict=True):
-        if uses[_spelling(name)] > 1:
+        if uses[spelling(name)] > 1:
             raise InputError(f"{source} and another clip would both be written as {name}; rename one")
     return names
 
 
-def _told_apart(sources: Sequence[Path]) -> list[str]:
-    wholes = [Path(os.path.abspath(source)) for source in sources]  # noqa: PTH100
-    parents = [whole.parent.parts for whole in wholes]
+def _told_apart(namesakes: Sequence[Path]) -> Iterator[tuple[Path, str]]:
+    """Each source, with its stem after the folders that it does not share with all the others."""
+    parents = [Path(os.path.abspath(source)).parent.parts for source in namesakes]  # noqa: PTH100
     common = len(os.path.commonprefix(parents))  # noqa: RUF071 - of parts, not of characters
     in_folder = Counter(parents)
-    names = []
-    for whole, parent in zip(wholes, parents, strict=True):
-        words = [*parent[common:], _stem(whole)]
+    for source, parent in zip(namesakes, parents, strict=True):
+        words = [*(folder.strip(":\\/") for folder in parent[common:]), _stem(source)]
         if in_folder[parent] > 1:
-            words.append(whole.suffix[1:])
-        names.append("_".join(word.strip(":\\/") for word in words if word))
-    return names
-
-
-def _spelling(name: str) -> str:
-    """As the least discerning file system sees it."""
-    return unicodedata.normalize("NFC", name).casefold()
+            words.append(source.suffix[1:])
+        yield source, "_".join(filter(None, words))
 
 
 def _drawings(sources: Sequence[Path], names: Sequence[str], draw: StrPath | None) -> Sequence[Path | None]:
@@ -172,7 +158,7 @@ def _drawings(sources: Sequence[Path], names: Sequence[str], draw: StrPath | Non
     for source in sources:
         if _is_same(source.parent, target):
             raise OutputError(f"cannot draw into {target}: it holds {source.name}, and drawings could replace footage")
-    _make_folder(target)
+    make_folder(target)
     return [target / (name + _drawn_suffix(source)) for source, name in zip(sources, names, strict=True)]
 
 
@@ -180,16 +166,6 @@ def _drawn_suffix(source: Path) -> str:
     from lite2onnx.footage.media.footage import is_picture
 
     return ".jpg" if is_picture(source) else ".mp4"
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except FileExistsError as error:
-        raise OutputError(f"cannot write into {folder}: it is a file, not a folder") from error
-    except OSError as error:
-        raise OutputError(f"cannot write into {folder}: {error.strerror or error}") from error
-    clear_abandoned(folder)
 
 
 def _is_same(one: Path, other: Path) -> bool:

@@ -12,7 +12,7 @@ from concurrent.futures import Executor, Future
 from dataclasses import replace
 from typing import NamedTuple
 
-from lite2onnx.errors import Lite2OnnxError
+from lite2onnx.errors import CancelledError, Lite2OnnxError
 from lite2onnx.footage.shoot.plan import Clip
 from lite2onnx.footage.shoot.report import ClipReport
 from lite2onnx.footage.shoot.settings import AnyTracker, Settings
@@ -23,7 +23,7 @@ _worker = threading.local()
 """Holds the tracker of a worker's thread, so that its models are opened once."""
 
 
-class _Outcome(NamedTuple):
+class _WorkersReport(NamedTuple):
     report: ClipReport
     warnings: list[str]
     process: tuple[str, int]
@@ -47,8 +47,8 @@ def run_many(clips: Sequence[Clip], settings: Settings, executor: Executor | Non
 
     if not settings.options.get("threads"):
         settings.options["threads"] = 1  # the other cores have clips of their own
-    ended: queue.SimpleQueue[Future[_Outcome]] = queue.SimpleQueue()
-    pending: dict[Future[_Outcome], Clip] = {}
+    ended: queue.SimpleQueue[Future[_WorkersReport]] = queue.SimpleQueue()
+    pending: dict[Future[_WorkersReport], Clip] = {}
     try:
         for clip in clips:
             future = executor.submit(track_on_worker, clip.absolute(), settings)
@@ -65,8 +65,8 @@ def run_many(clips: Sequence[Clip], settings: Settings, executor: Executor | Non
             future.cancel()
 
 
-def track_on_worker(clip: Clip, settings: Settings) -> _Outcome:
-    """The tracker outlives the call, for the next clip of the same run."""
+def track_on_worker(clip: Clip, settings: Settings) -> _WorkersReport:
+    """Track one clip on an executor. The tracker outlives the call, for the next clip of the same run."""
 
     def get_tracker() -> AnyTracker:
         if getattr(_worker, "run", None) != settings.run:
@@ -77,10 +77,11 @@ def track_on_worker(clip: Clip, settings: Settings) -> _Outcome:
         return tracker
 
     with _collected_warnings() as warnings:
-        return _Outcome(_attempt(clip, settings, get_tracker), warnings, _this_process())
+        return _WorkersReport(_attempt(clip, settings, get_tracker), warnings, _this_process())
 
 
 def _attempt(clip: Clip, settings: Settings, get_tracker: Callable[[], AnyTracker]) -> ClipReport:
+    """Track a clip. Its failure goes into the report, unless it was the models that failed to open."""
     from lite2onnx.footage.shoot.tracking import track
 
     is_opening = False
@@ -101,9 +102,9 @@ def _attempt(clip: Clip, settings: Settings, get_tracker: Callable[[], AnyTracke
         return _failure(clip, error)
 
 
-def _report_of(future: Future[_Outcome], clip: Clip) -> ClipReport:
+def _report_of(future: Future[_WorkersReport], clip: Clip) -> ClipReport:
     if future.cancelled():
-        return ClipReport(source=clip.source, output=clip.output, error=f"{clip.source}: the executor gave it up")
+        return _failure(clip, CancelledError("the executor gave it up"))
     error = future.exception()
     if isinstance(error, Lite2OnnxError | ImportError):
         raise error
@@ -133,7 +134,7 @@ def _failure(clip: Clip, error: BaseException) -> ClipReport:
 
 @contextlib.contextmanager
 def _collected_warnings() -> Iterator[list[str]]:
-    """What this thread logs, for the process that began the run to say."""
+    """The warnings that this thread logs, for the process that began the run to say."""
     handler = _Collector()
     logger = logging.getLogger("lite2onnx")
     logger.addHandler(handler)

@@ -22,7 +22,7 @@ OnFrame = Callable[[int, int | None], object]
 def track(
     clip: Clip, settings: Settings, get_tracker: Callable[[], AnyTracker], on_frame: OnFrame | None = None
 ) -> ClipReport:
-    """The tracker is asked for last, so that neither a mistake nor a finished clip waits for the models."""
+    """Track one clip. The tracker is asked for last, so that no mistake or finished clip waits for the models."""
     with contextlib.ExitStack() as stack:
         footage = stack.enter_context(open_footage(clip.source, settings.rate))
         check_destinations(clip, [*settings.tasks, *footage.files])
