@@ -29,15 +29,11 @@ def loadable(graph: onnx.ModelProto) -> Iterator[bytes | str]:
         path = None
         if needs_file or prefers_file:
             try:
-                folder = cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-                path = _write(graph, Path(folder))
+                folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+                bare = with_external_weights(graph, folder / "weights", "weights")
+                (folder / "model.onnx").write_bytes(bare.SerializeToString())
+                path = str(folder / "model.onnx")
             except OSError as error:
                 if needs_file:
                     raise DeviceError(f"a graph of over 2 GB needs room in the temporary folder: {error}") from error
         yield path or graph.SerializeToString()
-
-
-def _write(graph: onnx.ModelProto, folder: Path) -> str:
-    bare = with_external_weights(graph, folder / "weights", "weights")
-    (folder / "model.onnx").write_bytes(bare.SerializeToString())
-    return str(folder / "model.onnx")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -77,8 +77,7 @@ def convert(
         raise typer.Exit(1)
 
 
-@dataclass(frozen=True)
-class _Converted:
+class _Converted(NamedTuple):
     program: Program
     graph: "onnx.ModelProto"
     report: "Report"

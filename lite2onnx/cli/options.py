@@ -54,16 +54,13 @@ def adapter(text: str | None) -> int | Literal["high-performance", "low-power"] 
             return text
         case _ if text.isdecimal():
             return int(text)
-    raise _mistake("--adapter", text, "a number, high-performance or low-power")
+    raise typer.BadParameter(f"{text!r} is not a number, high-performance or low-power", param_hint="--adapter")
 
 
 def _limit(text: str) -> tuple[str, int]:
     match = re.fullmatch(r"([\w-]+)=(\d[\d_,]{0,30})([KMGT]?)(?:i?B)?", text, re.IGNORECASE)
     if not match or (name := match[1].replace("-", "_")) not in _LIMIT_NAMES:
-        raise _mistake("--limit", text, f"a setting such as tensor_bytes=8G; the names are {', '.join(_LIMIT_NAMES)}")
+        wanted = f"a setting such as tensor_bytes=8G; the names are {', '.join(_LIMIT_NAMES)}"
+        raise typer.BadParameter(f"{text!r} is not {wanted}", param_hint="--limit")
     number = int(re.sub(r"[_,]", "", match[2]))
     return name, number * _MULTIPLES[match[3].upper()]
-
-
-def _mistake(flag: str, given: str, wanted: str) -> typer.BadParameter:
-    return typer.BadParameter(f"{given!r} is not {wanted}", param_hint=flag)

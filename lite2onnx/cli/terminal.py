@@ -7,14 +7,11 @@ import math
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 from rich.console import Console
 from rich.text import Text
-
-if TYPE_CHECKING:
-    from rich.progress import Progress, ProgressColumn
 
 T = TypeVar("T")
 
@@ -63,10 +60,8 @@ def table(rows: Iterable[Sequence[Part]], *, header: Sequence[str] = (), right: 
             if not widths[column]:
                 continue
             padding = " " * (widths[column] - cell.cell_len)
-            if column in right:
-                line.append(Text.assemble("  ", padding, cell))
-            else:
-                line.append(Text.assemble("  ", cell, padding))
+            padded = (padding, cell) if column in right else (cell, padding)
+            line.append(Text.assemble("  ", *padded))
         line.rstrip()
         out.print(line)
 
@@ -84,28 +79,33 @@ def print_json(document: Any) -> None:
     sys.stdout.write(json.dumps(_finite(document), indent=2, default=repr) + "\n")
 
 
-def progress(items: Sequence[T], description: str) -> Iterator[T]:
-    """`items`, with a bar if there are several and someone is watching."""
-    if len(items) < 2 or not err.is_terminal:
-        yield from items
-        return
-    from rich.progress import BarColumn, MofNCompleteColumn, TimeElapsedColumn
-
-    with bar(description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()) as shown:
-        yield from shown.track(items)
+def progress(items: Sequence[T], title: str) -> Iterator[T]:
+    """`items`, with a bar if there are several."""
+    with bar(title, hidden=len(items) < 2) as show:
+        for done, item in enumerate(items):
+            show(done, len(items))
+            yield item
 
 
 @contextlib.contextmanager
-def bar(*columns: "str | ProgressColumn") -> Iterator["Progress"]:
-    """A progress bar on standard error, below the lines that are printed meanwhile. It goes when the block ends."""
-    from rich.progress import Progress
+def bar(title: str, *, hidden: bool = False) -> Iterator[Callable[[float, int | None], None]]:
+    """A progress bar on a terminal's standard error, below whatever is printed meanwhile, until the block ends.
 
+    It gives a function that takes how much is done, and of how much.
+    """
+    if hidden or not err.is_terminal:
+        yield lambda done, total: None
+        return
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with contextlib.ExitStack() as stack:
         shown = stack.enter_context(Progress(*columns, console=err, transient=True, redirect_stdout=False))
         if out.is_terminal:
             out.push_render_hook(shown.live)
             stack.callback(out.pop_render_hook)
-        yield shown
+        task = shown.add_task("", total=None)
+        yield lambda done, total: shown.update(task, completed=done, total=total)
 
 
 def count(number: int, noun: str) -> str:
@@ -129,9 +129,7 @@ def attached() -> Iterator[None]:
 class _Warnings(logging.Handler):
     """Says each thing once: a command may read the same file several times."""
 
-    def __init__(self, level: int) -> None:
-        super().__init__(level)
-        self._last = ""
+    _last = ""
 
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) != self._last:
@@ -140,13 +138,8 @@ class _Warnings(logging.Handler):
 
 
 def _text(parts: Iterable[Part]) -> Text:
-    text = Text()
-    for part in parts:
-        if isinstance(part, str):
-            text.append(safe(part))
-        else:
-            text.append(safe(part[0]), style=part[1])
-    return text
+    styled = [(part, "") if isinstance(part, str) else part for part in parts]
+    return Text.assemble(*((safe(text), style) for text, style in styled))
 
 
 def _finite(value: Any) -> Any:

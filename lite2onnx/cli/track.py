@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lite2onnx.cli import options, terminal
-from lite2onnx.cli.bars import frames_bar, shoot_bar
+from lite2onnx.cli.bars import shoot_bar
 from lite2onnx.cli.option_flags import choices
 from lite2onnx.errors import InputError
 from lite2onnx.files.paths import names_a_folder
@@ -139,7 +139,7 @@ def _executor(jobs: int, scheduler: str | None) -> contextlib.AbstractContextMan
 
 
 def _track_one(clip: plan.Clip, settings: Settings) -> None:
-    with frames_bar(hidden=clip.output is None and sys.stdout.isatty()) as on_frame:
+    with terminal.bar("tracking", hidden=clip.output is None and sys.stdout.isatty()) as on_frame:
         report = run_one(clip, settings, on_frame)
     if clip.output:
         terminal.say(*_summary(report))
@@ -149,7 +149,7 @@ def _track_many(clips: Sequence[plan.Clip], settings: Settings, executor: Execut
     errors = {}
     with shoot_bar(clips, settings.run) as on_end, contextlib.closing(run_many(clips, settings, executor)) as reports:
         for number, report in enumerate(reports, 1):
-            on_end(report)
+            on_end(report.output)
             terminal.say((f"[{number}/{len(clips)}] ", "dim"), *_summary(report))
             if report.error:
                 errors[report.source] = report.error

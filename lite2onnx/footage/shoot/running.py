@@ -7,12 +7,12 @@ import os
 import platform
 import queue
 import threading
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 from typing import NamedTuple
 
-from lite2onnx.errors import CancelledError, Lite2OnnxError
+from lite2onnx.errors import CancelledError, Lite2OnnxError, about
 from lite2onnx.footage.shoot.plan import Clip
 from lite2onnx.footage.shoot.report import ClipReport
 from lite2onnx.footage.shoot.settings import AnyTracker, Settings
@@ -76,8 +76,13 @@ def track_on_worker(clip: Clip, settings: Settings) -> _WorkersReport:
         tracker: AnyTracker = _worker.tracker
         return tracker
 
-    with _collected_warnings() as warnings:
-        return _WorkersReport(_attempt(clip, settings, get_tracker), warnings, _this_process())
+    collector = _Collector()
+    logger = logging.getLogger("lite2onnx")
+    logger.addHandler(collector)
+    try:
+        return _WorkersReport(_attempt(clip, settings, get_tracker), collector.messages, _this_process())
+    finally:
+        logger.removeHandler(collector)
 
 
 def _attempt(clip: Clip, settings: Settings, get_tracker: Callable[[], AnyTracker]) -> ClipReport:
@@ -94,7 +99,8 @@ def _attempt(clip: Clip, settings: Settings, get_tracker: Callable[[], AnyTracke
         return tracker
 
     try:
-        return track(clip, settings, watched)
+        with about(None):
+            return track(clip, settings, watched)
     except Exception as error:  # even a fault of ours must not cost the night's other clips
         if is_opening:
             raise
@@ -123,28 +129,16 @@ def _this_process() -> tuple[str, int]:
 
 def _failure(clip: Clip, error: BaseException) -> ClipReport:
     message = str(error)
-    if isinstance(error, MemoryError):
-        message = "there is not enough memory"
-    elif not isinstance(error, Lite2OnnxError):
+    if not isinstance(error, Lite2OnnxError):
         message = f"{type(error).__name__}: {message}"
     if str(clip.source) not in message:
         message = f"{clip.source}: {message}"
     return ClipReport(source=clip.source, output=clip.output, error=message)
 
 
-@contextlib.contextmanager
-def _collected_warnings() -> Iterator[list[str]]:
-    """The warnings that this thread logs, for the process that began the run to say."""
-    handler = _Collector()
-    logger = logging.getLogger("lite2onnx")
-    logger.addHandler(handler)
-    try:
-        yield handler.messages
-    finally:
-        logger.removeHandler(handler)
-
-
 class _Collector(logging.Handler):
+    """Keeps the warnings that this thread logs, for the process that began the run to say."""
+
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.messages: list[str] = []

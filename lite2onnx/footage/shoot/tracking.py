@@ -3,6 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 
 from lite2onnx.errors import InputError, about
 from lite2onnx.footage.media.drawing import drawn
@@ -10,7 +11,7 @@ from lite2onnx.footage.media.encoding import writer_for
 from lite2onnx.footage.media.footage import Footage, open_footage
 from lite2onnx.footage.media.schema import Record, Schema
 from lite2onnx.footage.media.shot import Shot
-from lite2onnx.footage.shoot.output import Output, open_output
+from lite2onnx.footage.shoot.output import open_output
 from lite2onnx.footage.shoot.plan import Clip, check_destinations
 from lite2onnx.footage.shoot.report import ClipReport
 from lite2onnx.footage.shoot.settings import AnyTracker, Settings
@@ -29,14 +30,13 @@ def track(
         writer = clip.draw and stack.enter_context(contextlib.closing(writer_for(clip.draw, footage)))
         output = stack.enter_context(contextlib.closing(open_output(clip, footage, settings)))
         reused = output.frames
+        report = ClipReport(source=clip.source, output=clip.output, frames=reused, found=output.found, reused=reused)
         if output.earlier and output.earlier.is_finished:
-            return _report(clip, output, output.earlier.subjects, reused, device=None)
+            return replace(report, subjects=output.earlier.subjects)
 
         tracker = get_tracker()
         tracker.reset()
-        warnings.filterwarnings(
-            "ignore", "timestamps are in seconds", module=__name__
-        )  # ours are, even in a time-lapse
+        warnings.filterwarnings("ignore", "timestamps are in seconds", module=__name__)  # as in a time-lapse
         if output.earlier:
             tracker._load_state(output.earlier.state)
         schema = _schema(tracker, settings)
@@ -61,7 +61,7 @@ def track(
         if writer:
             writer.close()
         output.finish()
-        return _report(clip, output, schema.key, reused, tracker.device)
+        return replace(report, frames=output.frames, found=output.found, subjects=schema.key, device=tracker.device)
 
 
 def _schema(tracker: AnyTracker, settings: Settings) -> Schema:
@@ -78,15 +78,3 @@ def _record(tracker: AnyTracker, schema: Schema, shot: Shot, footage: Footage, c
         if footage.is_picture:
             return schema.record(shot, tracker.detect(shot.pixels))
         return schema.record(shot, tracker.track(shot.pixels, shot.seconds))
-
-
-def _report(clip: Clip, output: Output, subjects: str, reused: int, device: str | None) -> ClipReport:
-    return ClipReport(
-        source=clip.source,
-        output=clip.output,
-        frames=output.frames,
-        found=output.found,
-        subjects=subjects,
-        reused=reused,
-        device=device,
-    )
