@@ -71,9 +71,10 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[Path]:
 @contextlib.contextmanager
 def writing(path: Path, *others: type[Exception]) -> Iterator[None]:
     """The system's errors, and any `others`, become an `OutputError` that names `path`."""
+    failures: tuple[type[Exception], ...] = (OSError, UnicodeError, *others)
     try:
         yield
-    except (OSError, UnicodeError, *others) as error:
+    except failures as error:
         raise OutputError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
