@@ -17,11 +17,12 @@ from pathlib import Path
 from bench.measure import interleaved, machine
 from lite2onnx import Lite2OnnxError
 from lite2onnx.backends import build, devices
-from lite2onnx.backends.capture import can_capture
 from lite2onnx.backends.device import Device, DeviceOptions, Setup, Unavailable
+from lite2onnx.backends.sessions.capture import can_capture
 from lite2onnx.options import Options
 from lite2onnx.program import load
-from lite2onnx.runtime.trials import Outcome, Request, Trials
+from lite2onnx.runtime.outcomes import Adopted, Declined, Outcome
+from lite2onnx.runtime.trials import Request, Trials
 from lite2onnx.verification.agreement import TOLERANCE
 
 FIRST_RUN = Path(__file__).resolve().parents[1] / "models"
@@ -56,13 +57,13 @@ def measure(trials: Trials, ways: Sequence[Way], seconds: float) -> list[tuple[S
         if not setup.capture or can_capture(trials.graph(setup))
     ]
     inputs = trials.verifier.probes[0].inputs
-    sessions = {str(number): outcome.session for number, (_, outcome) in enumerate(tried) if outcome.session}
+    sessions = {str(number): outcome.state for number, (_, outcome) in enumerate(tried) if isinstance(outcome, Adopted)}
     calls = {key: partial(session.run, inputs) for key, session in sessions.items()}
     times = interleaved(calls, seconds * len(calls), burst=2) if calls else {}
     for key, milliseconds in times.items():
         sessions[key].close()
         setup, outcome = tried[int(key)]
-        tried[int(key)] = setup, Outcome(replace(outcome.attempt, ms=statistics.median(milliseconds)))
+        tried[int(key)] = setup, Declined(replace(outcome.attempt, ms=statistics.median(milliseconds)))
     return tried
 
 

@@ -1,4 +1,4 @@
-"""What every device says of itself: whether it is here, the ways to open it, and what would make it work."""
+"""What every device says of itself: whether it is here, its setups, and what would make it work."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 from lite2onnx.backends.locks import FORK_ADVICE, DriverLock
 from lite2onnx.errors import DeviceError, InputError
 from lite2onnx.options import positive
-from lite2onnx.targets import GPU, PLAIN, Target
+from lite2onnx.targets import PLAIN, Target
 
 CPU_PROVIDER = "CPUExecutionProvider"
 _NO_LOCK = contextlib.nullcontext()
@@ -60,11 +60,11 @@ class Capture:
 
 @dataclass(frozen=True)
 class Setup:
-    """One way to open a session."""
+    """A provider, a target and their options: all that it takes to open a session."""
 
     provider: str
     note: str = ""
-    """What sets it apart from the device's other ways."""
+    """What sets it apart from the device's other setups."""
     target: Target = PLAIN
     provider_options: Mapping[str, str] = field(default_factory=dict)
     session_entries: Mapping[str, str] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Setup:
     plugin_device: Any = None
     capture: Capture | None = None
     rival: "Setup | None" = None
-    """Another way for graphs with convolutions, which is kept instead if it agrees and is faster."""
+    """Another setup for graphs with convolutions, which is kept instead if it agrees and is faster."""
     second: "Setup | None" = None
     """The provider that takes the nodes which this one leaves, before the CPU does."""
     compiles: bool = False
@@ -89,17 +89,9 @@ class Setup:
     hardware: str = ""
     """What is known of the chip and its driver, since results may differ with them."""
 
-    @classmethod
-    def for_gpu(cls, provider: str, note: str = "", **fields: Any) -> "Setup":
-        return cls(provider, note, GPU, **fields)
-
     def but(self, note: str, options: Mapping[str, str] | None = None, **changes: Any) -> "Setup":
         """A copy with further provider options."""
         return replace(self, note=note, provider_options={**self.provider_options, **(options or {})}, **changes)
-
-    @property
-    def uncaptured(self) -> "Setup":
-        return replace(self, capture=None)
 
     def lock_held(self, *, alone: bool = False) -> contextlib.AbstractContextManager[None]:
         return self.lock.held(alone=alone) if self.lock else _NO_LOCK
@@ -146,7 +138,7 @@ class Device(ABC):
 
     @abstractmethod
     def setups(self, adapter: Adapter) -> list[Setup]:
-        """The ways to open it, best first. Raises `Unavailable`."""
+        """The setups to try, best first. Raises `Unavailable`."""
 
     def find_gpu(self) -> str:
         """The name of a GPU in this machine that it is meant for, whether or not it is installed."""

@@ -1,8 +1,8 @@
 """`lite2onnx bench`."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -15,9 +15,10 @@ from lite2onnx.errors import DeviceError, about
 from lite2onnx.model import Array
 from lite2onnx.options import Options
 from lite2onnx.program import load
+from lite2onnx.runtime.timing import times_ms
 
 if TYPE_CHECKING:
-    from lite2onnx.runtime.runner import Runner, RunnerOptions
+    from lite2onnx.runtime.runner import RunnerOptions
 
 _FEWEST_RUNS = 5
 _MOST_RUNS = 1000
@@ -124,23 +125,12 @@ def _measure(
         device = settings["device"]
         return _Row(model, device, skipped=str(error).removeprefix(f"cannot use {device}: "))
     with runner:
-        milliseconds = _timings(runner, inputs, runs)
+        run = partial(runner.run, *inputs)
+        run()
+        milliseconds = times_ms(run, _SECONDS, fewest=runs or _FEWEST_RUNS, most=runs or _MOST_RUNS)
     adopted = next(attempt for attempt in runner.attempts if attempt.adopted)
     median, p95 = np.percentile(milliseconds, [50, 95]).tolist()
     return _Row(model, runner.device, median, p95, adopted.max_diff, len(milliseconds), adopted.detail)
-
-
-def _timings(runner: "Runner", inputs: Sequence[Array], runs: int | None) -> list[float]:
-    runner.run(*inputs)
-    milliseconds: list[float] = []
-    deadline = time.perf_counter() + _SECONDS
-    while len(milliseconds) < (runs or _MOST_RUNS):
-        if not runs and len(milliseconds) >= _FEWEST_RUNS and time.perf_counter() > deadline:
-            break
-        begun = time.perf_counter()
-        runner.run(*inputs)
-        milliseconds.append(1000 * (time.perf_counter() - begun))
-    return milliseconds
 
 
 def _show(rows: Sequence[_Row]) -> None:

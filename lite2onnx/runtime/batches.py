@@ -2,15 +2,13 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from lite2onnx.backends.session import Runs
-from lite2onnx.model import Array
 from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import Options
 from lite2onnx.program import Program
+from lite2onnx.verification.sessions import Arrays, Session
 
 _MOST_KEPT = 4
 _LARGEST_BATCH = 16
@@ -25,7 +23,7 @@ def has_open_batch(inputs: Sequence[TensorInfo]) -> bool:
 
 
 def options_for(program: Program, size: int) -> Options:
-    """Those that fix the program's open batch."""
+    """The program's options, with its open batch fixed at `size`."""
     options = program.options
     if options.batch:
         return replace(options, batch=size)
@@ -36,11 +34,13 @@ def options_for(program: Program, size: int) -> Options:
 class BatchSizes:
     """`general` takes any size. `capture(size)` gives a verified session for one, or None if there can be none."""
 
-    def __init__(self, general: Runs, inputs: Sequence[TensorInfo], capture: Callable[[int], Runs | None]) -> None:
+    def __init__(
+        self, general: Session, inputs: Sequence[TensorInfo], capture: Callable[[int], Session | None]
+    ) -> None:
         self._general = general
         self._capture = capture
-        self._open_inputs = [position for position, info in enumerate(inputs) if None in info.shape]
-        self._kept: OrderedDict[int, Runs] = OrderedDict()
+        self._open_inputs = [info.name for info in inputs if None in info.shape]
+        self._kept: OrderedDict[int, Session] = OrderedDict()
         """The one that ran longest ago comes first."""
         self._failed: set[int] = set()
         self._waiting_size = 0
@@ -53,12 +53,12 @@ class BatchSizes:
         with self._lock:
             return sorted(self._kept)
 
-    def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
-        sizes = {len(arrays[position]) for position in self._open_inputs}
+    def run(self, inputs: Arrays, cancel: threading.Event | None = None) -> Arrays:
+        sizes = {len(inputs[name]) for name in self._open_inputs}
         session = self.session_for(sizes.pop()) if len(sizes) == 1 else self._general
-        return session.run(arrays, cancel)
+        return session.run(inputs, cancel)
 
-    def session_for(self, size: int) -> Runs:
+    def session_for(self, size: int) -> Session:
         with self._lock:
             if size in self._kept:
                 self._kept.move_to_end(size)
@@ -73,12 +73,6 @@ class BatchSizes:
             self._is_opening = False
         self._keep(size, session)
         return session or self._general
-
-    def keep_state_in(self, values: dict[Hashable, Any]) -> None:
-        """A model that can be captured has no state."""
-
-    def reset(self) -> None:
-        """A model that can be captured has no state."""
 
     def close(self) -> None:
         with self._lock:
@@ -96,7 +90,7 @@ class BatchSizes:
         self._waiting_runs += 1
         return len(self._kept) < _MOST_KEPT or self._waiting_runs >= _RUNS_TO_DISPLACE
 
-    def _keep(self, size: int, session: Runs | None) -> None:
+    def _keep(self, size: int, session: Session | None) -> None:
         with self._lock:
             if session is None:
                 self._failed.add(size)

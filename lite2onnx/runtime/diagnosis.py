@@ -12,6 +12,7 @@ from lite2onnx.model import Model, Op, Subgraph, Tensor
 from lite2onnx.model.interface import select
 from lite2onnx.options import Options
 from lite2onnx.program import Program
+from lite2onnx.runtime.outcomes import Declined
 
 if TYPE_CHECKING:
     from lite2onnx.runtime.trials import Trials
@@ -41,7 +42,8 @@ class Diagnosis:
 
 def diagnose() -> Diagnosis:
     try:
-        from lite2onnx.backends import build, devices, plugins
+        from lite2onnx.backends import build, devices
+        from lite2onnx.backends.devices import plugins
         from lite2onnx.runtime.trials import Request, Trials
         from lite2onnx.verification.agreement import TOLERANCE
 
@@ -69,9 +71,9 @@ def _check_build(loaded: str) -> Check:
 
 def _check_device(device: Device, trials: "Trials") -> Check:
     outcome = trials.attempt(device)
-    if outcome.session is None:
+    if isinstance(outcome, Declined):
         return Check(device.name, False, outcome.attempt.reason, outcome.remedy)
-    outcome.session.close()
+    outcome.state.close()
     facts = [device.find_gpu(), "a small model runs and agrees with the reference", outcome.attempt.detail]
     return Check(device.name, True, "; ".join(filter(None, facts)))
 

@@ -1,7 +1,6 @@
 """`Reference`: a model in pure NumPy."""
 
 import threading
-from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -13,36 +12,36 @@ from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
 from lite2onnx.reader import Source
+from lite2onnx.translate.provenance import StatePair
 from lite2onnx.verification.arguments import bind
 from lite2onnx.verification.reference import ReferenceModel
+from lite2onnx.verification.sessions import State
+
+_MEMORY = StatePair("\0before", "\0after")
+"""All the reference's variables travel as one, under names that no tensor has."""
 
 
-class ReferenceSession:
-    """The reference on callers' own inputs: one call at a time, and with no bound on loops."""
-
+class _ReferenceSession:
     def __init__(self, reference: ReferenceModel) -> None:
         self._reference = reference
-        self._lock = threading.Lock()
-        self._state: dict[Hashable, Any] = {}
 
-    def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
-        with self._lock:
-            interpreter = self._reference.interpreter
-            interpreter.reset()
-            interpreter.state = self._state.get("reference", interpreter.state)
-            outputs = self._reference.run(arrays, cancel=cancel, bounded=False)
-            self._state["reference"] = interpreter.state
-            return outputs
-
-    def keep_state_in(self, values: dict[Hashable, Any]) -> None:
-        self._state = values
-
-    def reset(self) -> None:
-        with self._lock:
-            self._state.clear()
+    def run(self, inputs: dict[str, Any], cancel: threading.Event | None = None) -> dict[str, Any]:
+        reference = self._reference
+        reference.reset()
+        reference.interpreter.state = inputs.get(_MEMORY.input, reference.interpreter.state)
+        results = reference.run([inputs[info.name] for info in reference.inputs], cancel=cancel, bounded=False)
+        outputs = {info.name: result for info, result in zip(reference.outputs, results, strict=True)}
+        return {**outputs, _MEMORY.output: reference.interpreter.state}
 
     def close(self) -> None:
         """Nothing is held but memory."""
+
+
+def open_reference(reference: ReferenceModel) -> State:
+    """The reference for callers' own inputs: one call at a time, and with no bound on loops."""
+    inputs = [info.name for info in reference.inputs]
+    outputs = [info.name for info in reference.outputs]
+    return State(_ReferenceSession(reference), inputs, outputs, [_MEMORY])
 
 
 def check_batch(program: Program) -> None:
@@ -64,7 +63,7 @@ class Reference:
         program = load(source, Options.checked(options), limits)
         self._reference = ReferenceModel(program)
         check_batch(program)
-        self._session = ReferenceSession(self._reference)
+        self._state = open_reference(self._reference)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
@@ -76,9 +75,9 @@ class Reference:
 
     def run(self, /, *args: ArrayLike, cancel: threading.Event | None = None, **kwargs: ArrayLike) -> dict[str, Array]:
         """Inputs go by position or by name. The outputs come by name, in the model's order."""
-        outputs = self._session.run(bind(self.inputs, args, kwargs), cancel)
+        outputs = self._state.run(bind(self.inputs, args, kwargs), cancel)
         return {info.name: output for info, output in zip(self.outputs, outputs, strict=True)}
 
     def reset(self) -> None:
         """Clear recurrent state."""
-        self._session.reset()
+        self._state.reset()

@@ -12,27 +12,29 @@ from numpy.typing import ArrayLike
 
 from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, DeviceOptions
-from lite2onnx.backends.session import Runs
-from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationWarning
+from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationWarning, about
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
 from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import InterfaceOptions, Options
-from lite2onnx.program import Program, program_of
-from lite2onnx.reader import BundleSource, Source, full_name, read_bytes, read_model
+from lite2onnx.program import Program
+from lite2onnx.reader import BundleSource, Source, full_name
 from lite2onnx.reader.bundle import read_contents
 from lite2onnx.runtime import pickling, selection
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.cache import Cache, CacheOption
+from lite2onnx.runtime.loaded import LoadedModel
 from lite2onnx.runtime.notices import warn
-from lite2onnx.runtime.reference import ReferenceSession, check_batch
-from lite2onnx.runtime.signatures import Signatures
-from lite2onnx.runtime.trials import Outcome, Request, Trials
+from lite2onnx.runtime.outcomes import Adopted
+from lite2onnx.runtime.reference import check_batch, open_reference
+from lite2onnx.runtime.signatures import foreign_variables, warning_if_alone, with_random_values
+from lite2onnx.runtime.trials import Request, Trials
 from lite2onnx.translate.support import check_supported
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.arguments import bind
 from lite2onnx.verification.probes import Sample, as_samples
 from lite2onnx.verification.reference import ReferenceModel
+from lite2onnx.verification.sessions import State
 from lite2onnx.version import __version__
 
 log = logging.getLogger(__name__)
@@ -65,11 +67,11 @@ class Runner:
     attempts: tuple[Attempt, ...]
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
-    _session: Runs | None
+    _state: State | None
 
     def __init__(
         self,
-        source: Source,
+        source: "Source | LoadedModel[Runner]",
         device: str = "auto",
         threads: int | None = None,
         *,
@@ -85,8 +87,9 @@ class Runner:
         where = DeviceOptions.checked(device, adapter, threads)
         checked = Options.checked(options)
         samples = as_samples(samples)
-        self._cache = Cache.checked(cache)
-        self._source = read_bytes(source)
+        checked_cache = Cache.checked(cache)
+        self._is_first = not isinstance(source, LoadedModel)
+        self._loaded = source if isinstance(source, LoadedModel) else LoadedModel[Runner](source, limits)
         self._keywords: dict[str, Any] = {
             "device": device,
             "threads": threads,
@@ -96,12 +99,14 @@ class Runner:
             "cache": os.fspath(cache) if isinstance(cache, os.PathLike) else cache,
             **checked.changed(),
         }
-        self._limits = limits
-        self._signatures: Signatures[Runner] = Signatures(read_model(self._source, limits), checked)
-        self._is_first = True
-        program = program_of(self._signatures.model, checked, limits)
-        self._open(program, where, report)
-        if message := self._signatures.warning_for(program):
+        program = self._loaded.program(checked)
+        if device == "reference":
+            check_batch(program)
+        else:
+            check_supported(program.entry)
+        tolerance = checked_tolerance(tolerance)
+        self._open(Request(program, where, samples, tolerance, checked_cache, self._loaded.source), report)
+        if self._is_first and (message := warning_if_alone(program)):
             warn(message, VerificationWarning)
 
     @classmethod
@@ -120,10 +125,8 @@ class Runner:
         runners: dict[str, Runner] = {}
         try:
             for name in dict.fromkeys([full_name(name, found) for name in models]):
-                try:
+                with about(name):
                     runners[name] = cls(found[name], **options)
-                except Lite2OnnxError as error:
-                    raise type(error)(f"{name}: {error}") from error
         except BaseException:
             Task(runners).close()
             raise
@@ -131,39 +134,39 @@ class Runner:
 
     def run(self, /, *args: ArrayLike, cancel: threading.Event | None = None, **kwargs: ArrayLike) -> dict[str, Array]:
         """Inputs go by position or by name. The outputs come by name, in the model's order, and are the caller's."""
-        outputs = self._open_session().run(bind(self.inputs, args, kwargs), cancel)
-        return dict(zip(self._output_names, outputs, strict=False))
+        outputs = self._open_state().run(bind(self.inputs, args, kwargs), cancel)
+        return dict(zip(self._output_names, outputs))  # noqa: B905 - inner tensors may follow
 
     @property
     def signatures(self) -> tuple[str, ...]:
         """The keys of the model's signatures."""
-        return self._signatures.keys
+        return tuple(signature.key for signature in self._loaded.model.signatures)
 
     def signature(self, key: str) -> "Runner":
         """A runner for that signature, on the same device, which shares this one's variables.
 
         It is verified when it is first asked for, and closed with the runner that it came from.
         """
-        self._open_session()
-        program = program_of(self._signatures.model, self._signatures.options_for(key), self._limits)
-        self._signatures.runner(self._subgraph, lambda: self)
-        return self._signatures.runner(program.entry.index, lambda: self._sibling(program))
+        self._open_state()
+        # What describes this runner's inputs and outputs does not apply to the other's.
+        options = replace(self._options, signature=key, shapes=None, outputs=None)
+        self._loaded.runner(self._subgraph, lambda: self)
+        return self._loaded.runner(self._loaded.program(options).entry.index, lambda: self._sibling(key))
 
     def reset(self) -> None:
         """Clear recurrent state, that of the other signatures included."""
-        self._open_session().reset()
+        self._open_state().reset()
 
     @property
     def cache_key(self) -> str:
-        """Differs whenever results may: with the model, options, versions, hardware and way of opening."""
+        """Differs whenever results may: with the model, options, versions, hardware and setup."""
         return self._key
 
     def close(self) -> None:
-        session = self._session
-        self._session = None
-        if session:
-            session.close()
-        for other in self._signatures.forget(self._subgraph, self, everything=self._is_first):
+        state, self._state = self._state, None
+        if state:
+            state.close()
+        for other in self._loaded.forget(self._subgraph, self, everything=self._is_first):
             other.close()
 
     def __enter__(self) -> Self:
@@ -173,7 +176,10 @@ class Runner:
         self.close()
 
     def __getstate__(self) -> dict[str, Any]:
-        return pickling.versioned({"source": self._source, "limits": asdict(self._limits), "keywords": self._keywords})
+        loaded = self._loaded
+        return pickling.versioned(
+            {"source": loaded.source, "limits": asdict(loaded.limits), "keywords": self._keywords}
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """The receiving process may have other devices, so it verifies again. Recurrent state starts afresh."""
@@ -185,50 +191,46 @@ class Runner:
         outputs = ", ".join(map(str, self.outputs))
         return f"<Runner on {self.device}: {inputs} -> {outputs}>"
 
-    def _open(self, program: Program, where: DeviceOptions, report: Callable[[Attempt], object] | None) -> None:
-        if where.name == "reference":
-            check_batch(program)
-        else:
-            check_supported(program.entry)
-        tolerance = checked_tolerance(self._keywords["tolerance"])
-        to_verify = self._signatures.to_verify(program)
-        trials = Trials(Request(to_verify, where, self._keywords["samples"], tolerance, self._source, self._cache))
-
+    def _open(self, request: Request, report: Callable[[Attempt], object] | None) -> None:
+        program = request.program
+        where = request.where
+        foreign = foreign_variables(program)
+        trials = Trials(replace(request, program=with_random_values(program, foreign)))
         self.attempts = ()
         self.inputs = trials.reference.inputs
         self.outputs = trials.reference.outputs
+        self._output_names = [info.name for info in self.outputs]
+        self._options = program.options
         self._subgraph = program.entry.index
-        self._session = None
-        way = ""
+        self._state = None
+        identity = ""
         for outcome in selection.choose(trials):
             self._record(outcome.attempt, report)
-            if outcome.session and outcome.setup:
+            if isinstance(outcome, Adopted):
                 self._adopt(outcome)
-                way = f"{build.description()} {where.adapter} {outcome.setup.identity()}"
+                outcome.state.first_values.update((variable, each.first) for variable, each in foreign.items())
+                identity = f"{build.description()} {where.adapter} {outcome.setup.identity()}"
             elif where.name not in selection.POLICIES:
                 reason = outcome.attempt.reason if outcome.is_guess else outcome.reason_and_remedy
                 raise DeviceError(f"cannot use {where.name}: {reason}")
-        if self._session is None:
+        if self._state is None:
             self._fall_to_reference(program, where.name, report)
-
-        self._session = self._signatures.shared(self._open_session(), program, is_reference=self.device == "reference")
-        self._output_names = [info.name for info in self.outputs]
-        digest = hashlib.sha256(way.encode()).hexdigest()[:16]
+        self._open_state().variables = self._loaded.variables
+        digest = hashlib.sha256(identity.encode()).hexdigest()[:16]
         self._key = f"{program.entry.model.sha256}-{digest}-{__version__}-{self.device}{program.options.fingerprint()}"
 
-    def _sibling(self, program: Program) -> "Runner":
-        """A runner for another signature. The keywords that describe this one's inputs and outputs do not apply."""
-        other = object.__new__(type(self))
-        vars(other).update(vars(self), _is_first=False)
-        kept = {name: value for name, value in self._keywords.items() if name not in ("shapes", "outputs")}
-        other._keywords = kept | {"signature": program.options.signature, "samples": ()}
-        other._open(program, DeviceOptions.checked(self.device, kept["adapter"], kept["threads"]), None)
-        return other
+    def _sibling(self, key: str) -> "Runner":
+        keywords = {name: value for name, value in self._keywords.items() if name not in ("shapes", "outputs")}
+        keywords |= {"signature": key, "samples": ()}
+        on_this_device: dict[str, Any] = keywords | {"device": self.device}
+        sibling = type(self)(self._loaded, **on_this_device)
+        sibling._keywords = keywords  # unpickled elsewhere, it chooses a device anew
+        return sibling
 
-    def _open_session(self) -> Runs:
-        if (session := self._session) is None:
+    def _open_state(self) -> State:
+        if (state := self._state) is None:
             raise Lite2OnnxError("the runner is closed")
-        return session
+        return state
 
     def _record(self, attempt: Attempt, report: Callable[[Attempt], object] | None) -> None:
         self.attempts += (attempt,)
@@ -236,8 +238,8 @@ class Runner:
         if report:
             report(attempt)
 
-    def _adopt(self, outcome: Outcome) -> None:
-        self._session = outcome.session
+    def _adopt(self, outcome: Adopted) -> None:
+        self._state = outcome.state
         self.device = outcome.attempt.device
         shapes = zip(self.outputs, outcome.output_shapes, strict=True)
         self.outputs = tuple(replace(info, shape=shape) for info, shape in shapes)
@@ -252,7 +254,7 @@ class Runner:
             message = f"no device could be verified, so the model runs in NumPy, which is slow ({reasons})"
             warn(message, VerificationWarning)
         self._record(Attempt("reference", True, max_diff=0.0), report)
-        self._session = ReferenceSession(ReferenceModel(program))  # its own, since `explain` runs that of the trials
+        self._state = open_reference(ReferenceModel(program))  # the trials' own may start from random values
         self.device = "reference"
 
 

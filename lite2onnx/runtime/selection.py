@@ -10,8 +10,9 @@ from lite2onnx.backends.device import Device
 from lite2onnx.errors import DeviceError, DeviceWarning, VerificationError
 from lite2onnx.runtime.attempt import Attempt as Attempt  # version 0.1's pickles look for it here
 from lite2onnx.runtime.notices import warn_once
-from lite2onnx.runtime.timing import once_ms
-from lite2onnx.runtime.trials import Outcome, Trials
+from lite2onnx.runtime.outcomes import Adopted, Declined, Outcome, withdraw
+from lite2onnx.runtime.timing import median_ms
+from lite2onnx.runtime.trials import Trials
 
 POLICIES = ("auto", "fastest", "reference")
 """What `device=` takes besides the name of a device."""
@@ -27,7 +28,7 @@ def check_name(name: str) -> None:
 
 
 def choose(trials: Trials) -> Iterator[Outcome]:
-    """An outcome for each device that is tried. At most one has a session."""
+    """An outcome for each device that is tried. At most one is adopted."""
     name = trials.request.where.name
     if name not in POLICIES:
         yield trials.attempt(devices.named(name))
@@ -40,7 +41,7 @@ def choose(trials: Trials) -> Iterator[Outcome]:
             outcomes.append(outcome)
             yield outcome
     except VerificationError as error:
-        yield Outcome(Attempt("cpu", False, str(error)))
+        yield Declined(Attempt("cpu", False, str(error)))
     else:
         _warn_of_idle_gpu(outcomes, trials)
 
@@ -48,66 +49,61 @@ def choose(trials: Trials) -> Iterator[Outcome]:
 def _first_that_pays(trials: Trials) -> Iterator[Outcome]:
     for device in devices.installed():
         outcome = trials.attempt(device, must_pay=True)
-        if device.name != "cpu" and not device.allows_software():
+        if isinstance(outcome, Adopted) and device.name != "cpu" and not device.allows_software():
             outcome = _unless_software(device, outcome, trials)
         yield outcome
-        if outcome.session:
+        if isinstance(outcome, Adopted):
             return
 
 
-def _unless_software(device: Device, outcome: Outcome, trials: Trials) -> Outcome:
+def _unless_software(device: Device, adopted: Adopted, trials: Trials) -> Outcome:
     """A provider may list a GPU, and then compute on a software renderer. That shows only in its time."""
-    if outcome.session is None:
-        return outcome
-    inputs = trials.verifier.probes[0].inputs
     try:
-        is_quick = once_ms(partial(outcome.session.run, inputs)) < _LONGEST_OVERHEAD_MS
-        outcome.session.reset()
-        if is_quick:
-            return outcome
-        gpu_ms = trials.median_ms(outcome.session, 0)
+        if trials.median_ms(adopted.state, fewest=1) < _LONGEST_OVERHEAD_MS:
+            return adopted
+        gpu_ms = trials.median_ms(adopted.state)
     except DeviceError as error:
-        return outcome.declined(str(error), device.remedy_for_failure())
+        return withdraw(adopted, str(error), device.remedy_for_failure())
     trials.reference.reset()
-    reference_ms = once_ms(partial(trials.reference.run, inputs))
+    reference_ms = median_ms(partial(trials.reference.run, trials.verifier.probes[0].inputs), fewest=1)
     if gpu_ms < max(reference_ms, _LONGEST_OVERHEAD_MS):
-        return outcome
+        return adopted
     reason = f"a run takes {gpu_ms:.0f} ms, and {reference_ms:.0f} ms in NumPy: most likely it is a software renderer"
-    return outcome.declined(reason, device.remedy_for_failure())
+    return withdraw(adopted, reason, device.remedy_for_failure())
 
 
 def _fastest(trials: Trials) -> Iterator[Outcome]:
     outcomes = [_timed(device, trials) for device in devices.installed()]
     best = min(outcomes, key=lambda outcome: outcome.attempt.ms or math.inf)
     for outcome in outcomes:
-        if outcome.session and outcome is not best:
-            yield outcome.declined(f"it agrees, but {best.attempt.device} is faster", is_unsuitable=True)
+        if isinstance(outcome, Adopted) and outcome is not best:
+            yield withdraw(outcome, f"it agrees, but {best.attempt.device} is faster", is_unsuitable=True)
         else:
             yield outcome
 
 
 def _timed(device: Device, trials: Trials) -> Outcome:
     outcome = trials.attempt(device)
-    if outcome.session is None:
+    if isinstance(outcome, Declined):
         return outcome
     try:
-        milliseconds = trials.median_ms(outcome.session, _TIMING_SECONDS)
+        milliseconds = trials.median_ms(outcome.state, _TIMING_SECONDS)
     except DeviceError as error:
-        return outcome.declined(f"it failed while it was timed: {error}", device.remedy_for_failure())
+        return withdraw(outcome, f"it failed while it was timed: {error}", device.remedy_for_failure())
     return replace(outcome, attempt=replace(outcome.attempt, ms=milliseconds))
 
 
 def _warn_of_idle_gpu(outcomes: Sequence[Outcome], trials: Trials) -> None:
-    """Unless some GPU works, whether or not it suits this model."""
+    """Nothing is said if some GPU works, whether or not it suits this model."""
     tried = {outcome.attempt.device: outcome for outcome in outcomes}
-    if any(outcome.session or outcome.is_unsuitable for name, outcome in tried.items() if name != "cpu"):
+    if any(isinstance(outcome, Adopted) or outcome.is_unsuitable for name, outcome in tried.items() if name != "cpu"):
         return
     candidates = [device for device in devices.DEVICES if not device.on_request_only and device.find_gpu()]
     if not candidates:
         return
     device = min(candidates, key=lambda device: device.name not in tried)  # one that is installed, if any is
     outcome = tried.get(device.name) or trials.attempt(device)
-    if outcome.is_unsuitable:
+    if isinstance(outcome, Adopted) or outcome.is_unsuitable:
         return
     message = f"the {device.find_gpu()} is not used by {device.name}: {outcome.reason_and_remedy}"
     warn_once((device.name, outcome.remedy), message, DeviceWarning)

@@ -1,141 +1,67 @@
-"""The signatures of one model, which share its variables as they do in one LiteRT interpreter."""
+"""The variables that one signature of a model reads, and another writes."""
 
 import hashlib
-import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lite2onnx.backends.session import Runs
-from lite2onnx.errors import InputError
 from lite2onnx.model import Array, Model, Op, Subgraph, Tensor
-from lite2onnx.options import Options
 from lite2onnx.program import Program
 from lite2onnx_reference import Interpreter
 
 Variable: TypeAlias = tuple[str, str]
 """A resource variable's container and name."""
-R = TypeVar("R")
 
 
-class Signatures(Generic[R]):
-    """What the Runners of one model's signatures have in common."""
+class Foreign(NamedTuple):
+    """A variable in which a signature may find what no run of its own would put there."""
 
-    def __init__(self, model: Model, options: Options) -> None:
-        self.model = model
-        self.keys = tuple(signature.key for signature in model.signatures)
-        self._options = options
-        self._runners: dict[int, R] = {}
-        self._opening = threading.Lock()
-        self._subgraphs = {signature.subgraph for signature in model.signatures}
-        self._state = _State()
-
-    def options_for(self, key: str) -> Options:
-        """Those that name inputs and outputs belong to the signature that they were given for."""
-        return replace(self._options, signature=key, shapes=None, outputs=None)
-
-    def runner(self, subgraph: int, open_runner: Callable[[], R]) -> R:
-        with self._opening:
-            if subgraph not in self._runners:
-                self._runners[subgraph] = open_runner()
-            return self._runners[subgraph]
-
-    def forget(self, subgraph: int, closed: R, *, everything: bool) -> list[R]:
-        """Drop a runner that was closed. With `everything`, the others are dropped too, and returned."""
-        with self._opening:
-            if self._runners.get(subgraph) is closed:
-                del self._runners[subgraph]
-            return [self._runners.pop(index) for index in list(self._runners)] if everything else []
-
-    def warning_for(self, program: Program) -> str | None:
-        """For a Runner that is opened by itself."""
-        own = _Uses.of(self.model, program.entry.index)
-        for signature in self.model.signatures if own.reads else ():
-            if variables := _Uses.of(self.model, signature.subgraph).writes & (own.reads.keys() - own.writes):
-                names = ", ".join(repr(name) for _, name in sorted(variables))
-                return (
-                    f"this signature reads {names}, which only another one writes. Separate Runners do not share"
-                    f" variables: use runner.signature({signature.key!r})"
-                )
-        return None
-
-    def to_verify(self, program: Program) -> Program:
-        """What only other signatures write would be zeros in every probe, so it starts from random numbers instead.
-
-        `shared` puts the true first values back.
-        """
-        foreign = self._foreign(program)
-        if not foreign:
-            return program
-        rng = np.random.default_rng(0)
-        values = {variable: _random_like(rng, each.tensor) for variable, each in foreign.items()}
-        return _with_first_values(program, values)
-
-    def shared(self, session: Runs, program: Program, *, is_reference: bool = False) -> Runs:
-        """A session of `to_verify(program)`, or the reference on `program`, with the variables of all the others."""
-        if len(self._subgraphs | {program.entry.index}) < 2 or not _has_state(self.model):
-            return session
-        foreign = {} if is_reference else self._foreign(program)
-        first = {variable: each.first for variable, each in foreign.items()}
-        return _SharingSession(session, self._state, first)
-
-    def _foreign(self, program: Program) -> dict[Variable, "_Foreign"]:
-        """The variables in which a signature may find what no run of its own would put there."""
-        own = _Uses.of(self.model, program.entry.index)
-        others = self._subgraphs - {program.entry.index} if own.reads else ()
-        written = {variable for index in others for variable in _Uses.of(self.model, index).assigned(self.model)}
-        if written.isdisjoint(own.reads):
-            return {}
-        first = _first_values(program, own.initialisers)
-        foreign = {}
-        for variable in sorted(written & own.reads.keys()):
-            tensor = own.reads[variable]
-            if variable not in first:
-                if variable in own.reads_first and None not in tensor.shape:
-                    foreign[variable] = _Foreign(tensor, None)
-            elif variable not in own.writes and first[variable].dtype == np.float32 and not first[variable].any():
-                foreign[variable] = _Foreign(replace(tensor, shape=first[variable].shape), first[variable])
-        return foreign
-
-
-class _Foreign(NamedTuple):
     tensor: Tensor
     first: Array | None
     """None if the variable has no value until another signature has run."""
 
 
-@dataclass
-class _State:
-    values: dict[Hashable, Any] = field(default_factory=dict)
-    lock: threading.Lock = field(default_factory=threading.Lock)
+def foreign_variables(program: Program) -> dict[Variable, Foreign]:
+    model = program.entry.model
+    own = _Uses.of(model, program.entry.index)
+    others = {signature.subgraph for signature in model.signatures} - {program.entry.index} if own.reads else ()
+    written = {variable for index in others for variable in _Uses.of(model, index).assigned(model)}
+    if written.isdisjoint(own.reads):
+        return {}
+    first = _first_values(program, own.initialisers)
+    foreign = {}
+    for variable in sorted(written & own.reads.keys()):
+        tensor = own.reads[variable]
+        if variable not in first:
+            if variable in own.reads_first and None not in tensor.shape:
+                foreign[variable] = Foreign(tensor, None)
+        elif variable not in own.writes and first[variable].dtype == np.float32 and not first[variable].any():
+            foreign[variable] = Foreign(replace(tensor, shape=first[variable].shape), first[variable])
+    return foreign
 
 
-class _SharingSession:
-    def __init__(self, session: Runs, state: _State, first: dict[Variable, Array | None]) -> None:
-        self._session = session
-        self._state = state
-        self._first = first
-        session.keep_state_in(state.values)
+def with_random_values(program: Program, foreign: dict[Variable, Foreign]) -> Program:
+    """The program to verify. Its `foreign` variables would be zeros in every probe, so they start from noise."""
+    rng = np.random.default_rng(0)
+    values = {variable: _random_like(rng, each.tensor) for variable, each in foreign.items()}
+    return _with_first_values(program, values) if values else program
 
-    def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
-        with self._state.lock:
-            for variable in self._first.keys() - self._state.values.keys():
-                if self._first[variable] is None:
-                    raise InputError(f"the variable {variable[1]!r} has no value yet; run a signature that assigns it")
-                self._state.values[variable] = self._first[variable]
-            return self._session.run(arrays, cancel)
 
-    def keep_state_in(self, values: dict[Hashable, Any]) -> None:
-        self._session.keep_state_in(values)
-
-    def reset(self) -> None:
-        with self._state.lock:
-            self._state.values.clear()
-
-    def close(self) -> None:
-        self._session.close()
+def warning_if_alone(program: Program) -> str | None:
+    """What to tell the user who opens this signature in a Runner by itself."""
+    model = program.entry.model
+    own = _Uses.of(model, program.entry.index)
+    only_read = own.reads.keys() - own.writes
+    for signature in model.signatures if only_read else ():
+        if variables := _Uses.of(model, signature.subgraph).writes & only_read:
+            names = ", ".join(repr(name) for _, name in sorted(variables))
+            return (
+                f"this signature reads {names}, which only another one writes. Separate Runners do not share"
+                f" variables: use runner.signature({signature.key!r})"
+            )
+    return None
 
 
 @dataclass
@@ -162,7 +88,7 @@ class _Uses:
         return uses
 
     def assigned(self, model: Model) -> set[Variable]:
-        """By its initialisers too."""
+        """The variables that it writes, or that its initialisers do."""
         return self.writes.union(*(_Uses.of(model, index).writes for index in self.initialisers))
 
 
@@ -189,10 +115,6 @@ def _accesses(
                 yield from _accesses(model, callee, {inner: handles[x] for inner, x in pairs if x in handles}, seen)
             if op.name == "WHILE":
                 handles |= {y: handles[x] for x, y in zip(op.operands, op.outputs, strict=False) if x in handles}
-
-
-def _has_state(model: Model) -> bool:
-    return any(tensor.is_state for graph in model.subgraphs for tensor in graph.tensors)
 
 
 def _first_values(program: Program, initialisers: Sequence[int]) -> dict[Hashable, Array]:

@@ -4,19 +4,17 @@ import statistics
 import time
 from collections.abc import Callable
 
-_FEWEST_RUNS = 3
-_MOST_RUNS = 30
 
-
-def median_ms(run: Callable[[], object], seconds: float) -> float:
-    """Of the runs that fit in about `seconds`."""
+def times_ms(run: Callable[[], object], seconds: float = 0, *, fewest: int = 3, most: int = 30) -> list[float]:
+    """The time of each of the runs that fit in about `seconds`."""
     times: list[float] = []
-    while len(times) < _FEWEST_RUNS or (len(times) < _MOST_RUNS and sum(times) < 1000 * seconds):
-        times.append(once_ms(run))
-    return statistics.median(times)
+    deadline = time.perf_counter() + seconds
+    while len(times) < fewest or (len(times) < most and time.perf_counter() < deadline):
+        begun = time.perf_counter()
+        run()
+        times.append(1000 * (time.perf_counter() - begun))
+    return times
 
 
-def once_ms(run: Callable[[], object]) -> float:
-    begun = time.perf_counter()
-    run()
-    return 1000 * (time.perf_counter() - begun)
+def median_ms(run: Callable[[], object], seconds: float = 0, *, fewest: int = 3) -> float:
+    return statistics.median(times_ms(run, seconds, fewest=fewest))

@@ -1,7 +1,7 @@
 """`verify`: checking an ONNX model, ours or another tool's, against the TFLite model that it came from."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,8 +12,8 @@ import onnx
 
 from lite2onnx import targets
 from lite2onnx.backends import devices
-from lite2onnx.backends.cpu import AS_WRITTEN, DEFAULT_SESSION
 from lite2onnx.backends.device import Adapter, DeviceOptions, Setup
+from lite2onnx.backends.devices.cpu import AS_WRITTEN, DEFAULT_SESSION
 from lite2onnx.backends.other_runtimes import RUNTIMES
 from lite2onnx.backends.other_runtimes import session as other_runtimes
 from lite2onnx.backends.sessions import opener
@@ -26,11 +26,11 @@ from lite2onnx.reader import Source, read_bytes
 from lite2onnx.targets import Target, TargetName
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.graphs import copy_of, provenance_of
-from lite2onnx.verification.matching import PortableSession, interface_fault, sort_edges
+from lite2onnx.verification.matching import input_names, interface_fault, sort_edges
 from lite2onnx.verification.outputs import compare_outputs, largest_errors
 from lite2onnx.verification.probes import Sample, as_samples
 from lite2onnx.verification.reference import ReferenceModel
-from lite2onnx.verification.sessions import Opener
+from lite2onnx.verification.sessions import Opener, Session, with_state
 from lite2onnx.verification.verdict import Divergence, Verdict
 from lite2onnx.verification.verifier import Verifier
 
@@ -177,17 +177,15 @@ class _File:
 
     def _opener(self, how: str | Setup) -> Opener:
         """For a device by its name, or one way of opening a session."""
-        output_count = len(self._reference.outputs)
-        has_state = self._origin is not None and not self._is_portable
+        open_session: Callable[[onnx.ModelProto], Session]
         if isinstance(how, str) and how in RUNTIMES:
-            open_graph = other_runtimes.opener(how, self._graph, output_count, has_state)
+            open_session = other_runtimes.opener(how)
         else:
             if isinstance(how, str):
                 how = DEFAULT_SESSION if how == "cpu" else devices.plain_setup(self._where)
-            open_graph = opener(self._graph, how, self._where.threads, output_count, has_state)
-        if not self._is_portable:
-            return open_graph
-        return lambda graph: PortableSession(open_graph(graph), graph, self._reference, self._state)
+            open_session = opener(self._graph, how, self._where.threads)
+        inputs = input_names(self._graph, self._reference)
+        return lambda graph: with_state(open_session(graph), graph, inputs)
 
 
 def load_onnx(source: onnx.ModelProto | Source) -> onnx.ModelProto:

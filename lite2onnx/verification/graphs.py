@@ -10,7 +10,7 @@ import onnx
 from lite2onnx.model import Array, DType, Shape, Tensor
 from lite2onnx.model.interface import Entry
 from lite2onnx.translate.builder.encoding import other_sign
-from lite2onnx.translate.provenance import Location, Provenance
+from lite2onnx.translate.provenance import Location, Provenance, StatePair
 from lite2onnx_reference.quantization import to_stored
 
 COMPUTED = "/computed"
@@ -19,6 +19,23 @@ COMPUTED = "/computed"
 
 def provenance_of(graph: onnx.ModelProto) -> Provenance | None:
     return Provenance.read({entry.key: entry.value for entry in graph.metadata_props})
+
+
+def feed_names(graph: onnx.ModelProto) -> list[str]:
+    """The inputs that have no default."""
+    defaults = {tensor.name for tensor in graph.graph.initializer}
+    return [value.name for value in graph.graph.input if value.name not in defaults]
+
+
+def state_pairs(graph: onnx.ModelProto) -> tuple[StatePair, ...]:
+    """The oldest files do not list their state. It is their inputs with a default, and their last typed outputs."""
+    origin = provenance_of(graph)
+    if origin is None or origin.state:
+        return origin.state if origin else ()
+    required = feed_names(graph)
+    inputs = [value.name for value in graph.graph.input if value.name not in required]
+    outputs = [value.name for value in graph.graph.output if value.HasField("type")]
+    return tuple(map(StatePair, inputs, outputs[-len(inputs) :]))
 
 
 def locate(graph: onnx.ModelProto, entry: Entry) -> dict[int, Location]:
@@ -48,6 +65,10 @@ def digest_of(graph: onnx.ModelProto) -> str:
 
 def shape_of(value: onnx.ValueInfoProto) -> Shape:
     return tuple(dim.dim_value if dim.HasField("dim_value") else None for dim in value.type.tensor_type.shape.dim)
+
+
+def dtype_of(value: onnx.ValueInfoProto) -> DType:
+    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
 
 
 def copy_of(graph: onnx.ModelProto) -> onnx.ModelProto:

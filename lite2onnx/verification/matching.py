@@ -2,15 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import onnx
 
-from lite2onnx.model import Array
 from lite2onnx.translate.provenance import StatePair
 from lite2onnx.verification.arguments import fits
-from lite2onnx.verification.graphs import shape_of
+from lite2onnx.verification.graphs import feed_names, shape_of, state_pairs
 from lite2onnx.verification.reference import ReferenceModel
-from lite2onnx.verification.sessions import Session
 
 
 def sort_edges(graph: onnx.ModelProto, reference: ReferenceModel) -> None:
@@ -44,40 +41,11 @@ def interface_fault(
     return f"it lacks {missing[0]!r}, which its metadata lists as state" if missing else ""
 
 
-class PortableSession:
-    """Uses a portable graph as its documentation says: inputs by name, and state fed back, starting from zeros.
-
-    `session` takes all the inputs of `graph` and returns all its outputs.
-    """
-
-    warm_up_runs = 0
-
-    def __init__(
-        self, session: Session, graph: onnx.ModelProto, reference: ReferenceModel, state: Sequence[StatePair]
-    ) -> None:
-        self._session = session
-        self._next = {pair.input: pair.output for pair in state}
-        self._input_names = [value.name for value in graph.graph.input]
-        own = [info.name for info in reference.inputs]
-        self._argument_names = own + [name for name in self._input_names if name not in (*own, *self._next)]
-        self._zeros = {value.name: _zeros(value) for value in graph.graph.input if value.name in self._next}
-        self._state = self._zeros
-        self.result_names = [name for name in session.result_names if name not in self._next.values()]
-
-    def run(self, arrays: Sequence[Array], /) -> list[Array]:
-        feed = dict(zip(self._argument_names, arrays, strict=True)) | self._state
-        outputs = self._session.run([feed[name] for name in self._input_names])
-        results = dict(zip(self._session.result_names, outputs, strict=True))
-        self._state = {name: results[output] for name, output in self._next.items()}
-        return [results[name] for name in self.result_names]
-
-    def reset(self) -> None:
-        self._state = self._zeros
-
-    def close(self) -> None:
-        self._session.close()
-
-
-def _zeros(value: onnx.ValueInfoProto) -> Array:
-    dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
-    return np.zeros([1 if size is None else size for size in shape_of(value)], dtype)
+def input_names(graph: onnx.ModelProto, reference: ReferenceModel) -> list[str]:
+    """The graph's name for each input of the model. It is empty for one that a portable graph leaves out."""
+    state = {pair.input for pair in state_pairs(graph)}
+    taken = [name for name in feed_names(graph) if name not in state]
+    own = [info.name for info in reference.inputs]
+    if not set(taken) <= set(own):
+        return taken
+    return [name if name in taken else "" for name in own]

@@ -1,30 +1,114 @@
-"""All that verification asks of a runtime."""
+"""All that is asked of a runtime, and the one way in which state is carried from run to run."""
 
-from collections.abc import Callable, Sequence
+import os
+import threading
+import weakref
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Protocol, TypeAlias
 
+import numpy as np
 import onnx
 
+from lite2onnx.errors import InputError
 from lite2onnx.model import Array
+from lite2onnx.translate.provenance import StatePair
+from lite2onnx.verification.graphs import dtype_of, feed_names, shape_of, state_pairs
+
+Arrays: TypeAlias = dict[str, Array]
 
 
 class Session(Protocol):
-    """An open ONNX model, which carries its own state from run to run. A failure is a `DeviceError`."""
+    """An open graph. It takes and gives arrays by name, and remembers nothing. A failure is a `DeviceError`."""
 
-    @property
-    def result_names(self) -> Sequence[str]:
-        """The outputs that `run` returns: all but the state."""
-
-    @property
-    def warm_up_runs(self) -> int:
-        """How many runs pass before it starts to replay recorded commands; 0 if it never does."""
-
-    def run(self, arrays: Sequence[Array], /) -> list[Array]: ...
-
-    def reset(self) -> None: ...
+    def run(self, inputs: Arrays, cancel: threading.Event | None = None) -> Arrays: ...
 
     def close(self) -> None: ...
 
 
-Opener: TypeAlias = Callable[[onnx.ModelProto], Session]
+class Variables:
+    """The values that runs have left behind. The signatures of a model share them."""
+
+    def __init__(self) -> None:
+        self.values: dict[Hashable, Array] = {}
+        self.lock = threading.Lock()
+        _ALL_VARIABLES.add(self)
+
+
+class State:
+    """A session with the variables that it carries. It takes and gives arrays in the model's order."""
+
+    def __init__(
+        self, session: Session, inputs: Sequence[str], outputs: Sequence[str], pairs: Sequence[StatePair] = ()
+    ) -> None:
+        self.session = session
+        self.variables = Variables()
+        self.first_values: dict[Hashable, Array | None] = {}
+        """For the variables that do not start from the graph's default. With None, another signature must run first."""
+        self.warm_up_runs: int = getattr(session, "warm_up_runs", 0)
+        """How many runs pass before the session starts to replay recorded commands; 0 if it never does."""
+        self._input_names = inputs
+        self._carried = [(pair.variable or pair.input, pair.input, pair.output) for pair in pairs]
+        updates = {pair.output for pair in pairs}
+        self.result_names = [name for name in outputs if name not in updates]
+
+    def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
+        inputs = dict(zip(self._input_names, arrays, strict=True))
+        inputs.pop("", None)  # as in ONNX, the empty name stands for an input that is left out
+        outputs = self._run_with_variables(inputs, cancel) if self._carried else self.session.run(inputs, cancel)
+        return [outputs[name] for name in self.result_names]
+
+    def reset(self) -> None:
+        with self.variables.lock:
+            self.variables.values.clear()
+
+    def close(self) -> None:
+        with self.variables.lock:
+            self.session.close()
+
+    def _run_with_variables(self, inputs: Arrays, cancel: threading.Event | None) -> Arrays:
+        with self.variables.lock:
+            values = self.variables.values
+            for variable, name, _ in self._carried:
+                if variable in values:
+                    inputs[name] = values[variable]
+                elif variable in self.first_values:
+                    inputs[name] = _first_value(self.first_values, variable)
+            outputs = self.session.run(inputs, cancel)
+            for variable, _, name in self._carried:
+                values[variable] = outputs[name]
+        return outputs
+
+
+Opener: TypeAlias = Callable[[onnx.ModelProto], State]
 """Opens a graph, perhaps with further inputs and outputs, which it has only during the call."""
+
+
+def with_state(session: Session, graph: onnx.ModelProto, inputs: Sequence[str] = ()) -> State:
+    """`session` is `graph` opened. Arrays go to the `inputs` first, and then to the graph's others in their order."""
+    pairs = state_pairs(graph)
+    variables = {pair.input: pair.variable or pair.input for pair in pairs}
+    required = feed_names(graph)
+    others = [name for name in required if name not in variables and name not in inputs]
+    state = State(session, [*inputs, *others], [value.name for value in graph.graph.output], pairs)
+    for value in graph.graph.input:
+        if value.name in variables and value.name in required:  # a portable graph has no defaults
+            shape = [1 if size is None else size for size in shape_of(value)]
+            state.first_values[variables[value.name]] = np.zeros(shape, dtype_of(value))
+    return state
+
+
+def _first_value(first_values: Mapping[Hashable, Array | None], variable: Sequence[str | int]) -> Array:
+    if (value := first_values[variable]) is None:
+        raise InputError(f"the variable {variable[-1]!r} has no value yet; run a signature that assigns it")
+    return value
+
+
+def _unlock_after_fork() -> None:
+    """The thread that held a lock stayed behind."""
+    for variables in _ALL_VARIABLES:
+        variables.lock = threading.Lock()
+
+
+_ALL_VARIABLES: weakref.WeakSet[Variables] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_after_fork)

@@ -20,7 +20,7 @@ from lite2onnx.verification.outputs import Comparison, by_output, compare_output
 from lite2onnx.verification.plan import Plan, make_plan
 from lite2onnx.verification.probes import Probe, Sample, bound_samples, find_probes
 from lite2onnx.verification.reference import ReferenceModel
-from lite2onnx.verification.sessions import Opener, Session
+from lite2onnx.verification.sessions import Opener, State
 from lite2onnx.verification.verdict import Divergence, Verdict
 
 Runs: TypeAlias = Sequence[Sequence[Array]]
@@ -51,7 +51,7 @@ class Verifier:
     def judge(
         self,
         graph: onnx.ModelProto,
-        session: Session,
+        session: State,
         open_graph: Opener,
         *,
         on_cpu: bool = False,
@@ -113,9 +113,7 @@ class Verifier:
             return replace(verdict, fault=str(found), divergence=found.divergence)
         return verdict
 
-    def judge_unexposed(
-        self, graph: onnx.ModelProto, session: Session, open_graph: Opener, verdict: Verdict
-    ) -> Verdict:
+    def judge_unexposed(self, graph: onnx.ModelProto, session: State, open_graph: Opener, verdict: Verdict) -> Verdict:
         """For a graph that must be used as it is, though it passed only with `verdict.must_expose` as outputs.
 
         Optimized as a whole, it may round some ties the other way. It may not differ by more than that explains.
@@ -237,7 +235,7 @@ def _are_recomputed(results: Runs) -> bool:
     return all(len({array.tobytes() for array in arrays}) > 1 for arrays in outputs)
 
 
-def _run(session: Session, probes: Sequence[Probe]) -> Runs:
+def _run(session: State, probes: Sequence[Probe]) -> Runs:
     for _ in range(session.warm_up_runs):
         session.run(probes[-1].inputs)
     session.reset()

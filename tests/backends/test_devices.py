@@ -7,9 +7,13 @@ import numpy as np
 import pytest
 
 from lite2onnx import DeviceError, InputError, Runner, convert, verify
-from lite2onnx.backends import build, cpu, devices, handover, opening
+from lite2onnx.backends import build, devices, handover
 from lite2onnx.backends.device import CPU_PROVIDER, Setup
-from lite2onnx.backends.session import Session
+from lite2onnx.backends.devices import cpu
+from lite2onnx.backends.locks import DriverLock
+from lite2onnx.backends.sessions import opening
+from lite2onnx.backends.sessions.session import OrtSession
+from lite2onnx.verification.sessions import with_state
 from tests.support.environment import require_webgpu
 from tests.support.networks import detector, noise, unary
 from tests.support.tflite_writer import Graph, write
@@ -38,7 +42,7 @@ def test_a_provider_outside_the_build_never_passes_for_a_gpu():
 def test_outputs_that_an_empty_one_spoils_are_fetched_again():
     g = Graph()
     graph = convert(write(g.output(g.op("NEG", g.input((2,))), g.op("NEG", g.input((None,))))))
-    session = Session(graph, Setup(CPU_PROVIDER, empty_output_spoils_others=True), 1, 2, 0)
+    session = OrtSession(graph, Setup(CPU_PROVIDER, empty_output_spoils_others=True, lock=DriverLock()), 1)
     real = session._session.run
 
     def run(*arguments):
@@ -46,7 +50,7 @@ def test_outputs_that_an_empty_one_spoils_are_fetched_again():
         return outputs if all(output.size for output in outputs) else [output * np.nan for output in outputs]
 
     session._session.run = run
-    full, empty = session.run([np.ones(2, np.float32), np.ones(0, np.float32)])
+    full, empty = with_state(session, graph).run([np.ones(2, np.float32), np.ones(0, np.float32)])
     assert (full.tolist(), empty.tolist()) == ([-1, -1], [])
 
 

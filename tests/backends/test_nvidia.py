@@ -2,9 +2,10 @@
 
 import pytest
 
-from lite2onnx.backends import build, devices, installation, linux, nvidia, nvidia_driver, tensorrt
+from lite2onnx.backends import build, devices, installation
 from lite2onnx.backends.device import Unavailable
-from lite2onnx.backends.nvidia_driver import Card, Driver
+from lite2onnx.backends.devices import linux, nvidia, nvidia_driver, tensorrt
+from lite2onnx.backends.devices.nvidia_driver import Card, Driver
 
 RTX_3060 = Card("RTX 3060", (8, 6))
 CUDA_13 = 'install "onnxruntime-gpu[cuda,cudnn]"'

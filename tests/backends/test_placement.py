@@ -6,7 +6,7 @@ import onnx.parser
 import pytest
 
 from lite2onnx.backends.device import CPU_PROVIDER
-from lite2onnx.backends.placement import objection_to_launches, survey
+from lite2onnx.backends.sessions.placement import objection_to_launches, survey
 
 
 def graph_of(body):

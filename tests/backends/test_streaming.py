@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from lite2onnx import DeviceError, Runner
-from lite2onnx.backends.streaming import StreamingSession
+from lite2onnx.backends.sessions.streaming import StreamingSession
 from tests.support.tflite_writer import Graph, write
 
 
@@ -39,7 +39,7 @@ def step(runner, row):
 @pytest.fixture
 def runner():
     with Runner(running_sum(), "cpu") as runner:
-        assert isinstance(runner._session, StreamingSession)
+        assert isinstance(runner._state.session, StreamingSession)
         yield runner
 
 
@@ -67,4 +67,4 @@ def test_a_run_that_fails_leaves_the_state_as_it_was(runner):
 
 
 def test_large_results_are_not_copied():
-    assert not isinstance(Runner(running_sum(20_000), "cpu")._session, StreamingSession)
+    assert not isinstance(Runner(running_sum(20_000), "cpu")._state.session, StreamingSession)

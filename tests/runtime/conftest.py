@@ -1,7 +1,8 @@
 import pytest
 
-from lite2onnx.backends import devices, session
+from lite2onnx.backends import devices
 from lite2onnx.backends.device import CPU_PROVIDER, Device, Setup
+from lite2onnx.backends.sessions import session
 from tests.support.graphs import copy
 
 

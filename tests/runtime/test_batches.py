@@ -30,8 +30,8 @@ def run(opened):
         opened.append(size)
         return None if size == 7 else Named(size)
 
-    sizes = BatchSizes(Named("any"), [TensorInfo("x", (None, 2), np.dtype("f4"))] * 2, capture)
-    return lambda size, other=None: sizes.run([np.zeros((size, 2)), np.zeros((other or size, 2))])
+    sizes = BatchSizes(Named("any"), [TensorInfo(name, (None, 2), np.dtype("f4")) for name in "xy"], capture)
+    return lambda size, other=None: sizes.run({"x": np.zeros((size, 2)), "y": np.zeros((other or size, 2))})
 
 
 def test_each_size_is_captured_once(run, opened):

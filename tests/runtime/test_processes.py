@@ -61,7 +61,7 @@ print(os.wait()[1], *runner.run(noise(1, 12, 10, 3)))
 def test_a_worker_serves_a_thread_that_outlives_the_main_one():
     script = """
 import threading
-from lite2onnx.backends.worker import Worker
+from lite2onnx.backends.sessions.worker import Worker
 worker = Worker()
 def late():
     threading.main_thread().join()

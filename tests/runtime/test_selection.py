@@ -11,7 +11,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import DeviceError, InputError, Reference, Runner, VerificationWarning
-from lite2onnx.backends import build, devices, linux, webgpu
+from lite2onnx.backends import build, devices
+from lite2onnx.backends.devices import linux, webgpu
 from lite2onnx.errors import DeviceWarning
 from lite2onnx.runtime import notices, trials
 from tests.support.graphs import nodes, set_attribute, spoil_result
@@ -159,7 +160,7 @@ def test_a_software_renderer_is_had_by_asking_for_one(pretend, monkeypatch):
 @pytest.mark.parametrize(
     ("plain", "rival", "kept"), [(slow, sound, "rival"), (sound, slow, "cuda"), (slow, dropped_bias, "cuda")]
 )
-def test_a_rival_way_is_kept_only_if_it_agrees_and_is_faster(pretend, monkeypatch, plain, rival, kept):
+def test_a_rival_setup_is_kept_only_if_it_agrees_and_is_faster(pretend, monkeypatch, plain, rival, kept):
     pretend(cuda=plain, rival=rival)
     (first,), (second,) = (device.setups(None) for device in devices.DEVICES[:2])
     monkeypatch.setattr(devices.DEVICES[0], "setups", lambda adapter: [replace(first, rival=second)])
@@ -207,7 +208,7 @@ def test_int8_arithmetic_goes_to_the_cpu(with_card, recwarn):
     assert "integer kernels" in runner.attempts[0].reason
 
 
-def test_the_cache_key_follows_the_runtime_the_adapter_and_the_way_of_opening(pretend, monkeypatch):
+def test_the_cache_key_follows_the_runtime_the_adapter_and_the_setup(pretend, monkeypatch):
     def key(**keywords):
         return Runner(detector(), device="cuda", **keywords).cache_key
 

@@ -7,8 +7,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import DeviceError, Reference, Runner, convert, verify
-from lite2onnx.backends import capture, devices
-from lite2onnx.backends.opening import open_session
+from lite2onnx.backends import devices
+from lite2onnx.backends.sessions import capture
+from lite2onnx.backends.sessions.opening import open_session
 from lite2onnx.reader import read_model
 from tests.support.environment import require_webgpu, shared
 from tests.support.networks import accumulator, conv, detector, noise, quantized_network, unary
@@ -37,7 +38,7 @@ def test_a_captured_graph_follows_changing_inputs_from_any_thread():
 def test_a_stale_replay_gives_way_to_an_uncaptured_session(monkeypatch):
     def replay(self, arrays):
         self.first = getattr(self, "first", None) or real(self, arrays)
-        return list(self.first)
+        return dict(self.first)
 
     real = capture.CapturedSession._replay
     monkeypatch.setattr(capture.CapturedSession, "_replay", replay)
@@ -61,7 +62,7 @@ def test_an_open_batch_is_captured_for_the_sizes_that_arrive(shape, options):
         for seed, size in enumerate((3, 1, 3, 17)):
             images = noise(size, 12, 10, 3, seed=seed)
             assert_allclose(*runner.run(images).values(), *reference.run(images).values(), atol=1e-4)
-        assert runner._session.captured_sizes == [1, 3]
+        assert runner._state.session.captured_sizes == [1, 3]
 
 
 @pytest.mark.parametrize("dequantize", [False, True])
@@ -85,7 +86,7 @@ def test_post_processing_that_comes_to_the_cpu_stays_there():
     g = Graph()
     data = write(g.output(g.op("SIN", through_float64(g, conv(g, g.input((1, 4, 4, 4)), 4, 4)))))
     runner = Runner(data)
-    assert (runner.device, runner._session.placement.crossings) == ("webgpu", 1)
+    assert (runner.device, runner._state.session._session.placement.crossings) == ("webgpu", 1)
 
 
 def test_a_model_that_would_cross_often_goes_to_the_cpu_unless_the_gpu_is_named():

@@ -18,13 +18,14 @@ from lite2onnx import (
     convert,
     verify,
 )
-from lite2onnx.backends.cpu import AS_WRITTEN
-from lite2onnx.backends.sessions import opener
+from lite2onnx.backends.devices.cpu import AS_WRITTEN
+from lite2onnx.backends.sessions.session import OrtSession
 from lite2onnx.options import Options
 from lite2onnx.program import load
 from lite2onnx.verification.agreement import Bound, compare
 from lite2onnx.verification.graphs import provenance_of
 from lite2onnx.verification.reference import ReferenceModel
+from lite2onnx.verification.sessions import with_state
 from lite2onnx.verification.verifier import Verifier
 from tests.support.environment import shared
 from tests.support.graphs import as_another_tools, change_constant, copy, nodes, set_attribute, spoil_result
@@ -225,7 +226,10 @@ def test_a_fault_in_any_operator_of_the_palm_detector_is_traced_to_it():
     verifier = Verifier(ReferenceModel(program), (), 2e-3)
     for op in computing:
         faulty = spoil_result(copy(model), locations[op.outputs[0]].name, operand=1.01)
-        assert verifier.trace(faulty, opener(faulty, AS_WRITTEN, 1, 2, has_state=False)).index == op.position
+        assert (
+            verifier.trace(faulty, lambda graph: with_state(OrtSession(graph, AS_WRITTEN, 1), graph)).index
+            == op.position
+        )
 
 
 def test_the_callers_graph_is_left_as_it_was():

@@ -4,12 +4,15 @@ import contextlib
 import importlib.util
 import math
 import tempfile
+import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
+from onnx.numpy_helper import to_array
 
 from lite2onnx import targets
 from lite2onnx.backends.other_runtimes import RUNTIMES, Runtime
@@ -17,20 +20,15 @@ from lite2onnx.backends.other_runtimes.child import Child
 from lite2onnx.errors import DeviceError
 from lite2onnx.files.saving import is_too_large, save
 from lite2onnx.model import Array
-from lite2onnx.verification.graphs import provenance_of
-from lite2onnx.verification.sessions import Opener
+from lite2onnx.verification.graphs import dtype_of, feed_names, provenance_of, state_pairs
+from lite2onnx.verification.sessions import Arrays
 
 
-def opener(name: str, graph: onnx.ModelProto, output_count: int, has_state: bool) -> Opener:
-    """Opens `graph` in the runtime `name`, and copies of it that have further inputs or outputs."""
+def opener(name: str) -> Callable[[onnx.ModelProto], "OtherSession"]:
     runtime = RUNTIMES[name]
     if importlib.util.find_spec(runtime.library) is None:
         raise DeviceError(f"cannot use {name}: it is not installed; pip install {runtime.package}")
-    state = {}
-    if has_state and (updates := graph.graph.output[output_count:]):
-        variables = graph.graph.input[-len(updates) :]
-        state = {before.name: after.name for before, after in zip(variables, updates, strict=False)}
-    return lambda which: OtherSession(runtime, which, state)
+    return partial(OtherSession, runtime)
 
 
 def with_advice(fault: str, graph: onnx.ModelProto) -> str:
@@ -44,20 +42,16 @@ def with_advice(fault: str, graph: onnx.ModelProto) -> str:
 
 
 class OtherSession:
-    """`state` has, for each input that is state, the output that is fed to it in the next run."""
+    """These runtimes know no defaults, so the state's are fed to them."""
 
-    warm_up_runs = 0
-
-    def __init__(self, runtime: Runtime, graph: onnx.ModelProto, state: Mapping[str, str]) -> None:
+    def __init__(self, runtime: Runtime, graph: onnx.ModelProto) -> None:
+        state = {pair.input for pair in state_pairs(graph)}
+        fed = state.union(feed_names(graph))
         graph = _with_typed_outputs(graph)
-        defaults = {tensor.name: tensor for tensor in graph.graph.initializer}
         self._runtime = runtime
+        self._inputs = [value.name for value in graph.graph.input if value.name in fed]
         self._outputs = list(graph.graph.output)
-        self._next = dict(state)
-        self._first = {v.name: _first_value(v, defaults.get(v.name)) for v in graph.graph.input if v.name in state}
-        self._state = self._first
-        self._inputs = [v.name for v in graph.graph.input if v.name in state or v.name not in defaults]
-        self.result_names = [value.name for value in self._outputs if value.name not in state.values()]
+        self._defaults = {tensor.name: to_array(tensor) for tensor in graph.graph.initializer if tensor.name in state}
 
         with contextlib.ExitStack() as cleanup:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
@@ -67,19 +61,13 @@ class OtherSession:
             self._child.ask(request, f"{runtime.name} cannot load it")
             self._finalize = weakref.finalize(self, cleanup.pop_all().close)
 
-    def run(self, arrays: Sequence[Array], /) -> list[Array]:
-        own = [name for name in self._inputs if name not in self._state]
-        feeds = dict(zip(own, arrays, strict=True)) | self._state
-        request = [np.asarray(feeds[name], order="C") for name in self._inputs]
+    def run(self, inputs: Arrays, cancel: threading.Event | None = None) -> Arrays:
+        inputs = self._defaults | inputs
+        request = [np.asarray(inputs[name], order="C") for name in self._inputs]
         returned = self._child.ask(request, f"{self._runtime.name} cannot run it")
         if len(returned) != len(self._outputs):
             raise DeviceError(f"{self._runtime.name} gives {len(returned)} of its {len(self._outputs)} outputs")
-        results = {value.name: _as_declared(array, value) for value, array in zip(self._outputs, returned, strict=True)}
-        self._state = {name: results[output] for name, output in self._next.items()}
-        return [results[name] for name in self.result_names]
-
-    def reset(self) -> None:
-        self._state = self._first
+        return {value.name: _as_declared(array, value) for value, array in zip(self._outputs, returned, strict=True)}
 
     def close(self) -> None:
         self._finalize()
@@ -92,23 +80,13 @@ def _with_typed_outputs(graph: onnx.ModelProto) -> onnx.ModelProto:
     return onnx.shape_inference.infer_shapes(graph, data_prop=True)
 
 
-def _dtype(value: onnx.ValueInfoProto) -> np.dtype[np.generic]:
-    return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
-
-
-def _first_value(value: onnx.ValueInfoProto, default: onnx.TensorProto | None) -> Array:
-    if default is not None:
-        return onnx.numpy_helper.to_array(default)
-    return np.zeros([dim.dim_value for dim in value.type.tensor_type.shape.dim], _dtype(value))
-
-
 def _as_declared(array: Array | None, value: onnx.ValueInfoProto) -> Array:
     """Undo what loses nothing: OpenCV 4 has only float results, of rank 2 or more, and None for an empty one."""
     array = np.zeros(0, np.float32) if array is None else np.asarray(array)
     declared = value.type.tensor_type
     if declared.elem_type:
         with np.errstate(invalid="ignore"):
-            converted = array.astype(_dtype(value), copy=False)
+            converted = array.astype(dtype_of(value), copy=False)
         if np.array_equal(converted, array):
             array = converted
     if declared.HasField("shape") and all(dim.HasField("dim_value") for dim in declared.shape.dim):

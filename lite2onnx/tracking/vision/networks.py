@@ -3,9 +3,8 @@
 import logging
 import math
 import os
-import statistics
-import time
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any, TypeAlias, TypedDict, cast
 
 import numpy as np
@@ -22,6 +21,7 @@ from lite2onnx.reader import BundleSource
 from lite2onnx.reader.bundle import Bundle, full_name, matching_names, read_contents
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.runner import Runner, RunnerOptions
+from lite2onnx.runtime.timing import median_ms
 from lite2onnx.tracking.vision.crop import crop
 from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.regions import Region
@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 Bundles: TypeAlias = BundleSource | Sequence[BundleSource] | Bundle
 
 _BATCH_SIZES = (2, 4)  # each is a session of its own, since GPUs want fixed shapes
-_TIMED_RUNS = 3
 
 
 class NetworkOptions(TypedDict, total=False):
@@ -211,18 +210,13 @@ class ImageNetwork:
             log.info("crops do not go in batches of %d: %s", batch, error)
             return
         # The CPU gains a little, which timing would see only now and then: results would differ from run to run.
-        if single.device == "cpu" or _seconds_per_run(batched) < batch * _seconds_per_run(single):
+        if single.device == "cpu" or _ms_per_run(batched) < batch * _ms_per_run(single):
             self.runners[batch] = batched
         else:
             log.info("a batch of %d crops is no faster on %s", batch, single.device)
             batched.close()
 
 
-def _seconds_per_run(runner: Runner) -> float:
+def _ms_per_run(runner: Runner) -> float:
     zeros = np.zeros([size or 1 for size in runner.inputs[0].shape], np.float32)
-    times = []
-    for _ in range(_TIMED_RUNS):
-        start = time.perf_counter()
-        runner.run(zeros)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return median_ms(partial(runner.run, zeros))

@@ -16,7 +16,7 @@ from lite2onnx.verification.graphs import COMPUTED, input_like, instrumented, lo
 from lite2onnx.verification.outputs import compare_outputs
 from lite2onnx.verification.probes import Probe, is_all_zero
 from lite2onnx.verification.reference import ReferenceModel
-from lite2onnx.verification.sessions import Opener, Session
+from lite2onnx.verification.sessions import Opener, State
 
 _GAINS = (2, 8, 0.5, 32)
 """Noise above a tensor's peak overcomes any bias, and noise below it stays clear of a clamp."""
@@ -92,16 +92,16 @@ class Inspector:
         quantization = self._reference.entry.graph.tensors[index].quantization
         return not location.channels and not location.kept and (quantization is None or quantization.per_tensor)
 
-    def _open(self, locations: Mapping[int, Location], fed: Mapping[str, onnx.ValueInfoProto] | None = None) -> Session:
+    def _open(self, locations: Mapping[int, Location], fed: Mapping[str, onnx.ValueInfoProto] | None = None) -> State:
         names = (location.name for location in locations.values())
         with instrumented(self._graph, len(self._reference.outputs), names, fed or {}) as graph:
             return self._open_graph(graph)
 
-    def _run_from_reset(self, session: Session, probe: Probe) -> Values:
+    def _run_from_reset(self, session: State, probe: Probe) -> Values:
         session.reset()
         return _by_name(session, session.run(probe.inputs))
 
-    def _check_from_reset(self, session: Session, probe: Probe, feed: Values) -> None:
+    def _check_from_reset(self, session: State, probe: Probe, feed: Values) -> None:
         session.reset()
         self._reference.reset()
         try:
@@ -110,7 +110,7 @@ class Inspector:
             raise Disagreement(f"with seeded values before it, {found}", found.divergence) from None
 
     def _check(
-        self, session: Session, inputs: Sequence[Array], locations: Mapping[int, Location], feed: Values
+        self, session: State, inputs: Sequence[Array], locations: Mapping[int, Location], feed: Values
     ) -> list[Array]:
         results = session.run([*inputs, *feed.values()])
         check = OperatorCheck(self._reference, self._bounds, locations, _by_name(session, results), feed)
@@ -124,6 +124,6 @@ class Inspector:
         return reached
 
 
-def _by_name(session: Session, results: Iterable[Array]) -> dict[str, Array]:
+def _by_name(session: State, results: Iterable[Array]) -> dict[str, Array]:
     named = zip(session.result_names, results, strict=True)
     return {name.removesuffix(COMPUTED): value for name, value in named}

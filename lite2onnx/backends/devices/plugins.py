@@ -15,6 +15,7 @@ from lite2onnx.backends.installation import pip
 from lite2onnx.backends.locks import DriverLock
 from lite2onnx.backends.messages import brief
 from lite2onnx.errors import InputError
+from lite2onnx.targets import for_provider
 
 PREFIXES = ("onnxruntime-", "onnxruntime_")
 """A device whose name starts with one of these is a plugin's package."""
@@ -55,9 +56,10 @@ class Plugin(Device):
         if index >= len(found):
             raise Unavailable(f"there is no adapter {index} among the plugin's {len(found)}")
         device = found[index]
-        setup = Setup.for_gpu(
+        setup = Setup(
             device.ep_name,
             f"on its {device.device.type.name}",
+            target=for_provider(self._package),
             provider_options=self._options,
             plugin_device=device,
             compiles=True,

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from lite2onnx.backends import build
 from lite2onnx.backends.device import CPU_PROVIDER, Adapter, Device, Remedy, Setup
 from lite2onnx.backends.installation import switch_build, usual_build
-from lite2onnx.targets import PLAIN, for_cpu
+from lite2onnx.targets import CPU_FALLBACK, PLAIN, for_cpu
 from lite2onnx.targets.cpu import channel_block
 
 DEFAULT_SESSION = Setup(CPU_PROVIDER)
@@ -32,13 +32,11 @@ class Cpu(Device):
 
     def setups(self, adapter: Adapter) -> list[Setup]:
         hardware = f"{platform.machine()}, blocks of {channel_block()} channels"
-        # All keep state in one form, since the signatures of a model share it.
-        plain_target = replace(PLAIN, integer_state=True)
         tuned_target = for_cpu(
             channel_block(), signed_weights=not int8_products_saturate(), fuses_hard_sigmoid=build.is_at_least(1, 25)
         )
-        tuned_target = replace(tuned_target, integer_state=True)
-        plain = Setup(CPU_PROVIDER, "plain graph", target=plain_target, session_entries=_EXACT, hardware=hardware)
+        tuned_target = replace(tuned_target, integer_state=CPU_FALLBACK.integer_state)  # signatures share their state
+        plain = Setup(CPU_PROVIDER, "plain graph", target=CPU_FALLBACK, session_entries=_EXACT, hardware=hardware)
         tuned = plain.but("tuned graph", target=tuned_target, binds_state=True)
         return [tuned, plain, plain.but("not optimized", optimize=False)]
 

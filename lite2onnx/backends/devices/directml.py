@@ -4,10 +4,12 @@ from typing import Any
 
 import onnxruntime as ort
 
-from lite2onnx.backends import build, plugins
+from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, Device, Setup, Unavailable
+from lite2onnx.backends.devices import plugins
 from lite2onnx.backends.installation import is_x64, switch_build, system
 from lite2onnx.backends.locks import DriverLock
+from lite2onnx.targets import for_provider
 
 _PROVIDER = "DmlExecutionProvider"
 _MICROSOFT = 0x1414
@@ -31,8 +33,9 @@ class DirectML(Device):
             if is_x64() and system() == "win32":
                 raise Unavailable(reason, *switch_build("onnxruntime-directml"))
             raise Unavailable(reason)
-        plain = Setup.for_gpu(
+        plain = Setup(
             _PROVIDER,
+            target=for_provider(self.name),
             provider_options=_choice_of(adapter),
             memory_pattern=False,
             empty_output_spoils_others=True,  # 1.24 stops copying results back at the first empty one

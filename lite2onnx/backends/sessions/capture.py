@@ -1,8 +1,6 @@
 """Graph capture: one launch for the whole model, on buffers that are bound once."""
 
-import contextlib
 import threading
-from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -12,27 +10,28 @@ import onnx
 
 from lite2onnx.backends.device import Capture, Setup
 from lite2onnx.backends.messages import brief
-from lite2onnx.backends.session import Session, feed_names
-from lite2onnx.backends.worker import Worker
+from lite2onnx.backends.sessions.session import OrtSession
+from lite2onnx.backends.sessions.worker import Worker
 from lite2onnx.errors import DeviceError
-from lite2onnx.model import Array
-from lite2onnx.verification.graphs import shape_of
+from lite2onnx.verification.graphs import dtype_of, feed_names, shape_of
+from lite2onnx.verification.sessions import Arrays
 
 _ONLY_COPY = frozenset({"Identity", "Reshape", "Squeeze", "Unsqueeze"})
 
 
-class CapturedSession(Session):
+class CapturedSession(OrtSession):
     """Replays recorded GPU commands. They hold addresses, so inputs and outputs are bound once."""
 
     warm_up_runs = 2
 
     def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int, capture: Capture) -> None:
-        self._inputs: list[Any] = []
+        self._lock = threading.RLock()
+        self._inputs: dict[str, Any] = {}
         self._outputs: list[Any] = []
         self._binding: Any = None
         self._worker: Worker | None = None
         self._runs = 0
-        super().__init__(_with_computed_outputs(graph), setup, threads, len(graph.graph.output), 0)
+        super().__init__(_with_computed_outputs(graph), setup, threads)
         try:
             with setup.lock_held():
                 self._bind(graph.graph, capture)
@@ -44,41 +43,40 @@ class CapturedSession(Session):
 
     def _bind(self, graph: onnx.GraphProto, capture: Capture) -> None:
         def allocate(value: onnx.ValueInfoProto) -> Any:
-            dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
-            return capture.allocate(self._session, list(shape_of(value)), dtype.type)
+            return capture.allocate(self._session, list(shape_of(value)), dtype_of(value).type)
 
         self._binding = self._session.io_binding()
         for value in graph.input:
-            self._inputs.append(allocate(value))
-            self._binding.bind_ortvalue_input(value.name, self._inputs[-1])
+            self._inputs[value.name] = allocate(value)
+            self._binding.bind_ortvalue_input(value.name, self._inputs[value.name])
         for value in graph.output:
             self._outputs.append(allocate(value))
             self._binding.bind_ortvalue_output(value.name, self._outputs[-1])
 
-    def _new_lock(self) -> contextlib.AbstractContextManager[Any]:
-        return threading.RLock()
+    def _invoke(self, inputs: Arrays, options: Any) -> Arrays:
+        with self._lock:
+            return self._worker.call(partial(self._replay, inputs)) if self._worker else self._replay(inputs)
 
-    def _invoke(self, arrays: Sequence[Array], options: Any) -> list[Array]:
-        if self._worker:
-            return self._worker.call(partial(self._replay, arrays))
-        return self._replay(arrays)
-
-    def _replay(self, arrays: Sequence[Array]) -> list[Array]:
+    def _replay(self, inputs: Arrays) -> Arrays:
         # While CUDA captures, a call from any other thread fails, and spoils the capture too.
         with self._setup.lock_held(alone=self._runs < self.warm_up_runs):
-            for buffer, array in zip(self._inputs, arrays, strict=True):
-                buffer.update_inplace(np.require(array, requirements=["C", "A"]))
+            for name, buffer in self._inputs.items():
+                buffer.update_inplace(np.require(inputs[name], requirements=["C", "A"]))
             self._session.run_with_iobinding(self._binding)
             self._runs += 1
-            outputs: list[Array] = self._binding.copy_outputs_to_cpu()
-        return outputs
+            return dict(zip(self._output_names, self._binding.copy_outputs_to_cpu(), strict=True))
+
+    def close(self) -> None:
+        if self._session is not None:  # after a fork it is gone, and the lock may never be free
+            with self._lock:
+                super().close()
 
     def _native_objects(self) -> object:
         return self._session, self._binding, self._inputs, self._outputs
 
     def _release(self) -> None:
         self._binding = None
-        self._inputs = []
+        self._inputs = {}
         self._outputs = []
         super()._release()
         if self._worker:

@@ -8,10 +8,11 @@ from typing import Any
 
 import onnxruntime as ort
 
-from lite2onnx.backends import linux, plugins
 from lite2onnx.backends.device import Adapter, Capture, Device, Remedy, Setup, Unavailable
+from lite2onnx.backends.devices import linux, plugins
 from lite2onnx.backends.installation import pip, system
 from lite2onnx.backends.locks import DriverLock
+from lite2onnx.targets import for_provider
 
 _MODULE = "onnxruntime_ep_webgpu"
 _LOCK = DriverLock()  # all sessions share one queue
@@ -44,9 +45,10 @@ class WebGPU(Device):
             raise Unavailable("no GPU was found", *remedy)
 
         device = (hardware or listed)[0]
-        plain = Setup.for_gpu(
+        plain = Setup(
             device.ep_name,
             "" if hardware else "software adapter",
+            target=for_provider(self.name),
             provider_options={"powerPreference": adapter or "high-performance"},
             plugin_device=device,
             cpu_nodes_option="forceCpuNodeNames",

@@ -3,9 +3,11 @@
 import contextlib
 import importlib
 
-from lite2onnx.backends import build, cuda, nvidia
+from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, Device, Setup, Unavailable
+from lite2onnx.backends.devices import cuda, nvidia
 from lite2onnx.backends.installation import pip, system
+from lite2onnx.targets import for_provider
 
 _PROVIDER = "TensorrtExecutionProvider"
 _VERSION = 10
@@ -28,8 +30,9 @@ class TensorRT(Device):
             importlib.import_module("tensorrt_libs")  # pip's TensorRT loads its libraries on import
         rest = cuda.plain_setup(index, hardware)
         # No engine cache: its key leaves out the weights.
-        setup = Setup.for_gpu(
+        setup = Setup(
             _PROVIDER,
+            target=for_provider(self.name),
             provider_options={"device_id": str(index)},
             second=rest,
             lock=rest.lock,

@@ -1,23 +1,16 @@
 """The list of devices."""
 
-from lite2onnx.backends import plugins
-from lite2onnx.backends.coreml import CoreML
-from lite2onnx.backends.cpu import Cpu
-from lite2onnx.backends.cuda import Cuda
 from lite2onnx.backends.device import Device, DeviceOptions, Setup
-from lite2onnx.backends.directml import DirectML
-from lite2onnx.backends.tensorrt import TensorRT
-from lite2onnx.backends.webgpu import WebGPU
+from lite2onnx.backends.devices import plugins
+from lite2onnx.backends.devices.coreml import CoreML
+from lite2onnx.backends.devices.cpu import Cpu
+from lite2onnx.backends.devices.cuda import Cuda
+from lite2onnx.backends.devices.directml import DirectML
+from lite2onnx.backends.devices.tensorrt import TensorRT
+from lite2onnx.backends.devices.webgpu import WebGPU
 from lite2onnx.errors import DeviceError, InputError
 
-DEVICES: tuple[Device, ...] = (
-    Cuda(),
-    DirectML(),
-    CoreML(),
-    WebGPU(),
-    TensorRT(),
-    Cpu(),
-)
+DEVICES: tuple[Device, ...] = (Cuda(), DirectML(), CoreML(), WebGPU(), TensorRT(), Cpu())
 """In the order in which `device="auto"` tries them."""
 
 
@@ -37,7 +30,7 @@ def named(name: str, others: tuple[str, ...] = ()) -> Device:
 
 
 def plain_setup(options: DeviceOptions) -> Setup:
-    """The device's first way that is not captured, and so can open any graph."""
+    """The device's first setup that is not captured, and so can open any graph."""
     try:
         setups = named(options.name).setups(options.adapter)
     except DeviceError as error:

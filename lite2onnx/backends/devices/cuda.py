@@ -6,9 +6,11 @@ from typing import Any
 
 import onnxruntime as ort
 
-from lite2onnx.backends import build, nvidia
+from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, Capture, Device, Setup, Unavailable
-from lite2onnx.backends.nvidia_driver import LOCK
+from lite2onnx.backends.devices import nvidia
+from lite2onnx.backends.devices.nvidia_driver import LOCK
+from lite2onnx.targets import for_provider
 
 _PROVIDER = "CUDAExecutionProvider"
 
@@ -38,7 +40,7 @@ class Cuda(Device):
 
 def plain_setup(index: int, hardware: str) -> Setup:
     options = {"device_id": str(index), "use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
-    return Setup.for_gpu(_PROVIDER, provider_options=options, lock=LOCK, hardware=hardware)
+    return Setup(_PROVIDER, target=for_provider("cuda"), provider_options=options, lock=LOCK, hardware=hardware)
 
 
 def _capture(index: int) -> Capture:

@@ -8,11 +8,12 @@ import logging
 
 import onnxruntime as ort
 
-from lite2onnx.backends import build, linux, nvidia_driver
+from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, Remedy, Unavailable, check_not_forked
+from lite2onnx.backends.devices import linux, nvidia_driver
+from lite2onnx.backends.devices.nvidia_driver import LOCK, Card, Driver, Version
 from lite2onnx.backends.installation import is_x64, pip, switch_build, system
 from lite2onnx.backends.locks import FORK_ADVICE
-from lite2onnx.backends.nvidia_driver import LOCK, Card, Driver, Version
 
 log = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, Device, Remedy, Setup, Unavailable
 from lite2onnx.backends.installation import switch_build, system
 from lite2onnx.backends.locks import DriverLock
+from lite2onnx.targets import for_provider
 
 _PROVIDER = "CoreMLExecutionProvider"
 _LOCK = DriverLock(concurrent=True)
@@ -31,7 +32,16 @@ class CoreML(Device):
         # The default format computes in float16.
         options = {"ModelFormat": "MLProgram", "MLComputeUnits": "CPUAndGPU"}
         hardware = platform.platform()  # Core ML is part of the system
-        return [Setup.for_gpu(_PROVIDER, provider_options=options, compiles=True, lock=_LOCK, hardware=hardware)]
+        return [
+            Setup(
+                _PROVIDER,
+                target=for_provider(self.name),
+                provider_options=options,
+                compiles=True,
+                lock=_LOCK,
+                hardware=hardware,
+            )
+        ]
 
     def remedy_for_failure(self) -> Remedy:
         return ("update macOS",)
