@@ -30,7 +30,7 @@ def passes_that_change(path: Path, target: Target) -> Iterator[str]:
     for rewrite in target.passes:
         before = operators_of(program)
         program = rewrite(program)
-        if operators_of(program) - before:
+        if operators_of(program) != before:
             yield rewrite.name
 
 
