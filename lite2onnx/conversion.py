@@ -37,14 +37,10 @@ def convert(
 
 @np.errstate(all="ignore")  # arithmetic on constants overflows to infinity, as it would at run time
 def translate(program: Program, target: Target) -> onnx.ModelProto:
-    program = target.prepare(program)
     if program.options.precision == "int8":
         target = targets.with_int8_products(target)
-    check_supported(program.entry)
-    if program.options.precision == "float16":
-        _warn_of_quantized_operators(program)
     try:
-        model = export(_rewritten(program, target), target)
+        model = export(rewritten(program, target), target)
     except InvalidModelError as error:
         if program.options.shapes:
             raise InputError(f"the model does not take these shapes: {error}") from error
@@ -55,7 +51,12 @@ def translate(program: Program, target: Target) -> onnx.ModelProto:
     return model
 
 
-def _rewritten(program: Program, target: Target) -> Program:
+def rewritten(program: Program, target: Target) -> Program:
+    """The program that is handed to the translator: prepared, checked, and through every pass."""
+    program = target.prepare(program)
+    check_supported(program.entry)
+    if program.options.precision == "float16":
+        _warn_of_quantized_operators(program)
     for rewrite in target.passes:
         program = rewrite(program)
     return program
@@ -66,7 +67,7 @@ def _warn_of_quantized_operators(program: Program) -> None:
     products = [op for op in graph.ops if facts(op.name).sums_products]
     if any(graph.tensors[index].quantization for op in products for index in op.outputs):
         message = "precision='float16' leaves this model's quantized operators as they are"
-        warnings.warn(message, VerificationWarning, stacklevel=5)
+        warnings.warn(message, VerificationWarning, stacklevel=6)
 
 
 def _warn_of_foreign_operators(program: Program, model: onnx.ModelProto, target: Target) -> None:

@@ -50,19 +50,16 @@ def match(editor: Editor, pattern: Pattern, index: int, given: Match | None = No
 class Pattern:
     """`+`, `-`, `*` and `/` stand for ADD, SUB, MUL and DIV, and `a | b` for either, with `a` tried first."""
 
-    def matches(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
-        """Each way to extend `found`. An `index` of None is an operand left out."""
+    def matches(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
+        """Each way to extend `found`, so that the tensor `index` fits this pattern."""
         if self in found:
             if found[self] == index:
                 yield found
             return
         for extended in self._fits(editor, index, found):
-            if index is None:
-                yield extended
-            else:
-                yield Match({**extended.tensors, self: index}, extended.ops)
+            yield Match({**extended.tensors, self: index}, extended.ops)
 
-    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+    def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
         raise NotImplementedError
 
     def where(self, condition: Callable[[Editor, Match], bool]) -> Pattern:
@@ -101,8 +98,8 @@ class Wildcard(Pattern):
     def __init__(self, where: Callable[[Tensor], bool] = lambda _: True) -> None:
         self._where = where
 
-    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
-        if index is not None and self._where(editor.tensors[index]):
+    def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
+        if self._where(editor.tensors[index]):
             yield found
 
 
@@ -112,19 +109,11 @@ class Constant(Pattern):
     def __init__(self, value: float | None = None) -> None:
         self._value = value
 
-    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
-        if index is None or editor.tensors[index].data is None:
+    def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
+        if editor.tensors[index].data is None:
             return
         values = editor.values(index)
         if self._value is None or (values is not None and np.allclose(values, self._value, rtol=2e-7, atol=0)):
-            yield found
-
-
-class Absent(Pattern):
-    """An operand left out, as in `Constant() | Absent()` for an optional bias."""
-
-    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
-        if index is None:
             yield found
 
 
@@ -143,12 +132,12 @@ class ResultOf(Pattern):
     def __getitem__(self, position: int) -> Pattern:
         return _NthResult(self, position)
 
-    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+    def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
         return self.produces(editor, index, 0, found)
 
-    def produces(self, editor: Editor, index: int | None, position: int, found: Match) -> Iterator[Match]:
+    def produces(self, editor: Editor, index: int, position: int, found: Match) -> Iterator[Match]:
         """Each way in which the tensor is this operator's result at `position`."""
-        op = None if index is None else editor.producers.get(index)
+        op = editor.producers.get(index)
         if op is None or op.outputs.index(index) != position:
             return
         if self in found.ops:
@@ -158,16 +147,14 @@ class ResultOf(Pattern):
         if not self._accepts(op):
             return
         found = Match(found.tensors, {**found.ops, self: op})
-        count = len(self._operands)
-        inputs = (op.inputs + (None,) * count)[:count]
-        yield from _all_match(editor, self._operands, inputs, found)
+        yield from _all_match(editor, self._operands, op.operands, found)
         if op.name in _COMMUTATIVE:
-            yield from _all_match(editor, self._operands, inputs[::-1], found)
+            yield from _all_match(editor, self._operands, op.operands[::-1], found)
 
     def _accepts(self, op: Op) -> bool:
         if op.is_custom or op.name not in self._names:
             return False
-        if any(index is not None for index in op.inputs[len(self._operands) :]):
+        if len(op.operands) != len(self._operands) or None in op.inputs[: len(op.operands)]:
             return False
         actual = {ACTIVATION: "NONE", **op.options}
         wanted = {ACTIVATION: "NONE", **self._options}
@@ -179,7 +166,7 @@ class _NthResult(Pattern):
         self._result = result
         self._position = position
 
-    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+    def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
         return self._result.produces(editor, index, self._position, found)
 
 
@@ -187,7 +174,7 @@ class _Either(Pattern):
     def __init__(self, *alternatives: Pattern) -> None:
         self._alternatives = alternatives
 
-    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+    def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
         for alternative in self._alternatives:
             yield from alternative.matches(editor, index, found)
 
@@ -197,7 +184,7 @@ class _Conditional(Pattern):
         self._pattern = pattern
         self._condition = condition
 
-    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
+    def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
         for extended in self._pattern.matches(editor, index, found):
             if self._condition(editor, extended):
                 yield extended
@@ -207,9 +194,7 @@ def _satisfies(value: Any, condition: Any) -> bool:
     return bool(condition(value) if callable(condition) else value == condition)
 
 
-def _all_match(
-    editor: Editor, patterns: Sequence[Pattern], indices: Sequence[int | None], found: Match
-) -> Iterator[Match]:
+def _all_match(editor: Editor, patterns: Sequence[Pattern], indices: Sequence[int], found: Match) -> Iterator[Match]:
     if not patterns:
         yield found
         return

@@ -65,11 +65,6 @@ REWRITES = {
         lambda g, x: depthwise(g, g.op("PAD", x, [[0, 0], [2, 1], [0, 3], [0, 0]]), 16, padding="VALID"),
         [SCALE],
     ),
-    "channel pad": (
-        shortcuts.channel_pad_as_conv,
-        lambda g, x: conv(g, channel_pad(g, x, 16), 32, 16),
-        [CONV, CONV],
-    ),
     "wider shortcut": (
         partial(shortcuts.sum_without_channel_pad, block=16),
         lambda g, x: conv(g, wider_residual(g, x, fused_activation_function="RELU6"), 48, 16),
@@ -79,11 +74,6 @@ REWRITES = {
         partial(shortcuts.sum_without_channel_pad, block=16),
         lambda g, x: conv(g, g.op("RELU", wider_residual(g, x)), 48, 16),
         [CONV, "ADD", CONV, "CONCATENATION", CONV],
-    ),
-    "shortcut in the middle": (
-        partial(shortcuts.sum_without_channel_pad, block=16),
-        lambda g, x: conv(g, wider_residual(g, x, margins=[16, 16]), 48, 16),
-        [CONV, "PAD", "ADD", CONV],
     ),
     "prelu": (blocked.prelu_as_convs, lambda g, x: prelu(g, x, 16), [SCALE, SCALE, "ADD"]),
     "narrow prelu": (
@@ -123,11 +113,6 @@ REWRITES = {
         lambda g, x: depthwise(g, normalized(g, x), 16),
         [SCALE, SCALE],
     ),
-    "hard sigmoid": (
-        blocked.product_as_conv,
-        lambda g, x: g.op("MUL", 1 / 6, conv(g, x, 16, 16, fused_activation_function="RELU6")),
-        [CONV, SCALE],
-    ),
     "gate": (
         blocked.spread_gates,
         lambda g, x: g.op("MUL", g.op("LOGISTIC", conv(g, g.op("MEAN", x, [1, 2], keep_dims=True), 16, 16, 1)), x),
@@ -151,6 +136,11 @@ REWRITES = {
 }
 # These leave the blocked layout whatever is done, only more cheaply.
 CHEAPER = {
+    "shortcut in the middle": (
+        partial(shortcuts.sum_without_channel_pad, block=16),
+        lambda g, x: conv(g, wider_residual(g, x, margins=[16, 16]), 48, 16),
+        [CONV, "PAD", "ADD", CONV],
+    ),
     "one filter": (
         reordering.single_filter_as_depthwise,
         lambda g, x: conv(g, conv(g, x, 16, 1), 1, 16),

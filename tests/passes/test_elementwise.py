@@ -29,7 +29,6 @@ def leaky_maximum(g, x):
 INTEGER_LAYERS = {
     "leaky maximum": leaky_maximum,
     "maximum": lambda g, x: g.op("MAXIMUM", x, g.op("REVERSE_V2", x, [1])),
-    "prelu": lambda g, x: g.op("PRELU", x, slopes(g), dtype=Y),
     "difference": lambda g, x: g.op("SUB", x, slopes(g), dtype=Y, fused_activation_function="RELU"),
     "difference from a constant": lambda g, x: g.op("SUB", slopes(g), x, dtype=Y),
     "rescaling": lambda g, x: g.op("QUANTIZE", x, dtype=Y),

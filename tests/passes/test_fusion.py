@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import convert, verify
-from lite2onnx.targets.cpu import channel_block
 from tests.support.graphs import node_counts, optimized, run_onnx
 from tests.support.litert import run_litert
 from tests.support.networks import conv, noise
@@ -153,19 +152,6 @@ def test_a_loop_body_is_fused_and_its_counter_is_not_taken_for_a_constant():
     assert "LayerNormalization" in {node.op_type for node in loop.attribute[0].g.node}
     inputs = np.array(3, np.int32), noise(*SHAPE)
     assert_allclose(run_onnx(model, *inputs), run_litert(data, *inputs), atol=2e-5)
-
-
-@pytest.mark.skipif(not channel_block(), reason="ONNX Runtime has a blocked layout only on x64")
-@pytest.mark.parametrize("slopes", [0.2, 2 * noise(16)], ids=["one slope", "some above 1"])
-def test_a_maximum_of_two_slopes_stays_in_the_blocked_layout(slopes):
-    def layers(g, x):
-        x = conv(g, x, 3, 16)
-        return conv(g, g.op("MAXIMUM", g.op("MUL", slopes, x), x), 16, 4)
-
-    data = model_of(layers, (1, 5, 4, 3))
-    model = convert(data, target="cpu")
-    assert node_counts(optimized(model)).keys() <= {"Reshape", "Conv", "ReorderOutput", "Transpose"}
-    assert_like_litert(data, model, (1, 5, 4, 3))
 
 
 def test_a_mixer_of_1x1_convolutions_runs_as_matrix_products():

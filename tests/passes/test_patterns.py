@@ -1,7 +1,7 @@
 import pytest
 
 from lite2onnx.model.editor import Editor
-from lite2onnx.passes.patterns import Absent, Constant, ResultOf, Wildcard, match
+from lite2onnx.passes.patterns import Constant, ResultOf, Wildcard, match
 from lite2onnx.reader import read_model
 from tests.support.networks import noise
 from tests.support.tflite_writer import Graph, write
@@ -47,8 +47,8 @@ def test_a_fused_activation_must_be_asked_for():
 
 
 def test_no_operand_is_overlooked():
-    bias = Constant()
-    optional = ResultOf("FULLY_CONNECTED", X, Constant(), bias | Absent())
+    weights, bias = Constant(), Constant()
+    optional = ResultOf("FULLY_CONNECTED", X, weights, bias) | ResultOf("FULLY_CONNECTED", X, weights)
 
     def with_bias(g, a, b):
         return g.op("FULLY_CONNECTED", a, noise(3, 4), noise(3))

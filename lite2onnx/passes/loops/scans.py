@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.model.editor import Editor
 from lite2onnx.model.interface import without_dead_ops
-from lite2onnx.passes.patterns import Constant, Match, Pattern, ResultOf, Wildcard, match
+from lite2onnx.passes.patterns import Constant, Pattern, ResultOf, Wildcard, match
 
 Source: TypeAlias = int | Tensor
 """A loop variable by its position among the WHILE's operands, or a constant."""
@@ -48,7 +48,9 @@ class Scan:
 
 def as_scan(initial: Sequence[Tensor], condition: Subgraph, body: Subgraph) -> Scan | None:
     """`initial` are the WHILE's operands."""
-    if {len(condition.inputs), len(body.inputs), len(set(body.inputs)), len(body.outputs)} != {len(initial)}:
+    counts_agree = len(initial) == len(condition.inputs) == len(body.inputs) == len(body.outputs)
+    inputs_differ = len(set(body.inputs)) == len(body.inputs)
+    if not (counts_agree and inputs_differ):
         return None
     positions = range(len(initial))
     invariants = [p for p in positions if body.outputs[p] == body.inputs[p]]
@@ -88,29 +90,23 @@ def _used(graph: Subgraph) -> set[int]:
     return {*graph.outputs, *(index for op in graph.ops for index in op.operands)}
 
 
-class _OneOf(Pattern):
-    """Any of these tensors."""
-
-    def __init__(self, indices: Sequence[int]) -> None:
-        self._indices = indices
-
-    def _fits(self, editor: Editor, index: int | None, found: Match) -> Iterator[Match]:
-        if index in self._indices:
-            yield found
+def _one_of(indices: Sequence[int]) -> Pattern:
+    tensor = Wildcard()
+    return tensor.where(lambda _, found: found[tensor] in indices)
 
 
 def _is_counter(editor: Editor, position: int, initial: Tensor) -> bool:
     if initial.data is None or initial.data.shape or initial.dtype.kind != "i" or initial.quantization:
         return False
-    plus_one = _OneOf([editor.graph.inputs[position]]) + 1
+    plus_one = _one_of([editor.graph.inputs[position]]) + 1
     return initial.data == 0 and match(editor, plus_one, editor.graph.outputs[position]) is not None
 
 
 def _limits(condition: Subgraph, counters: Sequence[int], invariants: Sequence[int]) -> list[Source] | None:
     """The n of each test, if the condition is `counter < n`, or several of those joined by `and`."""
     editor = Editor(condition)
-    limit = Constant() | _OneOf([condition.inputs[p] for p in invariants])
-    below = ResultOf("LESS", _OneOf([condition.inputs[p] for p in counters]), limit)
+    limit = Constant() | _one_of([condition.inputs[p] for p in invariants])
+    below = ResultOf("LESS", _one_of([condition.inputs[p] for p in counters]), limit)
     tests = set(condition.outputs)
     for op in reversed(condition.ops):
         if op.name == "LOGICAL_AND" and not tests.isdisjoint(op.outputs):
@@ -203,7 +199,7 @@ class _Writes:
 
     def _between_slices(self, before: int, after: int) -> int | None:
         """The `rows` of concat(y[:t], rows, y[t + 1:])."""
-        y = _OneOf([before])
+        y = _one_of([before])
         rows = Wildcard()
         head = ResultOf("SLICE", y, Constant(0), _starting_with(self._counts, then=-1))
         tail = ResultOf("SLICE", y, _starting_with(self._next_counts, then=0), Constant(-1))
@@ -216,8 +212,8 @@ class _Writes:
             return None
         rows = Wildcard(lambda tensor: tensor.shape == (1, *initial.shape[1:]))
         zeros = [0] * (len(initial.shape) - 1)
-        start = _starting_with(self._counts, then=0) | ResultOf("PACK", _OneOf(self._counts), *zeros)
-        found = match(self._editor, ResultOf("DYNAMIC_UPDATE_SLICE", _OneOf([before]), rows, start), after)
+        start = _starting_with(self._counts, then=0) | ResultOf("PACK", _one_of(self._counts), *zeros)
+        found = match(self._editor, ResultOf("DYNAMIC_UPDATE_SLICE", _one_of([before]), rows, start), after)
         return found[rows] if found else None
 
     def _only_row(self, rows: int) -> int | None:
@@ -225,9 +221,8 @@ class _Writes:
         editor = self._editor
         x = Wildcard()
         target = Constant()
-        found = match(
-            editor, ResultOf("EXPAND_DIMS", x, 0) | ResultOf("PACK", x, axis=0) | ResultOf("RESHAPE", x, target), rows
-        )
+        with_leading_axis = ResultOf("EXPAND_DIMS", x, 0) | ResultOf("PACK", x, axis=0) | ResultOf("RESHAPE", x, target)
+        found = match(editor, with_leading_axis, rows)
         if found is None:
             return None
         if target in found:
@@ -241,5 +236,5 @@ class _Writes:
 
 def _starting_with(counts: Sequence[int], then: int) -> Pattern:
     """The vector [t, then, then, ...]."""
-    first = ResultOf(("RESHAPE", "EXPAND_DIMS"), _OneOf(counts), Constant())
+    first = ResultOf(("RESHAPE", "EXPAND_DIMS"), _one_of(counts), Constant())
     return ResultOf("CONCATENATION", first, then) | first

@@ -36,9 +36,9 @@ def _largest(g: Builder, x: Value) -> Value:
 
 def _difference(g: Builder, a: Value, b: Value, *, gain: int = 1, offset: int = 0) -> Value:
     """(a - b) * gain + offset, saturated to uint8, in the nodes that become one QLinearAdd."""
-    total = qdq.encoded(a, _steps(1)) + qdq.encoded(b, _steps(-1))
-    return qdq.integers(qdq.quantize(g, total, _steps(1 / gain, offset)))
+    total = qdq.encoded(a, _uint8(1)) + qdq.encoded(b, _uint8(-1))
+    return qdq.integers(qdq.quantize(g, total, _uint8(1 / gain, offset)))
 
 
-def _steps(scale: float, zero_point: int = 0) -> Encoding:
+def _uint8(scale: float, zero_point: int = 0) -> Encoding:
     return Encoding(np.dtype(np.uint8), (scale,), (zero_point,))

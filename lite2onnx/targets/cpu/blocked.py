@@ -36,24 +36,6 @@ def prelu_as_convs(editor: BlockedEditor, op: Op) -> bool:
     return True
 
 
-@BlockedEditor.rewrites("MUL")
-def product_as_conv(editor: BlockedEditor, op: Op) -> bool:
-    """
-    before: MUL(x, constants for each channel), as in a hard sigmoid
-    after:  scale(x, constants)
-    """
-    factor, x = sorted(op.operands, key=editor.is_blocked)
-    if not editor.is_blocked(x) or activation_of(op) not in ("NONE", "RELU", *_CLAMPS):
-        return False
-    if editor.ends_a_conv(x):
-        return False  # ONNX Runtime folds it into the weights
-    factors = editor.per_channel(factor, editor.channels(x))
-    if factors is None:
-        return False
-    editor.scale(x, factors, op.outputs[0], activation=activation_of(op))
-    return True
-
-
 @BlockedEditor.rewrites("ADD")
 def clamp_in_conv(editor: BlockedEditor, op: Op) -> bool:
     """

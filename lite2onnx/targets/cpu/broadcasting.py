@@ -46,11 +46,12 @@ def lengthen_broadcast_rows(graph: Subgraph) -> Subgraph:
 
 
 def _longest_row(editor: Editor, op: Op, channel_first: set[int]) -> int:
-    steps = [editor.tensors[index].quantization for index in op.operands]
-    if not any(steps):
+    quantizations = [editor.tensors[index].quantization for index in op.operands]
+    if not any(quantizations):
         return 0 if op.outputs[0] in channel_first else _LONGEST_FLOAT_ROW
     # Integer kernels are channel-last, wherever their operands come from.
-    is_8_bit = editor.tensors[op.outputs[0]].dtype.itemsize == 1 and all(each and each.per_tensor for each in steps)
+    have_one_scale = all(each and each.per_tensor for each in quantizations)
+    is_8_bit = editor.tensors[op.outputs[0]].dtype.itemsize == 1 and have_one_scale
     return _LONGEST_8_BIT_ROW if is_8_bit and op.name != "DIV" else 0
 
 

@@ -30,25 +30,6 @@ def maximum_on_integers(editor: Editor, op: Op) -> bool:
     return True
 
 
-@Editor.rewrites("PRELU")
-def prelu_on_integers(editor: Editor, op: Op) -> bool:
-    """
-    before: PRELU(x, a)
-    after:  max(x, 0) + min(x, 0) * a, where INTERNAL_INTEGER_HALF gives each half
-
-    One of the terms is always zero, so the result is rounded only once.
-    """
-    x, slope = op.operands
-    y = op.outputs[0]
-    if not _is_8_bit(editor, x) or not _is_8_bit(editor, y) or not _has_8_bit_steps(editor.tensors[slope]):
-        return False
-    negative = editor.add("INTERNAL_INTEGER_HALF", (x,), editor.copy(x, editor.shape(x)), is_negative=True)
-    positive = editor.add("INTERNAL_INTEGER_HALF", (x,), editor.copy(x, editor.shape(x)), is_negative=False)
-    sloped = editor.add("MUL", (negative, slope), editor.copy(y, editor.shape(y)))
-    editor.add("ADD", (positive, sloped), y)
-    return True
-
-
 @Editor.rewrites("QUANTIZE")
 def rescale_by_adding_zero(editor: Editor, op: Op) -> bool:
     """
@@ -74,19 +55,19 @@ def subtract_on_integers(editor: Editor, op: Op) -> bool:
     before: SUB(a, b)
     after:  INTERNAL_INTEGER_SUB(a, b)
     """
-    if not all(_has_8_bit_steps(editor.tensors[index]) for index in (*op.operands, *op.outputs)):
+    if not all(_is_8_bit_with_one_scale(editor.tensors[index]) for index in (*op.operands, *op.outputs)):
         return False
     editor.ops.append(replace(op, name="INTERNAL_INTEGER_SUB"))
     return True
 
 
-def _has_8_bit_steps(tensor: Tensor) -> bool:
+def _is_8_bit_with_one_scale(tensor: Tensor) -> bool:
     return tensor.dtype.itemsize == 1 and tensor.quantization is not None and tensor.quantization.per_tensor
 
 
 def _is_8_bit(editor: Editor, index: int) -> bool:
     tensor = editor.tensors[index]
-    return tensor.data is None and _has_8_bit_steps(tensor)
+    return tensor.data is None and _is_8_bit_with_one_scale(tensor)
 
 
 def _is_rescaled(editor: Editor, index: int) -> bool:
@@ -99,20 +80,8 @@ def _is_rescaled(editor: Editor, index: int) -> bool:
     return _is_8_bit(editor, x) and has_same_type and not editor.same_meaning(x, index)
 
 
-declare("INTERNAL_INTEGER_HALF", ELEMENTWISE)
 declare("INTERNAL_INTEGER_SUB", ELEMENTWISE)
 declare("INTERNAL_INTEGER_MAXIMUM", ELEMENTWISE)
-
-
-@translates("INTERNAL_INTEGER_HALF", internal=True)
-def half(g: Builder, x: Value, *, is_negative: bool) -> Value:
-    """min(x, 0) or max(x, 0)."""
-    if x.encoding is None:
-        return g.map("Min" if is_negative else "Max", x, 0)
-    (zero,) = x.encoding.zero_point
-    low, high = x.encoding.bounds
-    bounds = (low, zero) if is_negative else (zero, high)
-    return qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), x.encoding)
 
 
 @translates("INTERNAL_INTEGER_SUB", internal=True)
@@ -126,7 +95,7 @@ def subtract(g: Builder, a: Value, b: Value) -> Value:
 
 @translates("INTERNAL_INTEGER_MAXIMUM", internal=True)
 def maximum(g: Builder, a: Value, b: Value) -> Value:
-    """a + max(b - a, 0), where `a` has the result's steps. The inner maximum is the saturation of uint8."""
+    """a + max(b - a, 0), where `a` has the result's scale. The inner maximum is the saturation of uint8."""
     if a.encoding is None:
         return g.map("Max", a, b)
     (scale,) = a.encoding.scale

@@ -2,9 +2,8 @@
 
 from lite2onnx.passes.scope import Pass, on_program
 from lite2onnx.passes.scope import on_reachable_subgraphs as everywhere
-from lite2onnx.targets import normalization
+from lite2onnx.targets import gelu, normalization
 from lite2onnx.targets.cpu import (
-    activations,
     attention,
     blocked,
     broadcasting,
@@ -31,12 +30,11 @@ def passes(block: int, *, signed_weights: bool, fuses_hard_sigmoid: bool) -> tup
         on_program(attention.fuse_attention),
         everywhere(attention.update_rows_in_one_copy),
         everywhere(normalization.fuse_norms),
-        everywhere(activations.fuse_gelu),
+        everywhere(gelu.fuse_gelu),
         everywhere(reordering.pointwise_as_dense),
         everywhere(reordering.conv_before_upsampling),
         *(_for_blocks(block, signed_weights, fuses_hard_sigmoid) if block else []),
         everywhere(integer_elementwise.maximum_on_integers),
-        everywhere(integer_elementwise.prelu_on_integers),
         everywhere(integer_elementwise.rescale_by_adding_zero),
         everywhere(broadcasting.lengthen_broadcast_rows),
         everywhere(integer_elementwise.subtract_on_integers),
@@ -48,17 +46,14 @@ def _for_blocks(block: int, signed_weights: bool, fuses_hard_sigmoid: bool) -> l
     pack_pixels = everywhere(packing.pack_pixels, signed_weights=signed_weights)
     return [
         on_program(narrow.convolve_interleaved, block=block),
-        everywhere(activations.maximum_as_prelu),
         pack_pixels,
         everywhere(narrow.prelu_in_spare_channels, block=block),
         everywhere(widening.widen_channels, block=block),
         everywhere(reordering.single_filter_as_depthwise),
         everywhere(shortcuts.sum_without_channel_pad, block=block),
-        everywhere(shortcuts.channel_pad_as_conv),
         *([everywhere(scales.clamp_sums_in_sixths)] if fuses_hard_sigmoid else []),
         everywhere(scales.fold_scale_into_conv),
         everywhere(blocked.prelu_as_convs),
-        everywhere(blocked.product_as_conv),
         everywhere(blocked.enter_blocks_before_sums),
         everywhere(blocked.clamp_in_conv),
         everywhere(blocked.spread_gates),

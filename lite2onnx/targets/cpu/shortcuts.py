@@ -2,15 +2,10 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from lite2onnx.model import Op, Subgraph
 from lite2onnx.model.editor import ACTIVATION, activation_of, as_floats
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.targets.cpu.layout import BlockedEditor
-
-_WIDEST_IDENTITY = 512
-"""Beyond this, multiplying by an identity costs more than leaving the blocked layout."""
 
 
 def sum_without_channel_pad(graph: Subgraph, block: int) -> Subgraph:
@@ -56,11 +51,11 @@ def _conv_and_padded(editor: BlockedEditor, add: Op) -> tuple[Op, int] | None:
     pad, conv = sorted((editor.producers[x] for x in add.operands), key=lambda op: op.name != "PAD")
     if conv.name != "CONV_2D" or not editor.is_plain_conv(conv) or not editor.ends_a_conv(conv.outputs[0]):
         return None
-    margins = _channel_margins(editor, pad)
+    margins = editor.zero_margins(pad)
     if margins is None or editor.shape(pad.outputs[0]) != editor.shape(conv.outputs[0]):
         return None
-    before, after = margins
-    return (conv, pad.operands[0]) if after and not before else None
+    *others, (before, after) = margins
+    return (conv, pad.operands[0]) if others == [NO_MARGIN] * 3 and after and not before else None
 
 
 def _some_filters(editor: ImageEditor, conv: Op, part: slice, activation: str) -> int:
@@ -68,25 +63,3 @@ def _some_filters(editor: ImageEditor, conv: Op, part: slice, activation: str) -
     kept = [editor.constant(as_floats(editor.tensors[index])[part]) for index in weights]
     result = editor.like(conv.outputs[0], channels=editor.shape(kept[0])[0])
     return editor.add("CONV_2D", (x, *kept), result, **{**conv.options, ACTIVATION: activation})
-
-
-@ImageEditor.rewrites("PAD")
-def channel_pad_as_conv(editor: ImageEditor, op: Op) -> bool:
-    """
-    before: PAD(x, channels)
-    after:  CONV_2D(x, a 1x1 identity with rows of zeros)
-    """
-    x = op.operands[0]
-    y = op.outputs[0]
-    margins = _channel_margins(editor, op)
-    if margins is None or not editor.is_image(x) or x not in editor.producers or editor.channels(y) > _WIDEST_IDENTITY:
-        return False
-    identity = np.eye(editor.channels(x))
-    editor.mix(x, np.pad(identity, [margins, NO_MARGIN]), y)
-    return True
-
-
-def _channel_margins(editor: ImageEditor, op: Op) -> tuple[int, int] | None:
-    """The zeros before and after the channels, if `op` pads nothing else."""
-    margins = editor.zero_margins(op)
-    return margins[3] if margins and margins[:3] == [NO_MARGIN] * 3 else None

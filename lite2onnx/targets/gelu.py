@@ -1,4 +1,4 @@
-"""Activations that a model spells out, in the form that has a fast kernel."""
+"""The tanh form of GELU, however a model spells it, in the one form that has a fast kernel."""
 
 import math
 
@@ -7,13 +7,11 @@ import numpy as np
 from lite2onnx.model import Op
 from lite2onnx.model.editor import Editor
 from lite2onnx.model.operators import ELEMENTWISE, declare
-from lite2onnx.passes.images import ImageEditor
-from lite2onnx.passes.patterns import Constant, Pattern, ResultOf, Wildcard, match
+from lite2onnx.passes.patterns import Pattern, ResultOf, Wildcard, match
 from lite2onnx.translate.builder import Builder, Value
 from lite2onnx.translate.registry import translates
 
 _X = Wildcard(lambda tensor: tensor.dtype == np.float32)
-_SLOPE = Constant()
 _GELU_CUBIC = 0.044715
 _GELU_SLOPE = math.sqrt(2 / math.pi)
 
@@ -28,7 +26,6 @@ def _tanh_gelu() -> Pattern:
 
 
 _TANH_GELU = _tanh_gelu()
-_LEAKY_MAXIMUM = ResultOf("MAXIMUM", _X, _X * _SLOPE)
 
 
 @Editor.rewrites("GELU", "MUL")
@@ -42,27 +39,6 @@ def fuse_gelu(editor: Editor, op: Op) -> bool:
     if not found or editor.shape(found[_X]) != editor.shape(y):
         return False
     editor.add("INTERNAL_TANH_GELU", (found[_X],), y)
-    return True
-
-
-@ImageEditor.rewrites("MAXIMUM")
-def maximum_as_prelu(editor: ImageEditor, op: Op) -> bool:
-    """
-    before: MAXIMUM(x, x * a)
-    after:  PRELU(x, a)
-
-    Where a > 1 the slopes change sides, so that channel is PRELU(a x, 1 / a).
-    """
-    found = match(editor, _LEAKY_MAXIMUM, op.outputs[0])
-    if not found or not editor.is_image(x := found[_X]) or editor.channels(x) % 4:
-        return False
-    slopes = editor.per_channel(found[_SLOPE], editor.channels(x))
-    if slopes is None:
-        return False
-    above_zero = np.maximum(slopes, 1)
-    if slopes.max() > 1:
-        x = editor.scale(x, above_zero)
-    editor.add("PRELU", (x, editor.constant(np.minimum(slopes, 1) / above_zero)), op.outputs[0])
     return True
 
 
