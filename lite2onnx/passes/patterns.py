@@ -14,7 +14,6 @@ Others may read what lies inside a match. That is safe, since a rewrite drops on
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,26 +24,13 @@ from lite2onnx.model.editor import ACTIVATION, Editor
 _COMMUTATIVE = frozenset({"ADD", "LOGICAL_AND", "LOGICAL_OR", "MAXIMUM", "MINIMUM", "MUL", "SQUARED_DIFFERENCE"})
 
 
-@dataclass(frozen=True)
-class Match:
-    """What each part of a pattern turned out to be. The parts of an alternative that was not taken are missing."""
-
-    tensors: Mapping[Pattern, int] = field(default_factory=dict)
-    ops: Mapping[ResultOf, Op] = field(default_factory=dict)
-
-    def __getitem__(self, pattern: Pattern) -> int:
-        return self.tensors[pattern]
-
-    def __contains__(self, pattern: Pattern) -> bool:
-        return pattern in self.tensors
-
-    def get(self, pattern: Pattern) -> int | None:
-        return self.tensors.get(pattern)
+Match: TypeAlias = Mapping["Pattern", int]
+"""The tensor that each part of a pattern turned out to be. An alternative that was not taken is missing."""
 
 
-def match(editor: Editor, pattern: Pattern, index: int, given: Match | None = None) -> Match | None:
-    """The first way in which a tensor fits. With `given`, parts that an earlier match found must be the same here."""
-    return next(pattern.matches(editor, index, given or Match()), None)
+def match(editor: Editor, pattern: Pattern, index: int) -> Match | None:
+    """The first way in which a tensor fits."""
+    return next(pattern.matches(editor, index, {}), None)
 
 
 class Pattern:
@@ -57,7 +43,7 @@ class Pattern:
                 yield found
             return
         for extended in self._fits(editor, index, found):
-            yield Match({**extended.tensors, self: index}, extended.ops)
+            yield {**extended, self: index}
 
     def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
         raise NotImplementedError
@@ -118,10 +104,10 @@ class Constant(Pattern):
 
 
 class ResultOf(Pattern):
-    """The first result of a builtin operator with this name, or one of these names. `result[k]` is its result k.
+    """The first result of a builtin operator with this name, or one of these names.
 
-    Each option given is a value or a predicate, and the others may be anything, but for the fused activation, which
-    must be NONE unless it is given. The operands of ADD, MUL and the like may come in either order.
+    Options that are not given may be anything, but for the fused activation, which must then be NONE. The operands of
+    ADD, MUL and the like may come in either order.
     """
 
     def __init__(self, names: str | Collection[str], *operands: Operand, **options: Any) -> None:
@@ -129,24 +115,10 @@ class ResultOf(Pattern):
         self._operands = [x if isinstance(x, Pattern) else Constant(x) for x in operands]
         self._options = options
 
-    def __getitem__(self, position: int) -> Pattern:
-        return _NthResult(self, position)
-
     def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
-        return self.produces(editor, index, 0, found)
-
-    def produces(self, editor: Editor, index: int, position: int, found: Match) -> Iterator[Match]:
-        """Each way in which the tensor is this operator's result at `position`."""
         op = editor.producers.get(index)
-        if op is None or op.outputs.index(index) != position:
+        if op is None or op.outputs[0] != index or not self._accepts(op):
             return
-        if self in found.ops:
-            if found.ops[self] is op:
-                yield found
-            return
-        if not self._accepts(op):
-            return
-        found = Match(found.tensors, {**found.ops, self: op})
         yield from _all_match(editor, self._operands, op.operands, found)
         if op.name in _COMMUTATIVE:
             yield from _all_match(editor, self._operands, op.operands[::-1], found)
@@ -158,16 +130,7 @@ class ResultOf(Pattern):
             return False
         actual = {ACTIVATION: "NONE", **op.options}
         wanted = {ACTIVATION: "NONE", **self._options}
-        return all(_satisfies(actual.get(name), condition) for name, condition in wanted.items())
-
-
-class _NthResult(Pattern):
-    def __init__(self, result: ResultOf, position: int) -> None:
-        self._result = result
-        self._position = position
-
-    def _fits(self, editor: Editor, index: int, found: Match) -> Iterator[Match]:
-        return self._result.produces(editor, index, self._position, found)
+        return all(actual.get(name) == value for name, value in wanted.items())
 
 
 class _Either(Pattern):
@@ -188,10 +151,6 @@ class _Conditional(Pattern):
         for extended in self._pattern.matches(editor, index, found):
             if self._condition(editor, extended):
                 yield extended
-
-
-def _satisfies(value: Any, condition: Any) -> bool:
-    return bool(condition(value) if callable(condition) else value == condition)
 
 
 def _all_match(editor: Editor, patterns: Sequence[Pattern], indices: Sequence[int], found: Match) -> Iterator[Match]:

@@ -61,10 +61,6 @@ def hard_swish(g: Builder, x: Value) -> Value:
     return x * g.map("HardSigmoid", x, alpha=1 / 6, beta=0.5)
 
 
-def hard_swish_before_opset_14(g: Builder, x: Value) -> Value | None:
-    return hard_swish(g, x) if g.target.opset < 14 else None
-
-
 def neg(g: Builder, x: Value) -> Value:
     return x * -1
 

@@ -12,7 +12,6 @@ from lite2onnx.passes.float16 import in_float16
 from lite2onnx.passes.loops.writing import loops_as_scans
 from lite2onnx.passes.scope import Pass, on_every_subgraph, on_program
 from lite2onnx.program import Program
-from lite2onnx.targets.equivalents import hard_swish_before_opset_14
 from lite2onnx.translate.inference import resolved
 from lite2onnx.translate.target import Target
 
@@ -50,4 +49,4 @@ def apply_float16(program: Program) -> Program:
     return program.with_graph(in_float16(resolved(program).entry.graph))
 
 
-PLAIN = Target(name="plain", passes=schedule(), rules={"HardSwish": hard_swish_before_opset_14}, unrolled_trips=8)
+PLAIN = Target(name="plain", passes=schedule(), unrolled_trips=8)

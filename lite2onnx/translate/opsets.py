@@ -44,7 +44,7 @@ def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 
 
 def _least_opset(node: onnx.NodeProto, lowest: int) -> int:
-    if node.domain:
+    if node.domain or node.op_type == "HardSwish":  # spelled out where it is missing
         return lowest
     for opset in range(lowest, OPSET):
         known = _attribute_names(node.op_type, opset)
@@ -68,26 +68,35 @@ def _is_default(node: onnx.NodeProto, attribute: onnx.AttributeProto) -> bool:
 
 
 def _adapt(graph: onnx.GraphProto, opset: int) -> None:
+    nodes = []
     for node in graph.node:
         for attribute in node.attribute:
             if attribute.HasField("g"):
                 _adapt(attribute.g, opset)
         if node.domain:
-            continue
-        if opset < OPSET:
-            _lower(node, opset)
+            nodes.append(node)
+        elif opset < OPSET:
+            nodes += _lowered(node, opset)
         else:
-            _raise(node, opset, graph)
+            nodes.append(_raised(node, opset, graph))
+    del graph.node[:]
+    graph.node.extend(nodes)
 
 
-def _lower(node: onnx.NodeProto, opset: int) -> None:
-    """The attributes that the opset lacks have their defaults, or `stamp` would have refused it."""
-    known = _attribute_names(node.op_type, opset) or ()
+def _lowered(node: onnx.NodeProto, opset: int) -> list[onnx.NodeProto]:
+    known = _attribute_names(node.op_type, opset)
+    if known is None:  # HardSwish. A rule for it would count one more node, and so rename the state that follows.
+        gate = f"{node.output[0]}/gate"
+        return [
+            helper.make_node("HardSigmoid", node.input, [gate], gate, alpha=1 / 6, beta=0.5),
+            helper.make_node("Mul", [node.input[0], gate], node.output, node.name),
+        ]
     for attribute in [attribute for attribute in node.attribute if attribute.name not in known]:
         node.attribute.remove(attribute)
+    return [node]
 
 
-def _raise(node: onnx.NodeProto, opset: int, graph: onnx.GraphProto) -> None:
+def _raised(node: onnx.NodeProto, opset: int, graph: onnx.GraphProto) -> onnx.NodeProto:
     attributes = {attribute.name: attribute for attribute in node.attribute}
     if node.op_type in _BECOME_INPUTS:
         since, name, position = _BECOME_INPUTS[node.op_type]
@@ -103,3 +112,4 @@ def _raise(node: onnx.NodeProto, opset: int, graph: onnx.GraphProto) -> None:
         node.attribute.append(helper.make_attribute("num_outputs", len(node.output)))
     if node.op_type == "GridSample" and opset >= 20 and "mode" in attributes:
         attributes["mode"].s = _GRID_MODES.get(attributes["mode"].s, attributes["mode"].s)
+    return node

@@ -43,7 +43,6 @@ def test_a_fused_activation_must_be_asked_for():
 
     assert not find(X + Y, build)
     assert find(ResultOf("ADD", X, Y, fused_activation_function="RELU"), build)
-    assert find(ResultOf("ADD", X, Y, fused_activation_function=lambda name: name.startswith("RELU")), build)
 
 
 def test_no_operand_is_overlooked():
@@ -57,14 +56,3 @@ def test_no_operand_is_overlooked():
     assert bias not in find(optional, lambda g, a, b: g.op("FULLY_CONNECTED", a, noise(3, 4), None))
     assert bias not in find(optional, lambda g, a, b: g.op("FULLY_CONNECTED", a, noise(3, 4)))
     assert not find(ResultOf("FULLY_CONNECTED", X, Constant()), with_bias)
-
-
-def test_results_of_one_operator_are_told_apart():
-    split = ResultOf("SPLIT", Constant(), X)
-
-    def halves(g, x):
-        return g.multi("SPLIT", 1, x, results=2, num_splits=2)
-
-    assert find(split[1] - split[0], lambda g, a, b: g.op("SUB", *halves(g, a)[::-1])).ops[split].name == "SPLIT"
-    assert not find(split[1] - split[0], lambda g, a, b: g.op("SUB", *halves(g, a)))
-    assert not find(split[1] - split[0], lambda g, a, b: g.op("SUB", halves(g, a)[1], halves(g, a)[0]))

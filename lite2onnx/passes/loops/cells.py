@@ -166,7 +166,7 @@ class _Cell:
                     yield self._layer("GRU", [z.excitation, r.excitation, candidate], [z.activation, activation])
 
     def _matches(self, pattern: Pattern, index: int) -> Iterator[Match]:
-        return pattern.matches(self._editor, index, Match())
+        return pattern.matches(self._editor, index, {})
 
     def _activations(self, index: int) -> Iterator[tuple[Activation, int]]:
         """Each way to see a tensor as an activation of another."""
@@ -174,7 +174,7 @@ class _Cell:
             if found := match(self._editor, pattern, index):
                 yield activation, found[_X]
         if found := match(self._editor, _LEAKY_RELU, index):
-            yield Activation("LeakyRelu", found.ops[_LEAKY_RELU].options["alpha"]), found[_X]
+            yield Activation("LeakyRelu", self._editor.producers[index].options["alpha"]), found[_X]
         yield _IDENTITY, index
 
     def _gate(self, index: int) -> _Gate | None:

@@ -22,7 +22,7 @@ def for_cpu(block: int, *, signed_weights: bool = False, fuses_hard_sigmoid: boo
         name="cpu",
         unrolled_trips=128,
         passes=passes(block, signed_weights=signed_weights, fuses_hard_sigmoid=fuses_hard_sigmoid),
-        rules={**PLAIN.rules, "ArgMax": arg_max.arg_max, "Transpose": transposes.transpose},
+        rules={"ArgMax": arg_max.arg_max, "Transpose": transposes.transpose},
         int8_products=True,
         signed_weights=signed_weights,
         signed_depthwise_weights=True,
