@@ -41,7 +41,7 @@ def restore(tracker: Tracker[Any, Any], attributes: dict[str, Any]) -> None:
     )
     old_models = old.pop("_models")
     old_models._palms.close()
-    models = {PALMS.model: old_models._palms._source, LANDMARK_MODEL: old_models._landmarks.model}
+    models = {PALMS.model: old_models._palms._loaded.source, LANDMARK_MODEL: old_models._landmarks.model}
     tracker._open(Networks(Bundle(models, {}), old_models._landmarks.options), settings, {})
 
     old_tracks = old.pop("_tracks")
