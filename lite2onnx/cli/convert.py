@@ -91,16 +91,11 @@ class _Check:
     tolerance: float | None
 
     def run(self, program: Program, graph: "onnx.ModelProto") -> "Report":
-        from lite2onnx.backends import devices
-        from lite2onnx.backends.device import DeviceOptions
-        from lite2onnx.backends.other_runtimes import RUNTIMES
-        from lite2onnx.runtime.verify import verify_loaded
+        from lite2onnx.runtime.verify import checked_device, verify_loaded
         from lite2onnx.verification.agreement import TOLERANCE
         from lite2onnx.verification.probes import as_samples
 
-        if self.device not in RUNTIMES:
-            devices.named(self.device, tuple(RUNTIMES))
-        where = DeviceOptions.checked(self.device, self.adapter)
+        where = checked_device(self.device, self.adapter)
         tolerance = TOLERANCE if self.tolerance is None else self.tolerance
         return verify_loaded(program, graph, where, as_samples(self.samples), tolerance)
 

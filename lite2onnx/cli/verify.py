@@ -13,8 +13,6 @@ from lite2onnx.cli.files import models_in, read_samples, title
 from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.errors import InputError, about
 from lite2onnx.model.interface import Entry
-from lite2onnx.options import Options
-from lite2onnx.program import load
 
 if TYPE_CHECKING:
     from lite2onnx.runtime.verify import Report
@@ -55,35 +53,24 @@ def verify(
     from lite2onnx.verification.agreement import TOLERANCE
     from lite2onnx.verification.graphs import provenance_of
 
-    graph = origin = None
+    where = verification.checked_device(device, chosen_adapter)
+    tolerance = TOLERANCE if tolerance is None else tolerance
+    stored = None
     if converted is not None:
         with about(converted):
-            graph = verification.load_onnx(converted)
-            origin = provenance_of(graph)
+            stored = verification.load_onnx(converted)
+            origin = provenance_of(stored)
         found = _source_among(found, origin)
-    remembered = origin.options.changed() if origin else {}
-    checked = Options.checked(remembered | given)
     results = {}
     for name, data in found.items():
         with about(file), about(name):
-            results[name] = report = verification.verify(
-                data,
-                graph,
-                device=device,
-                adapter=chosen_adapter,
-                target=target,
-                tolerance=TOLERANCE if tolerance is None else tolerance,
-                samples=own_samples,
-                limits=limits,
-                **given,
-            )
+            program, graph = verification.load_both(data, stored, device, target, given, limits)
+            results[name] = verification.verify_loaded(program, graph, where, own_samples, tolerance)
         if not as_json:
-            other = str(converted or "a fresh conversion")
-            terminal.say((title(file, name), "bold"), " against ", (other, "bold"))
-            made_for = targets.of(origin) if converted else verification.fresh_target(target, device, checked)
-            _show(made_for.prepare(load(data, checked, limits)).entry, report)
+            terminal.say((title(file, name), "bold"), " against ", (str(converted or "a fresh conversion"), "bold"))
+            _show(targets.of(provenance_of(graph)).prepare(program).entry, results[name])
     if as_json:
-        documents = {name: _document(report) for name, report in results.items()}
+        documents = {name: {"max_diff": report.max_diff} | asdict(report) for name, report in results.items()}
         terminal.print_json(documents.get("") or {"ok": all(results.values()), "models": documents})
     if not all(results.values()):
         raise typer.Exit(1)
@@ -118,7 +105,3 @@ def _show(entry: Entry, report: "Report") -> None:
             "result": f"{first.output} {first.fault}",
         }
         terminal.table([(f"  {key}", "dim"), value] for key, value in facts.items() if value)
-
-
-def _document(report: "Report") -> dict[str, Any]:
-    return {"max_diff": report.max_diff} | asdict(report)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Unpack
@@ -23,15 +23,15 @@ from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
 from lite2onnx.reader import Source, read_bytes
-from lite2onnx.targets import Target, TargetName
+from lite2onnx.targets import TargetName
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
-from lite2onnx.verification.graphs import copy_of, provenance_of
+from lite2onnx.verification.graphs import provenance_of
 from lite2onnx.verification.matching import input_names, interface_fault, sort_edges
-from lite2onnx.verification.outputs import compare_outputs, largest_errors
+from lite2onnx.verification.outputs import compare_runs
 from lite2onnx.verification.probes import Sample, as_samples
 from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.sessions import Opener, Session, with_state
-from lite2onnx.verification.verdict import Divergence, Verdict
+from lite2onnx.verification.verdict import Divergence
 from lite2onnx.verification.verifier import Verifier
 
 
@@ -43,7 +43,7 @@ class Report:
     errors: Mapping[str, float] = field(default_factory=dict)
     """Each output's largest difference from the reference's, end to end. Quantized outputs count in steps."""
     reason: str = ""
-    """Why it is not ok."""
+    """The fault, if one was found."""
     divergence: Divergence | None = None
     """The first operator that differs, in a graph that lite2onnx made."""
     stepwise: bool = False
@@ -86,111 +86,93 @@ def verify(
     `device` may also be another runtime: "opencv", "openvino" or "tract". A model that lite2onnx made remembers its
     options. For another tool's, give those that describe it.
     """
+    where = checked_device(device, adapter)
+    program, graph = load_both(source, onnx_model, device, target, options, limits)
+    return verify_loaded(program, graph, where, as_samples(samples), tolerance)
+
+
+def checked_device(device: str, adapter: Adapter) -> DeviceOptions:
     where = DeviceOptions.checked(device, adapter)
     if device not in RUNTIMES:
         devices.named(device, tuple(RUNTIMES))
+    return where
+
+
+def load_both(
+    source: Source,
+    onnx_model: onnx.ModelProto | Source | None,
+    device: str,
+    target: TargetName | None,
+    options: Mapping[str, object],
+    limits: Limits,
+) -> tuple[Program, onnx.ModelProto]:
+    """The model and a graph of our own to check: the one that is given, with its options, or a fresh conversion."""
     if onnx_model is None:
         program = load(source, Options.checked(options), limits)
-        graph = translate(program, fresh_target(target, device, program.options))
-    elif target is None:
-        graph = copy_of(onnx_model) if isinstance(onnx_model, onnx.ModelProto) else load_onnx(onnx_model)
-        origin = provenance_of(graph)
-        remembered = origin.options.changed() if origin else {}
-        program = load(source, Options.checked(remembered | dict(options)), limits)
-    else:
+        usual = "portable" if device in RUNTIMES else "cpu" if program.options.precision == "int8" else "plain"
+        return program, translate(program, targets.named(target or usual))
+    if target is not None:
         raise InputError("target chooses a fresh conversion, so it cannot be given with an ONNX model")
-
-    return verify_loaded(program, graph, where, as_samples(samples), tolerance)
+    graph = deepcopy(onnx_model) if isinstance(onnx_model, onnx.ModelProto) else load_onnx(onnx_model)
+    origin = provenance_of(graph)
+    remembered = origin.options.changed() if origin else {}
+    return load(source, Options.checked({**remembered, **options}), limits), graph
 
 
 def verify_loaded(
     program: Program, graph: onnx.ModelProto, where: DeviceOptions, samples: Sequence[Sample], tolerance: float
 ) -> Report:
     """`verify`, for a caller that has read the model already. No other thread may use `graph` meanwhile."""
-    reference = ReferenceModel(targets.of(provenance_of(graph)).prepare(program))
-    report = _File(graph, reference, where).check(samples, checked_tolerance(tolerance))
-    if where.name in RUNTIMES:
-        return replace(report, reason=other_runtimes.with_advice(report.reason, graph))
-    return report
+    tolerance = checked_tolerance(tolerance)
+    origin = provenance_of(graph)
+    target = targets.of(origin)
+    reference = ReferenceModel(target.prepare(program))
+    if origin is None:
+        sort_edges(graph, reference)
+    if fault := interface_fault(graph, reference, origin.state if origin else (), target.plain_inputs):
+        return _report(fault, graph, where)
+
+    open_graph = _opener(graph, reference, where)
+    verifier = Verifier(reference, samples, tolerance)
+    try:
+        open_as_written = _opener(graph, reference, where, AS_WRITTEN)
+        verdict = verifier.judge_file(graph, open_graph, open_as_written, on_cpu=where.name == "cpu")
+    except DeviceError as error:
+        return _report(str(error), graph, where)
+    fault = verdict.fault
+    if fault and origin and origin.source_sha256 != program.entry.model.sha256:
+        fault += " (it was converted from another file)"
+    return replace(
+        _report(fault, graph, where),
+        errors=verdict.errors,
+        divergence=verdict.divergence,
+        stepwise=verdict.stepwise,
+        unproven=verdict.unproven,
+        drift=verdict.drift,
+        quantization_errors=_distance_from_quantized(verifier) if reference.options.dequantize else {},
+    )
 
 
-def fresh_target(name: TargetName | None, device: str, options: Options) -> Target:
-    """The target that `verify` converts for if it is given no file."""
-    usual = "portable" if device in RUNTIMES else "cpu" if options.precision == "int8" else "plain"
-    return targets.named(name or usual)
+def _report(fault: str, graph: onnx.ModelProto, where: DeviceOptions) -> Report:
+    reason = other_runtimes.with_advice(fault, graph) if where.name in RUNTIMES else fault
+    return Report(not fault, where.name, reason=reason)
 
 
-class _File:
-    """An ONNX model, opened as its users will open it."""
-
-    def __init__(self, graph: onnx.ModelProto, reference: ReferenceModel, where: DeviceOptions) -> None:
-        self._reference = reference
-        self._where = where
-        self._origin = origin = provenance_of(graph)
-        self._graph = graph
-        if origin is None:
-            sort_edges(graph, reference)
-        self._state = origin.state if origin else ()
-        self._is_portable = targets.of(origin).plain_inputs
-
-    def check(self, samples: Sequence[Sample], tolerance: float) -> Report:
-        device = self._where.name
-        if fault := interface_fault(self._graph, self._reference, self._state, self._is_portable):
-            return Report(False, device, reason=fault)
-        open_graph = self._opener(device)
-        verifier = Verifier(self._reference, samples, tolerance)
-        try:
-            verdict = self._judge(verifier, open_graph)
-        except DeviceError as error:
-            return Report(False, device, reason=str(error))
-        fault = verdict.fault
-        if fault and self._origin and self._origin.source_sha256 != self._reference.entry.model.sha256:
-            fault += " (it was converted from another file)"
-        return Report(
-            not fault,
-            device,
-            verdict.errors,
-            fault,
-            verdict.divergence,
-            verdict.stepwise,
-            verdict.unproven,
-            verdict.drift,
-            _distance_from_quantized(verifier) if self._reference.options.dequantize else {},
-        )
-
-    def _judge(self, verifier: Verifier, open_graph: Opener) -> Verdict:
-        graph = self._graph
-        on_cpu = self._where.name == "cpu"
-        with closing(open_graph(graph)) as session:
-            verdict = verifier.judge(graph, session, open_graph, on_cpu=on_cpu)
-            if verdict.must_expose and not verdict.fault:
-                verdict = verifier.judge_unexposed(graph, session, open_graph, verdict)
-        if verdict.fault:
-            with suppress(DeviceError):  # a runtime may refuse the graph with all its tensors as outputs
-                if not verdict.divergence and (found := verifier.trace(graph, open_graph, on_cpu=on_cpu)):
-                    return replace(verdict, fault=str(found), divergence=found)
-            return verdict
-        if self._origin is None and len(verdict.unproven) == len(verdict.errors) > 0:
-            return replace(verdict, fault="every input tried gave only zeros or NaN; pass samples of your own")
-        # Fused kernels ignore some of what a graph says, such as the axis of its scales. Other runtimes will not.
-        return verifier.audit(graph, self._opener(AS_WRITTEN), verdict)
-
-    def _opener(self, how: str | Setup) -> Opener:
-        """For a device by its name, or one way of opening a session."""
-        open_session: Callable[[onnx.ModelProto], Session]
-        if isinstance(how, str) and how in RUNTIMES:
-            open_session = other_runtimes.opener(how)
-        else:
-            if isinstance(how, str):
-                how = DEFAULT_SESSION if how == "cpu" else devices.plain_setup(self._where)
-            open_session = opener(self._graph, how, self._where.threads)
-        inputs = input_names(self._graph, self._reference)
-        return lambda graph: with_state(open_session(graph), graph, inputs)
+def _opener(
+    graph: onnx.ModelProto, reference: ReferenceModel, where: DeviceOptions, setup: Setup | None = None
+) -> Opener:
+    """Opens a file as its users will, unless a `setup` is given."""
+    open_session: Callable[[onnx.ModelProto], Session]
+    if setup is None and where.name in RUNTIMES:
+        open_session = other_runtimes.opener(where.name)
+    else:
+        setup = setup or (DEFAULT_SESSION if where.name == "cpu" else devices.plain_setup(where))
+        open_session = opener(graph, setup, where.threads)
+    inputs = input_names(graph, reference)
+    return lambda which: with_state(open_session(which), which, inputs)
 
 
-def load_onnx(source: onnx.ModelProto | Source) -> onnx.ModelProto:
-    if isinstance(source, onnx.ModelProto):
-        return source
+def load_onnx(source: Source) -> onnx.ModelProto:
     data = read_bytes(source)
     try:
         graph = onnx.load_model_from_string(data)
@@ -209,5 +191,5 @@ def _distance_from_quantized(verifier: Verifier) -> dict[str, float]:
     if not quantized.rounds:
         return {info.name: 0.0 for info in floating.outputs}
     probes = [probe for probe in verifier.probes if not probe.is_extra]
-    comparisons = [compare_outputs(floating, probe.expected, quantized.run(probe.inputs), 0) for probe in probes]
-    return dict(zip((info.name for info in floating.outputs), largest_errors(comparisons), strict=True))
+    rounded = [quantized.run(probe.inputs) for probe in probes]
+    return compare_runs(floating.outputs, [probe.expected for probe in probes], rounded, 0).errors

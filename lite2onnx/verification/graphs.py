@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 
 import numpy as np
 import onnx
@@ -55,7 +56,7 @@ def casts_to_float16(graph: onnx.ModelProto) -> bool:
 
 
 def digest_of(graph: onnx.ModelProto) -> str:
-    """Taken part by part, since a whole graph cannot be serialized beyond 2 GB."""
+    """The graph's hash, taken part by part, since a whole graph cannot be serialized beyond 2 GB."""
     digest = hashlib.sha256()
     body = graph.graph
     for part in (*graph.opset_import, *graph.metadata_props, *body.input, *body.output, *body.node, *body.initializer):
@@ -71,15 +72,9 @@ def dtype_of(value: onnx.ValueInfoProto) -> DType:
     return np.dtype(onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type))
 
 
-def copy_of(graph: onnx.ModelProto) -> onnx.ModelProto:
-    copy = onnx.ModelProto()
-    copy.CopyFrom(graph)
-    return copy
-
-
 def with_outputs(graph: onnx.ModelProto, names: Iterable[str]) -> onnx.ModelProto:
     """A copy in which these values are outputs too."""
-    copy = copy_of(graph)
+    copy = deepcopy(graph)
     listed = {output.name for output in graph.graph.output}
     copy.graph.output.extend(onnx.ValueInfoProto(name=name) for name in sorted(set(names) - listed))
     return copy

@@ -20,7 +20,7 @@ Observer: TypeAlias = Callable[[int, Op, int, Array], Array]
 
 
 class ReferenceModel:
-    """It runs the model as read. A batch is run one sample at a time, which is what `batch=` promises to equal."""
+    """Runs the model as it was read. A batch runs one sample at a time, which is what `batch=` promises to equal."""
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -38,7 +38,7 @@ class ReferenceModel:
         if options.batch and self.is_stateful:
             raise UnsupportedError("batch= cannot be used on a model with state")
         self.input_shapes = [self._batched(info.shape) for info in entry.inputs]
-        """In the model's own order of axes, whatever the layout."""
+        """The inputs' shapes in the model's own order of axes, whatever the layout."""
         self.inputs = tuple(self._as_presented(info) for info in entry.inputs)
         outputs = entry.outputs
         if entry.resized:
@@ -68,12 +68,16 @@ class ReferenceModel:
             outputs = [np.concatenate(list(map(np.atleast_1d, parts))) for parts in zip(*results, strict=True)]
         return [self.in_layout(y) for y in outputs]
 
+    def run_from_reset(self, arrays: Sequence[Array], observe: Observer | None = None) -> list[Array]:
+        self.reset()
+        return self.run(arrays, observe=observe)
+
     def as_model_inputs(self, arrays: Sequence[Array]) -> list[Array]:
-        """From the caller's layout to channel-last."""
+        """The caller's arrays, channel-last."""
         return [self._transposed(x, (0, 2, 3, 1)) for x in arrays]
 
     def in_layout(self, array: Array) -> Array:
-        """From channel-last to the caller's layout."""
+        """A channel-last array in the caller's layout."""
         return self._transposed(array, (0, 3, 1, 2))
 
     def _batched(self, shape: Shape) -> Shape:

@@ -14,7 +14,7 @@ from lite2onnx.verification.reference import ReferenceModel
 
 
 class Store(Protocol):
-    """Named arrays under a key. It returns exactly what was written by this version of the code, or nothing."""
+    """Named arrays under a key. A read returns exactly what was written by this version of the code, or nothing."""
 
     def read(self, key: str) -> Mapping[str, Array] | None: ...
 
@@ -44,7 +44,7 @@ def write_probes(store: Store, key: str, probes: Sequence[Probe]) -> None:
 
 
 def read_probes(store: Store, key: str, reference: ReferenceModel) -> list[Probe]:
-    """Empty if there are none."""
+    """The probes that were saved under `key`, if any."""
     arrays = store.read(key)
     if arrays is None:
         return []

@@ -22,12 +22,14 @@ _SHARE_OFF_IF_WEIGHTED = 0.05
 """A long sum rarely lands on a tie, so more than this is a bias, such as a wrong zero point."""
 _SHARE_OFF = 0.4
 """Means and sums of two often do land on ties, which LiteRT and ONNX round differently."""
+_SEVEN_DEVIATIONS = 4
+"""An error that is uniform between -1 and 1 has a standard deviation of 0.58."""
 _STEPS_IF_REPEATED = 4
 """Recurrent cells and subgraphs round many times before anything can be compared."""
 
 
 class Bounds:
-    """`on_cpu` says that the session computes in IEEE float32, with no shortcuts. Of a GPU, we cannot know that.
+    """The bound of each operator. `on_cpu` says that the session computes in IEEE float32, which a GPU may not.
 
     `peaks` are the operands' largest real magnitudes. `same_inputs` is false if one of them could not be taken from
     the session, so that the errors of several operators add up.
@@ -83,7 +85,7 @@ class Bounds:
         return TIE_MARGIN + self._float32_share(op) * largest
 
     def _is_simple(self, op: Op) -> bool:
-        """Whether it rounds in a way that we can put a number to."""
+        """Whether the operator rounds in a way that we can put a number to."""
         known = facts(op.name)
         if known.decides or (op.is_custom and not known.sums_products):
             return False
@@ -133,7 +135,7 @@ class Bounds:
         return min(_SHARE_OFF, _SHARE_OFF_IF_WEIGHTED + math.prod(factors[:2]) / step)
 
     def _rounding_gain(self, op: Op) -> float:
-        """On integer kernels, the most that a result moves if each input is rounded by up to 1. Else 0."""
+        """The most that a matrix product with quantized weights moves if each input moves by up to 1. Else 0."""
         weights = self._weights(op)
         if weights is None or weights.data is None or weights.quantization is None:
             return 0
@@ -144,8 +146,8 @@ class Bounds:
             if op.name == "BATCH_MATMUL" and not op.options.get("adj_y"):
                 rows = rows.mT
             worst_case = peak(rows.sum(axis=-1))
-            seven_sigma = 4 * math.sqrt(peak(np.einsum("...k,...k->...", rows, rows)))
-            self._rounding_gains[op.position] = min(worst_case, seven_sigma)
+            longest_row = math.sqrt(peak(np.einsum("...k,...k->...", rows, rows)))
+            self._rounding_gains[op.position] = min(worst_case, _SEVEN_DEVIATIONS * longest_row)
         return self._rounding_gains[op.position]
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from lite2onnx.model import Array, Op
 from lite2onnx.verification.agreement import FLOOR, peak
-from lite2onnx.verification.outputs import compare_outputs, largest_errors
+from lite2onnx.verification.outputs import RunOutputs, compare_runs
 from lite2onnx.verification.probes import Probe
 from lite2onnx.verification.reference import ReferenceModel
 
 _FLOAT16_MAX = 65504
 
 
-def with_other_roundings(reference: ReferenceModel, probes: Sequence[Probe]) -> list[list[Array]]:
+def with_other_roundings(reference: ReferenceModel, probes: Sequence[Probe]) -> RunOutputs:
     """The outputs for each probe when 4% of the values of every quantized tensor are a step off."""
     rng = np.random.default_rng(0)
 
@@ -29,14 +29,13 @@ def with_other_roundings(reference: ReferenceModel, probes: Sequence[Probe]) -> 
     return [reference.run(probe.inputs, observe=nudge) for probe in probes]
 
 
-def allowed_drift(reference: ReferenceModel, probes: Sequence[Probe], moved: Sequence[Sequence[Array]]) -> list[float]:
+def allowed_drift(reference: ReferenceModel, probes: Sequence[Probe], moved: RunOutputs) -> dict[str, float]:
     """Twice the distance that each output `moved`."""
-    runs = zip(moved, probes, strict=True)
-    errors = largest_errors([compare_outputs(reference, outputs, probe.expected, 0) for outputs, probe in runs])
-    return [2 * error if error < math.inf else 0 for error in errors]
+    errors = compare_runs(reference.outputs, moved, [probe.expected for probe in probes], 0).errors
+    return {name: 2 * error if error < math.inf else 0 for name, error in errors.items()}
 
 
-def count_differing(runs: Sequence[Sequence[Array]], others: Sequence[Sequence[Array]], position: int) -> int:
+def count_differing(runs: RunOutputs, others: RunOutputs, position: int) -> int:
     """How many elements of one output differ by more than float noise, over all runs."""
     count = 0
     for run, other in zip(runs, others, strict=True):
@@ -56,8 +55,8 @@ def amplifies(reference: ReferenceModel, probe: Probe, tolerance: float) -> bool
         factors = 1 + tolerance / 20 * rng.standard_normal(value.shape, np.float32)
         return np.asarray(value * factors, value.dtype)
 
-    reference.reset()
-    return bool(compare_outputs(reference, reference.run(probe.inputs, observe=nudge), probe.expected, tolerance).fault)
+    moved = reference.run_from_reset(probe.inputs, nudge)
+    return bool(compare_runs(reference.outputs, [moved], [probe.expected], tolerance).fault)
 
 
 def overflows_float16(reference: ReferenceModel, probe: Probe) -> bool:
@@ -68,6 +67,5 @@ def overflows_float16(reference: ReferenceModel, probe: Probe) -> bool:
         peaks.append(peak(value))
         return value
 
-    reference.reset()
-    reference.run(probe.inputs, observe=note)
+    reference.run_from_reset(probe.inputs, note)
     return max(peaks) > _FLOAT16_MAX / 4

@@ -14,8 +14,8 @@ from lite2onnx.translate.builder.encoding import other_sign
 from lite2onnx.translate.provenance import Location
 from lite2onnx.verification.agreement import peak
 from lite2onnx.verification.graphs import from_graph
-from lite2onnx.verification.probes import is_all_zero
 from lite2onnx.verification.probes.recipes import FLOAT_RANGES, uniform
+from lite2onnx.verification.probes.search import is_all_zero
 from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx_reference.quantization import to_real, to_stored
 
@@ -41,7 +41,7 @@ class Isolation:
         arithmetic = [op for op in model.ops if facts(op.name).work != "none" and not facts(op.name).unpacks]
         results = {index for op in arithmetic for index in op.outputs if _is_real(model.tensors[index])}
         self.fed = feedable(graph, model, locations, results)
-        self._noisy = self._take_any_numbers()
+        self._noisy = self._unrestricted()
 
     @property
     def has_noise(self) -> bool:
@@ -51,7 +51,7 @@ class Isolation:
         return {name: values[name] for name in (self._locations[index].name for index in self.fed)}
 
     def with_noise(self, values: Values, gain: float, seed: int) -> dict[str, Array]:
-        """The noise reaches `gain` times each tensor's peak in `values`. One seed and opposite gains mirror it."""
+        """A feed whose noise reaches `gain` times each tensor's peak. The opposite gain gives the opposite noise."""
         feed = self.as_computed(values)
         rng = np.random.default_rng(seed)
         largest = max(value.size for value in feed.values())
@@ -77,12 +77,12 @@ class Isolation:
             counts.append(math.prod(size for size, axis in sizes if axis != len(location.order) - 1))
         return min(counts, default=0)
 
-    def _take_any_numbers(self) -> list[int]:
+    def _unrestricted(self) -> list[int]:
         """The fed tensors from which no restricted operator can be reached without passing another fed one."""
         restricted: set[int] = set()
         for op in reversed(self._model.ops):
-            passed_on = restricted.intersection(op.outputs) - set(self.fed)
-            if passed_on or not _takes_any_numbers(op):
+            feeds_a_restricted_op = restricted.intersection(op.outputs) - set(self.fed)
+            if feeds_a_restricted_op or not _takes_any_numbers(op):
                 restricted.update(op.operands)
             if facts(op.name).decides:
                 restricted.update(op.outputs)  # they may be indices, though they are floats
@@ -95,47 +95,55 @@ class Isolation:
 
 
 def feedable(graph: onnx.ModelProto, model: Subgraph, locations: Mapping[int, Location], wanted: Set[int]) -> list[int]:
-    """Those of the tensors that can become inputs: the graph must read them wherever the model does.
+    """The `wanted` tensors that can become inputs, because the graph reads them wherever the model does.
 
-    It need not, since a translation may reach past a tensor to what it was computed from.
+    A translation may instead reach past a tensor, to what it was computed from.
     """
-    outputs = {value.name for value in graph.graph.output}
-    first: dict[str, int] = {}
+    owners: dict[str, int] = {}  # several tensors may lie in one value; the first one computes it
     for index in (index for op in model.ops for index in op.outputs if index in locations):
-        first.setdefault(locations[index].name, index)
-    names = {name for name, index in first.items() if index in wanted and name not in outputs}
-    while bypassed := _bypassed(graph, model, locations, first, names):
-        names -= bypassed
-    return [index for name, index in first.items() if name in names]
+        owners.setdefault(locations[index].name, index)
+    outputs = {value.name for value in graph.graph.output}
+    fed = {name: index for name, index in owners.items() if index in wanted and name not in outputs}
+    while bypassed := _bypassed(graph, model, locations, fed):
+        fed = {name: index for name, index in fed.items() if name not in bypassed}
+    return list(fed.values())
 
 
 def _bypassed(
-    graph: onnx.ModelProto, model: Subgraph, locations: Mapping[int, Location], first: Mapping[str, int], fed: Set[str]
+    graph: onnx.ModelProto, model: Subgraph, locations: Mapping[int, Location], fed: Mapping[str, int]
 ) -> set[str]:
-    """Compares, for each value, the fed values that it is computed from in the graph and in the model."""
-    in_graph: dict[str, set[str]] = {}
-    for node in graph.graph.node:
-        sources = set().union(*({name} if name in fed else in_graph.get(name, ()) for name in node.input))
-        in_graph.update(dict.fromkeys(node.output, sources))
-
+    """The fed values that some tensor is computed from in the model, but not in the graph."""
+    graph_sources = _nearest_fed(graph, fed.keys())
+    model_sources: dict[int, set[str]] = {}
     bypassed: set[str] = set()
-    in_model: dict[int, set[str]] = {}
     for op in model.ops:
         operands = () if op.name in ("RANK", "SHAPE") else op.operands
-        sources = set().union(*(in_model.get(index, ()) for index in operands))
+        sources = {source for index in operands for source in model_sources.get(index, ())}
         for index in op.outputs:
             name = locations[index].name if index in locations else ""
-            if name in fed and first[name] != index:
-                if sources != {name} or facts(op.name).work != "none":  # more than another view of the same value
+            if name in fed and fed[name] != index:
+                is_mere_view = sources == {name} and facts(op.name).work == "none"
+                if not is_mere_view:
                     bypassed.add(name)
             elif name:
-                bypassed |= sources - in_graph.get(name, set())
-            in_model[index] = {name} if name in fed else sources
+                bypassed |= sources - graph_sources.get(name, set())
+            model_sources[index] = {name} if name in fed else sources
     return bypassed
 
 
+def _nearest_fed(graph: onnx.ModelProto, fed: Set[str]) -> dict[str, set[str]]:
+    """For each value of the graph, the fed values that it is computed from with no other fed value in between."""
+    found: dict[str, set[str]] = {}
+    for node in graph.graph.node:
+        sources: set[str] = set()
+        for name in node.input:
+            sources |= {name} if name in fed else found.get(name, set())
+        found.update(dict.fromkeys(node.output, sources))
+    return found
+
+
 def last_nonzero_before(reference: ReferenceModel, inputs: Sequence[Array], outputs: Sequence[int]) -> set[int]:
-    """For outputs that are all zeros, by position: the last tensors on the way to them that are not."""
+    """The last tensors that are not all zeros, on the way to the outputs at these positions, which are."""
     model = reference.entry.graph
     nonzero: set[int] = set()
 
@@ -144,8 +152,7 @@ def last_nonzero_before(reference: ReferenceModel, inputs: Sequence[Array], outp
             nonzero.add(index)
         return value
 
-    reference.reset()
-    reference.run(inputs, observe=note)
+    reference.run_from_reset(inputs, note)
     zero = {model.outputs[position] for position in outputs}
     last: set[int] = set()
     for op in reversed(model.ops):
@@ -172,9 +179,8 @@ def trial_feeds(
         for index, location in fed.items():
             like = values[location.name]
             feed[location.name] = _in_form_of(like, uniform(bounds, rng.random(like.shape, np.float32)), tensors[index])
-        reference.reset()
         try:
-            outputs = reference.run(inputs, observe=substitute)
+            outputs = reference.run_from_reset(inputs, substitute)
         except (InputError, LimitError):
             continue
         if all(np.isfinite(output).all() for output in outputs):
@@ -195,8 +201,8 @@ def _takes_any_numbers(op: Op) -> bool:
 @np.errstate(all="ignore")
 def _amplitude(like: Array, tensor: Tensor, gain: float) -> float:
     if tensor.quantization:
-        bounds = np.iinfo(tensor.dtype)
-        return float(np.clip(gain, -1, 1)) * peak(to_real(np.array([bounds.min, bounds.max], tensor.dtype), tensor))
+        extremes = np.array([np.iinfo(tensor.dtype).min, np.iinfo(tensor.dtype).max], tensor.dtype)
+        return float(np.clip(gain, -1, 1)) * peak(to_real(extremes, tensor))
     largest = _LARGEST_FLOAT16_AMPLITUDE if like.dtype == np.float16 else _LARGEST_AMPLITUDE
     return float(np.clip(gain * max(peak(like), 1), -largest, largest))
 

@@ -54,8 +54,8 @@ class OperatorCheck:
         self._values = values
         self._fed = fed
         self._sample_count = 1
-        self._uses = Counter(location.name for location in locations.values())
-        self._seen: Counter[str] = Counter()
+        self._tensors_in = Counter(location.name for location in locations.values())
+        self._times_taken: Counter[str] = Counter()
         self._shapes: dict[int, tuple[int, ...]] = {}
         self._peaks: dict[int, float] = {}
         self._unshared: set[int] = set()
@@ -79,23 +79,26 @@ class OperatorCheck:
             self._note(index, expected)
             return expected
 
-        # Several tensors may lie in one value, as around a RESHAPE that changes nothing. Only the first computes it.
-        name = location.name
-        is_first = self._seen[name] % self._uses[name] == 0
-        self._seen[name] += 1
-        value = self._values[name] if is_first else self._fed.get(name, self._values[name])
-        if self._seen[name] == self._uses[name] * self._sample_count:
-            del self._values[name]
-
-        actual = self._as_held(value, location, tensor, expected, sample)
+        actual = self._as_held(self._take(location.name), location, tensor, expected, sample)
         difference = self._compare(op, tensor, actual, expected, result)
         if difference.fault:
             divergence = self._divergence(op, tensor, expected, difference)
             raise Disagreement(str(divergence), divergence)
-        if name in self._fed:
-            actual = self._as_held(self._fed[name], location, tensor, expected, sample)
+        if location.name in self._fed:
+            actual = self._as_held(self._fed[location.name], location, tensor, expected, sample)
         self._note(index, actual)
         return actual
+
+    def _take(self, name: str) -> Array:
+        """The session's value for the next tensor that lies in `name`. After the last such tensor, it is freed.
+
+        Several lie in one value around a RESHAPE that changes nothing. The first computes it; the others see the feed.
+        """
+        is_first = self._times_taken[name] % self._tensors_in[name] == 0
+        self._times_taken[name] += 1
+        is_last = self._times_taken[name] == self._tensors_in[name] * self._sample_count
+        computed = self._values.pop(name) if is_last else self._values[name]
+        return computed if is_first else self._fed.get(name, computed)
 
     def _as_held(self, value: Array, location: Location, tensor: Tensor, expected: Array, sample: int) -> Array:
         """A value of the session in the reference's form, as far as its shape allows."""
@@ -104,16 +107,17 @@ class OperatorCheck:
         if kept and not (expected.ndim and 0 <= min(kept) <= max(kept) < expected.shape[-1]):
             return actual
         shape = (*expected.shape[:-1], len(kept)) if kept else expected.shape
-        if location.channels and shape and actual.ndim > 2 and math.prod(actual.shape[2:]) % location.channels == 0:
+        is_padded = location.channels and shape and actual.ndim > 2
+        if is_padded and math.prod(actual.shape[2:]) % location.channels == 0:
             actual = actual.reshape(*actual.shape[:2], -1, location.channels)[..., : shape[-1]]
         if self._sample_count > 1 and actual.size == self._sample_count * math.prod(shape):
             actual = actual.reshape(self._sample_count, *shape)[sample]
         elif not shape and actual.shape == (1,):
             actual = actual.reshape(())
         if kept and (actual.shape, actual.dtype) == (shape, expected.dtype):
-            whole = expected.copy()
-            whole[..., kept] = actual
-            return whole
+            with_dead_channels = expected.copy()
+            with_dead_channels[..., kept] = actual
+            return with_dead_channels
         return _contiguous(actual)
 
     def _note(self, index: int, value: Array) -> None:
@@ -138,20 +142,20 @@ class OperatorCheck:
 
         bound = self._bounds.for_steps(op, tensor, self._peaks)
         difference = compare(actual, expected, bound)
-        if not 0 < difference.error <= bound.steps or unrounded.dtype.kind != "f" or not tensor.quantization.per_tensor:
+        exact_is_known = unrounded.dtype.kind == "f" and tensor.quantization.per_tensor
+        if not (exact_is_known and 0 < difference.error <= bound.steps):
             return difference
         margin = self._bounds.tie_margin(op, tensor, self._peaks, same_inputs)
         if margin is None and not difference.fault:
             return difference
-        differing = np.flatnonzero(actual != expected)
-        grid = Grid.of(tensor)
-        distances = np.abs(actual.take(differing) - grid.zero_point - grid.exact_steps(unrounded.take(differing)))
+
+        # An element that is a step off may be a tie, which may fall either way. Its exact value tells.
+        distances = _steps_from_exact(tensor, actual, expected, unrounded)
         if margin is not None and (largest := peak(distances)) > 0.5 + margin:
             fault = f"is {largest:.2f} steps from the exact sum, where rounding explains {0.5 + margin:.2f}"
             return Difference(difference.error, fault)
-        if is_rare(int(np.count_nonzero(distances > 0.5 + TIE_MARGIN)), expected.size, bound.share):
-            return Difference(difference.error)  # the others are ties, which may fall either way however many they are
-        return difference
+        not_ties = int(np.count_nonzero(distances > 0.5 + TIE_MARGIN))
+        return Difference(difference.error) if is_rare(not_ties, expected.size, bound.share) else difference
 
     def _divergence(self, op: Op, tensor: Tensor, expected: Array, difference: Difference) -> Divergence:
         tensors = self._graph.tensors
@@ -164,6 +168,14 @@ class OperatorCheck:
             difference.error,
             difference.fault,
         )
+
+
+def _steps_from_exact(tensor: Tensor, actual: Array, expected: Array, unrounded: Array) -> Array:
+    """How far each element that differs from the reference's is from the value before rounding."""
+    differing = np.flatnonzero(actual != expected)
+    parameters = Grid.of(tensor)
+    exact = parameters.exact_steps(unrounded.take(differing))
+    return np.asarray(np.abs(actual.take(differing) - parameters.zero_point - exact))
 
 
 def _contiguous(x: Array) -> Array:

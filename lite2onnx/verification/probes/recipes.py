@@ -1,4 +1,4 @@
-"""Ways to draw a model's inputs, from the most likely to be valid to the least."""
+"""Recipes for a model's inputs, from the most likely to be valid to the least."""
 
 import math
 from dataclasses import dataclass
@@ -39,8 +39,8 @@ _SIZES = ((1, 32, 48), (2, 37, 23), (2, 64), (3,), (1, 8), (12,), (1, 128), (1, 
 @dataclass(frozen=True)
 class Recipe:
     floats: tuple[Range, ...]
+    """A range for each input, as in `integers`."""
     integers: tuple[tuple[int, int], ...]
-    """Like `floats`, a range for each input."""
     sizes: tuple[int, ...]
     length: int = 0
     """If not 0, each input's last open axis is sized for a constant that expects this length."""
@@ -52,7 +52,7 @@ class Recipe:
 
 
 def nth_recipe(reference: ReferenceModel, number: int, valid: int, rng: np.random.Generator) -> Recipe:
-    """Integers and sizes move on with each recipe. Floats, which are seldom the obstacle, do with each `valid` one."""
+    """Each recipe tries other integers and sizes. Floats are seldom the obstacle: they change after a `valid` one."""
     count = len(reference.inputs)
     floats = [FLOAT_RANGES[valid % len(FLOAT_RANGES)]] * count
     if valid < 2:
@@ -155,7 +155,7 @@ def _integers(
 
 
 def _shape(reference: ReferenceModel, position: int, recipe: Recipe) -> tuple[int, ...]:
-    """In the model's own order of axes."""
+    """A shape for the input at `position`, in the model's own order of axes."""
     shape = reference.input_shapes[position]
     defaults = reference.entry.graph.tensors[reference.entry.graph.inputs[position]].default_shape
     open_axes = [axis for axis, size in enumerate(shape) if size is None]
@@ -167,6 +167,7 @@ def _shape(reference: ReferenceModel, position: int, recipe: Recipe) -> tuple[in
         if defaults[axis] > 1 and recipe.sizes in (_SIZES[0], _SIZES[-1]):
             sizes[axis] = defaults[axis]
     if recipe.length and open_axes:
-        per_fixed, rest = divmod(recipe.length, fixed_count)
-        sizes[open_axes[-1]] = recipe.length if rest or recipe.ascending else per_fixed
+        # The constant may expect that many elements in all, or that many along the last open axis.
+        counts_all_elements = recipe.length % fixed_count == 0 and not recipe.ascending
+        sizes[open_axes[-1]] = recipe.length // fixed_count if counts_all_elements else recipe.length
     return tuple(sizes)

@@ -20,7 +20,7 @@ from lite2onnx.verification.agreement import peak
 from lite2onnx.verification.arguments import bind
 from lite2onnx.verification.probes.pictures import is_picture
 from lite2onnx.verification.probes.recipes import FLOAT_RANGES, RECIPE_COUNT, Recipe, draw, nth_recipe, stated_range
-from lite2onnx.verification.reference import Observer, ReferenceModel
+from lite2onnx.verification.reference import ReferenceModel
 
 Sample: TypeAlias = Array | Sequence[ArrayLike] | Mapping[str, ArrayLike]
 """The inputs of one run: one array, a list of them in the model's order, or a mapping by name."""
@@ -44,14 +44,14 @@ class Probe:
     inputs: list[Array]
     expected: list[Array]
     is_extra: bool = False
-    """It tries a larger scale, which may be far from what the model was made for."""
+    """Whether the probe tries a larger scale, which may be far from what the model was made for."""
 
 
 def find_probes(
     reference: ReferenceModel, samples: Sequence[Sample] = (), *, at_least_two: bool = False
 ) -> list[Probe]:
     """The caller's samples, then seeded inputs. For a model with state they are consecutive steps from a reset."""
-    probes = [Probe(inputs, _from_reset(reference, inputs)) for inputs in bound_samples(reference, samples)]
+    probes = [Probe(inputs, reference.run_from_reset(inputs)) for inputs in bound_samples(reference, samples)]
     try:
         probes += _Search(reference).probes(probes, at_least_two)
     except VerificationError:
@@ -75,7 +75,7 @@ def bound_samples(reference: ReferenceModel, samples: Sequence[Sample]) -> list[
 
 
 def is_all_zero(array: Array) -> bool:
-    """Only zeros, NaN or nothing: what a broken model gives too."""
+    """Whether the array holds only zeros, NaN or nothing, which a broken model gives too."""
     return not peak(array)
 
 
@@ -92,11 +92,6 @@ def _bound(inputs: Sequence[TensorInfo], sample: Sample) -> list[Array]:
     return bind(inputs, sample, {})
 
 
-def _from_reset(reference: ReferenceModel, inputs: list[Array], observe: Observer | None = None) -> list[Array]:
-    reference.reset()
-    return reference.run(inputs, observe=observe)
-
-
 class _Search:
     def __init__(self, reference: ReferenceModel) -> None:
         self._reference = reference
@@ -111,7 +106,8 @@ class _Search:
         kept: list[Probe] = []
         spare: list[Probe] = []
         for probe in self._valid_probes():
-            if wanted == 2 and self._reference.rounds and self._value_count > _AMPLE_VALUES and not at_least_two:
+            is_costly = self._reference.rounds and self._value_count > _AMPLE_VALUES
+            if is_costly and not self._reference.is_stateful and not at_least_two:
                 wanted = 1
             is_finite = all(np.isfinite(output).all() for output in probe.expected)
             shows_more = all_zero_outputs([*given, *kept, probe]) != all_zero_outputs(given + kept)
@@ -134,7 +130,7 @@ class _Search:
                 inputs = draw(self._reference, recipe, self._rng)
                 self._value_count = 0
                 try:
-                    expected = _from_reset(self._reference, inputs, self._observe)
+                    expected = self._reference.run_from_reset(inputs, self._observe)
                 except _REJECTIONS as error:
                     if not self._depends_on_inputs(error, number):
                         raise
@@ -165,7 +161,7 @@ class _Search:
         return inputs_vary and (number < 2 or not isinstance(error, LimitError))
 
     def _at_a_larger_scale(self) -> list[Probe]:
-        """Many models take pixels from 0 to 255, or features well beyond 1, and do not say so."""
+        """A probe for models that take pixels from 0 to 255, or features well beyond 1, and do not say so."""
         reference = self._reference
         recipe = self._valid_recipes[0]
         floats = list(recipe.floats)
@@ -178,7 +174,7 @@ class _Search:
         return self._first_extra([replace(recipe, floats=tuple(floats), pictures=True)])
 
     def _with_large_integers(self) -> list[Probe]:
-        """In all inputs if the model takes that, or else in one: the others may be indices."""
+        """A probe with large integers in all inputs, or else in one, since the others may be indices."""
         inputs = self._reference.inputs
         wide = [k for k, info in enumerate(inputs) if info.dtype.kind in "iu" and info.dtype.itemsize >= 4]
         wide = [k for k in wide if inputs[k].scale is None]
@@ -195,7 +191,7 @@ class _Search:
         return self._first_extra(recipes)
 
     def _first_extra(self, recipes: Sequence[Recipe]) -> list[Probe]:
-        """The first on which all is well defined. A large number may be a size or a count, so limits are narrow."""
+        """The first probe on which nothing overflows. A large number may be a size or a count, so limits are narrow."""
         limits = self._reference.limits
         narrow = replace(
             limits,
@@ -206,7 +202,7 @@ class _Search:
         for recipe in recipes:
             inputs = draw(self._reference, recipe, self._rng)
             with contextlib.suppress(*_REJECTIONS):
-                return [Probe(inputs, _from_reset(reference, inputs, _WellDefined(reference, inputs)), is_extra=True)]
+                return [Probe(inputs, reference.run_from_reset(inputs, _WellDefined(reference, inputs)), is_extra=True)]
         return []
 
 
@@ -246,7 +242,8 @@ class _WellDefined:
             largest = self._largest(operand)
             if op.name == "CAST" and not bounds.min <= low <= high <= bounds.max:
                 return True
-            if known.sums and largest * max(size / max(value.size, 1), len(op.operands)) > bounds.max:
+            term_count = max(size / max(value.size, 1), len(op.operands))
+            if known.sums and largest * term_count > bounds.max:
                 return True
             if known.partial and largest >= bounds.bits:  # a power, mostly
                 return op.name != "DIV"
