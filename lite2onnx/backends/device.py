@@ -40,6 +40,16 @@ class DeviceOptions:
         return cls(name, adapter, positive(threads, "threads"))
 
 
+def adapter_number(adapter: Adapter, count: int, kind: str) -> int:
+    """For a device whose `count` adapters are numbered, the fastest first."""
+    if adapter == "low-power":
+        raise Unavailable("it takes an adapter's number, not 'low-power'")
+    number = adapter if isinstance(adapter, int) else 0
+    if number >= count:
+        raise Unavailable(f"there is no adapter {number} among {count} {kind}")
+    return number
+
+
 def default_threads() -> int:
     """Half of the cores, so that capture and drawing keep some; small models gain little beyond four."""
     cores = os.cpu_count() or 1

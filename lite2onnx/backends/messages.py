@@ -1,4 +1,4 @@
-"""ONNX Runtime's errors, without what only its own developers could use."""
+"""A runtime's errors on one line, without what only its own developers could use."""
 
 import re
 
@@ -13,6 +13,7 @@ _NOISE = re.compile(
             r" ?; GPU=-?\d+ ; hostname=.*",
             # The file and line, then the function, with its signature where the compiler gives one
             rf"{_SOURCE_FILE}:\d+ (?:(?:[\w:<>,&* ]+ )?\w+::[\w:<>~]+\((?:[^()]|\([^()]*\))*\)(?: const)?|\w+::\S+) ?",
+            r"\S+\.[ch]pp:\d+:? ?",  # OpenCV and OpenVINO give relative paths too
             r"\[with [^\]]*\] ?",
             rf"{_SOURCE_FILE}(?::\d+)? ?",
             r" ?(?:at )?\b0x[0-9a-fA-F]{9,16}\b",
@@ -22,8 +23,8 @@ _NOISE = re.compile(
 _LONGEST = 400
 
 
-def brief(error: BaseException) -> str:
-    text = _NOISE.sub("", " ".join(str(error).split())).strip()
+def brief(error: BaseException | str) -> str:
+    text = _NOISE.sub("", " ".join(str(error).replace("\n>", "\n").split())).strip()
     if len(text) >= _LONGEST:
         text = f"{text[:150]} ... {text[-240:]}"
     return text or type(error).__name__

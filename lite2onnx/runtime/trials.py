@@ -120,11 +120,7 @@ class Trials:
         state.reset()
         return milliseconds
 
-    def trace(self, setup: Setup) -> Divergence | None:
-        graph = self.graph(setup)
-        return self.verifier.trace(graph, self._opener(graph, setup), on_cpu=setup.provider == CPU_PROVIDER)
-
-    def _opener(self, graph: onnx.ModelProto, setup: Setup) -> Opener:
+    def opener(self, graph: onnx.ModelProto, setup: Setup) -> Opener:
         open_session = opener(graph, setup, self.request.where.threads)
         return lambda opened: self._with_state(open_session(opened), opened, setup)
 
@@ -143,7 +139,7 @@ class Trials:
                 if must_pay and session.placement.objection:
                     raise Unsuitable(session.placement.objection)
                 state = self._with_state(session, graph, setup)
-                open_graph = self._opener(graph, setup)
+                open_graph = self.opener(graph, setup)
                 verdict = verifier.judge(graph, state, open_graph, on_cpu=device.name == "cpu", device_key=device_key)
             except DeviceError as error:
                 attempt = Attempt(device.name, False, str(error), detail=str(setup))
@@ -175,10 +171,9 @@ class Trials:
 
     def _sped_up(self, device: Device, setup: Setup, adopted: Adopted, capture: Capture | None) -> Outcome:
         if setup.rival and any(node.op_type == "Conv" for node in self.graph(setup).graph.node):
+            rival = self.attempt_setup(device, replace(setup.rival, capture=setup.capture))
             try:
-                adopted = self._faster_of(
-                    adopted, self.attempt_setup(device, replace(setup.rival, capture=setup.capture))
-                )
+                adopted = self._faster_of(adopted, rival)
             except DeviceError as error:  # the rival may have left the whole device in a bad state
                 return withdraw(adopted, str(error), device.remedy_for_failure())
         if capture and has_open_batch(self.reference.inputs) and is_straight(self.graph(adopted.setup)):
@@ -213,7 +208,9 @@ def _unsuitable(device: Device, reason: str) -> Declined:
 
 def _trace(request: Request, setup: Setup) -> Divergence | None:
     """The trials start afresh, so that an `Attempt` keeps neither a graph nor probes alive."""
-    return Trials(request).trace(setup)
+    trials = Trials(request)
+    graph = trials.graph(setup)
+    return trials.verifier.trace(graph, trials.opener(graph, setup), on_cpu=setup.provider == CPU_PROVIDER)
 
 
 def _captured_batch(request: Request, device: Device, setup: Setup, size: int) -> Session | None:

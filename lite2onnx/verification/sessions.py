@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol, TypeAlias
 
 import numpy as np
@@ -71,8 +71,10 @@ class State:
             for variable, name, _ in self._carried:
                 if variable in values:
                     inputs[name] = values[variable]
+                elif (first := self.first_values.get(variable)) is not None:
+                    inputs[name] = first
                 elif variable in self.first_values:
-                    inputs[name] = _first_value(self.first_values, variable)
+                    raise InputError(f"the variable {variable[-1]!r} has no value yet; run a signature that assigns it")
             outputs = self.session.run(inputs, cancel)
             for variable, _, name in self._carried:
                 values[variable] = outputs[name]
@@ -95,12 +97,6 @@ def with_state(session: Session, graph: onnx.ModelProto, inputs: Sequence[str] =
             shape = [1 if size is None else size for size in shape_of(value)]
             state.first_values[variables[value.name]] = np.zeros(shape, dtype_of(value))
     return state
-
-
-def _first_value(first_values: Mapping[Hashable, Array | None], variable: Sequence[str | int]) -> Array:
-    if (value := first_values[variable]) is None:
-        raise InputError(f"the variable {variable[-1]!r} has no value yet; run a signature that assigns it")
-    return value
 
 
 def _unlock_after_fork() -> None:

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from lite2onnx import DeviceError, InputError, Runner, convert, verify
-from lite2onnx.backends import build, devices, handover
+from lite2onnx.backends import build, devices
 from lite2onnx.backends.device import CPU_PROVIDER, Setup
 from lite2onnx.backends.devices import cpu
 from lite2onnx.backends.locks import DriverLock
-from lite2onnx.backends.sessions import opening
+from lite2onnx.backends.sessions import handover, opening
 from lite2onnx.backends.sessions.session import OrtSession
 from lite2onnx.verification.sessions import with_state
 from tests.support.environment import require_webgpu

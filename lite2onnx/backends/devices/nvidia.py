@@ -9,7 +9,7 @@ import logging
 import onnxruntime as ort
 
 from lite2onnx.backends import build
-from lite2onnx.backends.device import Adapter, Remedy, Unavailable, check_not_forked
+from lite2onnx.backends.device import Adapter, Remedy, Unavailable, adapter_number, check_not_forked
 from lite2onnx.backends.devices import linux, nvidia_driver
 from lite2onnx.backends.devices.nvidia_driver import LOCK, Card, Driver, Version
 from lite2onnx.backends.installation import is_x64, pip, switch_build, system
@@ -41,7 +41,7 @@ def find_gpu() -> str:
 def prepare(provider: str, adapter: Adapter) -> tuple[int, str]:
     """Load the libraries. Returns CUDA's number for the card, and a description of it and the driver."""
     driver = _working_driver()
-    index = _index(driver, adapter)
+    index = adapter_number(adapter, len(driver.cards), "NVIDIA GPUs")
     card = driver.cards[index]
     if not build.has_provider(provider):
         raise Unavailable(f"{build.description()} has no CUDA for the {card.name}", *_installation(card, driver))
@@ -58,9 +58,9 @@ def prepare(provider: str, adapter: Adapter) -> tuple[int, str]:
 
 
 def explain_failure(adapter: Adapter) -> Unavailable | None:
-    """These are looked for only after a failure, since a build from source may differ from the wheels."""
+    """The card is blamed only after a failure, since a build from source may differ from the wheels."""
     driver = _working_driver()
-    card = driver.cards[_index(driver, adapter)]
+    card = driver.cards[adapter_number(adapter, len(driver.cards), "NVIDIA GPUs")]
     if not _has_code_for(card, build.cuda_major()):
         return _no_code_for(card, driver)
     if missing := [name for name in _libraries() if not can_load(name)]:
@@ -90,15 +90,6 @@ def _working_driver() -> Driver:
         raise Unavailable("CUDA does not start, as when it was used before this process was forked", FORK_ADVICE)
     advice = "restart if the driver was just updated; else install it again, until `nvidia-smi` lists the GPU"
     raise Unavailable(f"NVIDIA's driver does not start (error {driver.error})", advice)
-
-
-def _index(driver: Driver, adapter: Adapter) -> int:
-    if adapter == "low-power":
-        raise Unavailable("it takes an adapter's number, not 'low-power'")
-    index = adapter if isinstance(adapter, int) else 0
-    if index >= len(driver.cards):
-        raise Unavailable(f"there is no adapter {index} among {len(driver.cards)} NVIDIA GPUs")
-    return index
 
 
 def _has_code_for(card: Card, cuda: int) -> bool:

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl
 
 import onnxruntime as ort
 
-from lite2onnx.backends.device import Adapter, Device, Remedy, Setup, Unavailable
+from lite2onnx.backends.device import Adapter, Device, Remedy, Setup, Unavailable, adapter_number
 from lite2onnx.backends.installation import pip
 from lite2onnx.backends.locks import DriverLock
 from lite2onnx.backends.messages import brief
@@ -50,12 +50,7 @@ class Plugin(Device):
         found = sorted(register(self._module), key=lambda device: _BEST_FIRST.index(device.device.type.name))
         if not found:
             raise Unavailable("the plugin finds no hardware to run on")
-        if adapter == "low-power":
-            raise Unavailable("it takes an adapter's number, not 'low-power'")
-        index = adapter if isinstance(adapter, int) else 0
-        if index >= len(found):
-            raise Unavailable(f"there is no adapter {index} among the plugin's {len(found)}")
-        device = found[index]
+        device = found[adapter_number(adapter, len(found), "devices of the plugin")]
         setup = Setup(
             device.ep_name,
             f"on its {device.device.type.name}",

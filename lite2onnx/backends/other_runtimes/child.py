@@ -3,16 +3,15 @@
 import contextlib
 import os
 import pickle
-import re
 import signal
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
+from lite2onnx.backends.messages import brief
 from lite2onnx.errors import DeviceError
 
-_LONGEST_REASON = 400
 _SECONDS_TO_DIE = 10
 
 
@@ -43,7 +42,7 @@ class Child:
         except (EOFError, OSError, pickle.UnpicklingError):
             raise DeviceError(f"{failure}: {self._cause_of_death()}") from None
         if fault:
-            raise DeviceError(f"{failure}: {_brief(fault)}")
+            raise DeviceError(f"{failure}: {brief(fault)}")
         return result
 
     def close(self) -> None:
@@ -59,15 +58,5 @@ class Child:
         names = {-number: number.name for number in signal.Signals}
         cause = f"it crashed with {names.get(status, f'status {status}')}"
         if printed := self._log.read_text("utf-8", "replace").strip():
-            cause += f" after printing: {_brief(printed.splitlines()[-1])}"
+            cause += f" after printing: {brief(printed.splitlines()[-1])}"
         return cause
-
-
-def _brief(text: str) -> str:
-    """One line, without the places in the library's own source. Causes come last."""
-    text = re.sub(r"\S+\.[ch]pp:\d+:?", "", text)
-    text = " ".join(text.replace("\n>", "\n").split())
-    if len(text) > _LONGEST_REASON:
-        half = _LONGEST_REASON // 2
-        return f"{text[:half]} ... {text[-half:]}"
-    return text

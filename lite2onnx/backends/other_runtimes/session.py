@@ -6,7 +6,7 @@ import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -35,8 +35,8 @@ def with_advice(fault: str, graph: onnx.ModelProto) -> str:
     """`fault`, with what may mend it."""
     if not fault or targets.of(provenance_of(graph)) is targets.PORTABLE:
         return fault
-    defaults = {tensor.name for tensor in graph.graph.initializer}
-    if any(value.name in fault for value in graph.graph.input if value.name in defaults):
+    required = feed_names(graph)
+    if any(value.name in fault for value in graph.graph.input if value.name not in required):
         fault += " (it takes a state input that has an initializer for a constant)"
     return f'{fault}; converting with --target portable (target="portable") may mend it'
 
@@ -92,10 +92,6 @@ def _as_declared(array: Array | None, value: onnx.ValueInfoProto) -> Array:
     if declared.HasField("shape") and all(dim.HasField("dim_value") for dim in declared.shape.dim):
         shape = [dim.dim_value for dim in declared.shape.dim]
         is_empty = array.size == math.prod(shape) == 0
-        if is_empty or _without_ones(array.shape) == _without_ones(shape):
+        if is_empty or np.squeeze(array).shape == tuple(size for size in shape if size != 1):
             array = array.reshape(shape)
     return array
-
-
-def _without_ones(shape: Sequence[int]) -> list[int]:
-    return [size for size in shape if size != 1]

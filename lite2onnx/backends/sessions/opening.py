@@ -9,8 +9,8 @@ import onnxruntime as ort
 
 from lite2onnx.backends import build
 from lite2onnx.backends.device import CPU_PROVIDER, Setup, Unsuitable
-from lite2onnx.backends.handover import loadable
 from lite2onnx.backends.messages import brief
+from lite2onnx.backends.sessions.handover import loadable
 from lite2onnx.backends.sessions.placement import Placement, survey
 from lite2onnx.errors import DeviceError
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import onnx
 from onnx import numpy_helper
 
 from lite2onnx.backends.device import CPU_PROVIDER
+from lite2onnx.translate.opsets import all_nodes
 
 _HEAVY = re.compile("Conv|Gemm|MatMul")
 _RECURRENT = frozenset({"GRU", "LSTM", "RNN"})
@@ -37,7 +38,7 @@ class Placement:
     crossings: int = 0
     """The tensors that are copied from one side to the other in a run, inputs and outputs aside."""
     returns: int = 0
-    """How many of those go back to the GPU, made from results that had come from it."""
+    """The crossings that go back to the GPU, with values made from results that had come from it."""
     parts: int = 1
     """For a provider that compiles, the programs that it cuts the graph into."""
     light_tail: tuple[str, ...] = ()
@@ -47,14 +48,14 @@ class Placement:
     def refusal(self) -> str:
         """Why calling this a GPU session would be untrue, if it would."""
         if any(map(_HEAVY.search, self.on_cpu)) or self._leaves_to_cpu(_MOST_LEFT_BY_A_NAMED_GPU):
-            return self._work_is_left
+            return f"it would leave the work to the CPU: {self._share} ({self._operators})"
         return ""
 
     @property
     def objection(self) -> str:
         """Why the CPU alone is the better choice, if it is."""
         if self._leaves_to_cpu(_MOST_LEFT):
-            return self._work_is_left
+            return f"it would leave the work to the CPU: {self._share} ({self._operators})"
         if _RECURRENT.intersection(self.on_cpu):
             return f"it would leave the recurrent layers to the CPU ({self._operators})"
         if self.crossings > _MOST_CROSSINGS:
@@ -66,10 +67,6 @@ class Placement:
     def _leaves_to_cpu(self, share: float) -> bool:
         """Nodes are counted only in a model that has nothing heavier."""
         return bool(self.on_cpu) and not self.has_heavy_gpu_node and len(self.on_cpu) >= share * self.node_count
-
-    @property
-    def _work_is_left(self) -> str:
-        return f"it would leave the work to the CPU: {self._share} ({self._operators})"
 
     @property
     def _share(self) -> str:
@@ -106,7 +103,7 @@ def survey(graph: onnx.GraphProto, session: Any, *, compiles: bool) -> Placement
     is_on_cpu.pop("", None)  # another tool may leave nodes without names
     flow = _Flow(graph, is_on_cpu)
     # The optimizer adds nodes and renames others, which only the session knows.
-    own_names = {node.name for node in _all_nodes(graph) if node.name}
+    own_names = {node.name for node in all_nodes(graph) if node.name}
     cpu_nodes = [node for part in parts if part.ep_name == CPU_PROVIDER for node in part.get_nodes()]
     added = [node.op_type for node in cpu_nodes if node.name not in own_names]
     on_cpu = (*flow.on_cpu, *added)
@@ -174,13 +171,6 @@ class _Flow:
 
 def _bodies(node: onnx.NodeProto) -> list[onnx.GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.type == onnx.AttributeProto.GRAPH]
-
-
-def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    for node in graph.node:
-        yield node
-        for body in _bodies(node):
-            yield from _all_nodes(body)
 
 
 def _launches(graph: onnx.GraphProto, outer: Mapping[str, onnx.TensorProto]) -> int:

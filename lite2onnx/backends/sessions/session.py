@@ -13,9 +13,8 @@ import onnx
 import onnxruntime as ort
 
 from lite2onnx.backends.device import CPU_PROVIDER, Setup
-from lite2onnx.backends.handover import is_large
-from lite2onnx.backends.locks import FORK_ADVICE
 from lite2onnx.backends.messages import brief
+from lite2onnx.backends.sessions.handover import is_large
 from lite2onnx.backends.sessions.opening import open_session
 from lite2onnx.errors import CancelledError, DeviceError
 from lite2onnx.verification.sessions import Arrays
@@ -34,7 +33,9 @@ class OrtSession:
         self._output_names = [output.name for output in graph.graph.output]
         self._was_forked = False
         self._next_options = _releasing_memory() if setup.provider == CPU_PROVIDER and setup.keeps_memory else None
-        self._graph_to_reopen = graph if self._can_reopen(graph) else None
+        # Keeping a large graph for the sake of a fork is not worth its memory.
+        may_reopen = hasattr(os, "fork") and threads > 1 and setup.provider == CPU_PROVIDER and not is_large(graph)
+        self._graph_to_reopen = graph if may_reopen else None
         self._session, self.placement = open_session(graph, setup, threads)
         _OPEN.add(self)
 
@@ -84,11 +85,6 @@ class OrtSession:
     def _native_objects(self) -> object:
         return self._session
 
-    def _can_reopen(self, graph: onnx.ModelProto) -> bool:
-        if not hasattr(os, "fork") or self._threads == 1 or self._setup.provider != CPU_PROVIDER:
-            return False
-        return not is_large(graph)  # or the graph is not worth its memory
-
     def _after_fork(self) -> None:
         """Only the forking thread goes on in the child. To run or destroy the session would wait for the others."""
         has_native_threads = self._threads > 1 or self._setup.provider != CPU_PROVIDER
@@ -99,11 +95,10 @@ class OrtSession:
             self._reopening = threading.Lock()
 
     def _reopen(self) -> None:
-        if self._setup.provider != CPU_PROVIDER:
-            raise DeviceError(f"a GPU cannot be used across fork(); {FORK_ADVICE}")
-        if self._graph_to_reopen is None:
-            raise DeviceError("a large model's threads do not survive fork(); open it afterwards, or with threads=1")
-        with self._reopening:
+        with self._setup.lock_held(), self._reopening:  # a GPU's lock refuses to be held after a fork
+            if self._graph_to_reopen is None:
+                advice = "open it afterwards, or with threads=1"
+                raise DeviceError(f"a large model's threads do not survive fork(); {advice}")
             if self._was_forked:
                 self._session, _ = open_session(self._graph_to_reopen, self._setup, self._threads)
                 self._was_forked = False

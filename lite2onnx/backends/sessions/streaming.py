@@ -4,12 +4,11 @@ import math
 import operator
 from typing import Any, NamedTuple
 
-import numpy as np
 import onnx
 
 from lite2onnx.backends.device import Setup
 from lite2onnx.backends.sessions.session import OrtSession
-from lite2onnx.verification.graphs import dtype_of, shape_of, state_pairs
+from lite2onnx.verification.graphs import shape_of, state_pairs
 from lite2onnx.verification.sessions import Arrays
 
 _MOST_COPIED = 1 << 14
@@ -27,7 +26,7 @@ class StreamingSession(OrtSession):
 
     def __init__(self, graph: onnx.ModelProto, setup: Setup, threads: int) -> None:
         self._updates = {pair.input: pair.output for pair in state_pairs(graph)}
-        self._inputs = {value.name: _buffer(value) for value in graph.graph.input if value.name not in self._updates}
+        self._inputs: Arrays = {}
         self._results: Arrays = {}
         self._turns: list[_Turn] = []
         """The next one first."""
@@ -47,13 +46,14 @@ class StreamingSession(OrtSession):
         """The state comes back in the next turn's buffers."""
         outputs = super()._invoke(inputs, options)
         if not self._turns:
-            self._bind(outputs)
+            self._bind(inputs, outputs)
         for name, buffer in self._turns[0].state_inputs.items():
             buffer[...] = outputs[self._updates[name]]
             outputs[self._updates[name]] = buffer
         return outputs
 
-    def _bind(self, outputs: Arrays) -> None:
+    def _bind(self, inputs: Arrays, outputs: Arrays) -> None:
+        self._inputs = {name: x.copy() for name, x in inputs.items() if name not in self._updates}
         self._results = {name: y.copy() for name, y in outputs.items() if name not in self._updates.values()}
         one, other = ({name: outputs[update].copy() for name, update in self._updates.items()} for _ in range(2))
         self._turns = [self._turn(one, other), self._turn(other, one)]
@@ -81,17 +81,9 @@ def can_stream(graph: onnx.ModelProto) -> bool:
     state = {name for pair in state_pairs(graph) for name in (pair.input, pair.output)}
     if not state or not all(value.type.tensor_type.HasField("shape") and all(shape_of(value)) for value in edges):
         return False
-    return sum(math.prod(_sizes(value)) for value in edges if value.name not in state) <= _MOST_COPIED
+    return sum(math.prod(filter(None, shape_of(value))) for value in edges if value.name not in state) <= _MOST_COPIED
 
 
 def _holds_state(turn: _Turn, inputs: Arrays) -> bool:
     """A turn loses the state at a reset, and once another signature has written a variable."""
     return all(map(operator.is_, map(inputs.get, turn.state_inputs), turn.state_inputs.values()))
-
-
-def _sizes(value: onnx.ValueInfoProto) -> list[int]:
-    return [size or 0 for size in shape_of(value)]
-
-
-def _buffer(value: onnx.ValueInfoProto) -> Any:
-    return np.empty(_sizes(value), dtype_of(value))
