@@ -9,7 +9,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from lite2onnx.model import Array, Op, Shape, Subgraph, Tensor
+from lite2onnx.model.constants import Weights
 from lite2onnx.model.interface import without_dead_ops
+from lite2onnx.model.operators import facts
 
 SubgraphPass: TypeAlias = Callable[[Subgraph], Subgraph]
 
@@ -29,26 +31,28 @@ class Editor:
             for index in op.operands:
                 self.readers[index].append(op)
         self._outputs = frozenset(graph.outputs)
-        self._position = 0
+        self.position = 0
+        """The place in the file that added operators report as theirs."""
 
     def rewrite(self, replace_op: Callable[[Op], bool]) -> Subgraph:
         """`replace_op` returns True if it has added operators that compute the given one's results."""
         self._offer_each(replace_op)
-        return self._result()
+        return without_dead_ops(self.result())
 
     def _offer_each(self, replace_op: Callable[[Op], bool]) -> bool:
         """Whether any operator was replaced."""
         changed = False
         for op in self.graph.ops:
-            self._position = op.position
+            self.position = op.position
             if replace_op(op):
                 changed = True
             else:
                 self.ops.append(op)
         return changed
 
-    def _result(self) -> Subgraph:
-        return without_dead_ops(replace(self.graph, tensors=tuple(self.tensors), ops=tuple(self.ops)))
+    def result(self, **changes: Any) -> Subgraph:
+        """The graph with the tensors and operators as they are now, and these other fields."""
+        return replace(self.graph, tensors=tuple(self.tensors), ops=tuple(self.ops), **changes)
 
     @classmethod
     def rewrites(cls, *names: str) -> Callable[[Callable[[Self, Op], bool]], SubgraphPass]:
@@ -61,7 +65,7 @@ class Editor:
                     return graph
                 editor = cls(graph)
                 changed = editor._offer_each(lambda op: op.name in names and rule(editor, op))
-                return editor._result() if changed else graph
+                return without_dead_ops(editor.result()) if changed else graph
 
             return apply
 
@@ -90,8 +94,24 @@ class Editor:
         return not tensor.quantization.block_size if tensor.quantization else tensor.dtype == np.float32
 
     def real_values(self, index: int | None) -> Array | None:
-        """Such a constant as floats."""
-        return as_floats(self.tensors[index]) if index is not None and self.has_real_values(index) else None
+        """A constant's real numbers as float32, if it `has_real_values`."""
+        if index is None or not self.has_real_values(index):
+            return None
+        return Weights(self.tensors[index]).real(np.float32)
+
+    def weights(self, index: int | None) -> Weights | None:
+        """The constant that a tensor is, or is unpacked from. None if it is computed from anything else."""
+        unpacked_by: tuple[Op, ...] = ()
+        while index is not None:
+            tensor = self.tensors[index]
+            if tensor.data is not None:
+                return None if tensor.is_variable else Weights(tensor, unpacked_by)
+            op = self.producers.get(index)
+            if op is None or not facts(op.name).unpacks or len(op.inputs) != 1:
+                return None
+            unpacked_by = (op, *unpacked_by)
+            index = op.inputs[0]
+        return None
 
     def same_meaning(self, a: int, b: int) -> bool:
         """Whether equal stored numbers are equal real ones in both tensors."""
@@ -108,8 +128,18 @@ class Editor:
         return len(self.tensors) - 1
 
     def constant(self, data: Any, dtype: type = np.float32) -> int:
-        array: Array = np.asarray(data, dtype)
-        return self.new(Tensor("", array.dtype, array.shape, array, default_shape=array.shape, has_rank=True))
+        return self.new(Tensor.constant(np.asarray(data, dtype)))
+
+    def add_weights(self, weights: Weights) -> int:
+        """The constant and what unpacks it, so that it stays in the form that the file gave it."""
+        index = self.new(weights.tensor)
+        for op in weights.unpacked_by:
+            unpacked = self.copy(op.outputs[0], weights.shape)
+            if self.tensors[unpacked].quantization:  # DENSIFY gives integers with the same scales
+                self.change(unpacked, quantization=weights.tensor.quantization)
+            self.ops.append(replace(op, inputs=(index,), outputs=(unpacked,)))
+            index = unpacked
+        return index
 
     def integers(self, numbers: Any) -> int:
         """A constant list of sizes, axes or indices."""
@@ -124,17 +154,30 @@ class Editor:
         tensor = self.tensors[index]
         return self.new(replace(tensor, name="", shape=shape, data=None, stands_for=None, channels_of=None))
 
+    def change(self, index: int, **fields: Any) -> int:
+        self.tensors[index] = replace(self.tensors[index], **fields)
+        return index
+
+    def retyped(self, index: int, dtype: type) -> int:
+        """A computed tensor with the name and shape of another, and no quantization."""
+        old = self.tensors[index]
+        new = Tensor(old.name, np.dtype(dtype), old.shape, has_rank=old.has_rank, default_shape=old.default_shape)
+        return self.new(replace(new, type_name=new.dtype.name.upper()))
+
     def record_origin(self, new: int, old: int) -> int:
         """Note that `new` holds the elements of `old`, so that verification can still find them."""
         earlier = self.tensors[old].stands_for
-        self.tensors[new] = replace(self.tensors[new], stands_for=old if earlier is None else earlier)
-        return new
+        return self.change(new, stands_for=old if earlier is None else earlier)
 
     # Adding operators. Each method returns the index of the result.
 
     def add(self, name: str, inputs: Iterable[int | None], result: int, **options: Any) -> int:
-        self.ops.append(Op(name, tuple(inputs), (result,), options, position=self._position))
+        self.ops.append(Op(name, tuple(inputs), (result,), options, position=self.position))
         return result
+
+    def cast(self, x: int, result: int) -> int:
+        given, wanted = self.tensors[x].type_name, self.tensors[result].type_name
+        return self.add("CAST", (x,), result, in_data_type=given, out_data_type=wanted)
 
     def reshape(self, x: int, shape: Sequence[int | None], result: int | None = None) -> int:
         """At most one size may be open."""
@@ -149,34 +192,12 @@ class Editor:
         return self.add("TRANSPOSE", (x, self.integers(permutation)), result)
 
 
-def as_floats(constant: Tensor, dtype: type = np.float32) -> Array:
-    """The real numbers that a constant stands for."""
-    data: Array = np.asarray(constant.data, dtype)
-    steps = constant.quantization
-    if steps is None:
-        return data
-    if steps.block_size:
-        grouped = data.reshape(*steps.scale.shape, steps.block_size)
-        shape = (*steps.scale.shape, 1)
-    else:
-        grouped = data
-        shape = () if steps.per_tensor else (-1,) + (1,) * (data.ndim - steps.axis - 1)
-    real = (grouped - steps.zero_point.reshape(shape).astype(dtype)) * steps.scale.reshape(shape)
-    return np.asarray(real, dtype).reshape(data.shape)
-
-
 def activation_of(op: Op) -> str:
     return str(op.options.get(ACTIVATION, "NONE"))
 
 
 def without_activation(op: Op) -> Op:
     return replace(op, options={**op.options, ACTIVATION: "NONE"})
-
-
-def operand(op: Op, position: int | None) -> int | None:
-    if position is None or position >= len(op.inputs):
-        return None
-    return op.inputs[position]
 
 
 def _meaning(tensor: Tensor) -> tuple[object, ...]:

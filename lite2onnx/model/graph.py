@@ -57,6 +57,15 @@ class Tensor:
     channels_of: tuple[int, tuple[int, ...]] | None = None
     """Set by a pass: a tensor, and which of its channels this one holds. The others were dropped."""
 
+    @classmethod
+    def constant(cls, data: Array, quantization: Quantization | None = None) -> "Tensor":
+        return cls("", data.dtype, data.shape, data, quantization, has_rank=True, default_shape=data.shape)
+
+    @property
+    def is_real(self) -> bool:
+        """Whether it holds floats, or integers that stand for them."""
+        return self.dtype.kind == "f" or self.quantization is not None
+
     @property
     def is_state(self) -> bool:
         return self.is_variable or self.type_name == "RESOURCE"
@@ -136,7 +145,7 @@ class Metadata:
     """What the publisher says of the model."""
 
     about: Mapping[str, str] = field(default_factory=dict)
-    """Those of name, description, version, author and license that are given."""
+    """Its name, description, version, author and license, as far as they are given."""
     normalization: Mapping[int, Normalization] = field(default_factory=dict)
     """By the position of the input."""
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

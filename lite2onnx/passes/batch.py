@@ -10,8 +10,8 @@ import numpy as np
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.model import Array, Op, Shape, Subgraph
-from lite2onnx.model.editor import Editor, operand
-from lite2onnx.model.interface import Entry
+from lite2onnx.model.editor import Editor
+from lite2onnx.model.interface import Entry, without_dead_ops
 from lite2onnx.model.operators import facts
 from lite2onnx.options import Batch
 
@@ -21,12 +21,12 @@ _FIRST_AXIS = 1
 
 def single_sample(entry: Entry) -> Entry:
     """The model with each input's first dimension fixed at 1."""
-    tensors = list(entry.graph.tensors)
+    editor = Editor(entry.graph)
     for info, index in zip(entry.inputs, entry.graph.inputs, strict=True):
         if info.shape[:1] not in ((1,), (None,)):
             raise UnsupportedError(f"batch= needs inputs whose first dimension is 1 or open, unlike {info}")
-        tensors[index] = replace(tensors[index], shape=(1, *info.shape[1:]))
-    return entry.with_graph(replace(entry.graph, tensors=tuple(tensors)))
+        editor.change(index, shape=(1, *info.shape[1:]))
+    return entry.with_graph(replace(entry.graph, tensors=tuple(editor.tensors)))
 
 
 def rebatch(graph: Subgraph, batch: Batch) -> Subgraph:
@@ -36,13 +36,12 @@ def rebatch(graph: Subgraph, batch: Batch) -> Subgraph:
     """
     editor = Editor(graph)
     rebatcher = _Rebatcher(editor)
-    rewritten = editor.rewrite(rebatcher.rewrite)
+    editor.rewrite(rebatcher.rewrite)
     if not rebatcher.batched.issuperset(graph.outputs):
         raise UnsupportedError("batch= cannot be used: an output does not depend on the inputs")
-    tensors = list(rewritten.tensors)
     for index in rebatcher.batched:
-        tensors[index] = replace(tensors[index], shape=_stacked(tensors[index].shape, batch))
-    return replace(rewritten, tensors=tuple(tensors))
+        editor.change(index, shape=_stacked(editor.shape(index), batch))
+    return without_dead_ops(editor.result())
 
 
 def _stacked(shape: Shape, batch: Batch) -> Shape:
@@ -132,7 +131,7 @@ class _Rebatcher:
 
     def _numbers(self, op: Op, position: int) -> Array | None:
         """An operand that is a constant, and not empty."""
-        numbers = self._editor.values(operand(op, position))
+        numbers = self._editor.values(op.operand(position))
         return numbers if numbers is not None and numbers.size else None
 
     def _broadcasts(self, index: int, result: Shape) -> bool:

@@ -4,24 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.model import Array, Op, Subgraph, Tensor
-from lite2onnx.model.editor import as_floats
+from lite2onnx.model import Array, Op, Subgraph
+from lite2onnx.model.constants import Weights
+from lite2onnx.model.editor import Editor
 from lite2onnx.model.interface import without_dead_ops
+from lite2onnx.model.operators import facts
 
 _HALF = np.dtype(np.float16)
-_PRODUCTS = frozenset(
-    {"BATCH_MATMUL", "CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV"}
-    | {"Convolution2DTransposeBias"}
-)
-"""These are where the time goes."""
-_HARMLESS = frozenset(
-    {"ADD", "MAXIMUM", "MINIMUM", "MUL", "SUB"}
-    | {"HARD_SWISH", "LEAKY_RELU", "PRELU", "RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "TANH"}
-    | {"AVERAGE_POOL_2D", "MAX_POOL_2D", "RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"}
-    | {"CONCATENATION", "DEPTH_TO_SPACE", "EXPAND_DIMS", "MIRROR_PAD", "PAD", "PADV2", "RESHAPE", "SLICE", "SPLIT"}
-    | {"SPLIT_V", "SQUEEZE", "STRIDED_SLICE", "TRANSPOSE"}
-)
-"""These stay in float16 if their inputs are. Long sums, squares, exponentials, divisions and decisions never do."""
 
 
 def in_float16(graph: Subgraph) -> Subgraph:
@@ -31,78 +20,54 @@ def in_float16(graph: Subgraph) -> Subgraph:
 
     Operators on constants must have been folded.
     """
-    return _Halver(graph).rewritten()
+    editor = _HalvingEditor(graph)
+    for op in graph.ops:
+        editor.position = op.position
+        if editor.suits(op):
+            editor.add_in_half(op)
+        else:
+            editor.ops.append(replace(op, inputs=tuple(editor.singles.get(index, index) for index in op.inputs)))
+    return without_dead_ops(editor.result(outputs=tuple(editor.singles.get(index, index) for index in graph.outputs)))
 
 
-class _Halver:
+class _HalvingEditor(Editor):
     def __init__(self, graph: Subgraph) -> None:
-        self._graph = graph
-        self._tensors = list(graph.tensors)
-        self._ops: list[Op] = []
+        super().__init__(graph)
         self._halves: dict[int, int] = {}
         """The float16 form of each float32 tensor that has one. A computed result keeps its index."""
-        self._singles: dict[int, int] = {}
+        self.singles: dict[int | None, int] = {}
         """The float32 copy of each result that is computed in float16."""
 
-    def rewritten(self) -> Subgraph:
-        for op in self._graph.ops:
-            if self._suits(op):
-                self._add_in_half(op)
-            else:
-                inputs = tuple(index if index is None else self._singles.get(index, index) for index in op.inputs)
-                self._ops.append(replace(op, inputs=inputs))
-        outputs = tuple(self._singles.get(index, index) for index in self._graph.outputs)
-        graph = replace(self._graph, tensors=tuple(self._tensors), ops=tuple(self._ops), outputs=outputs)
-        return without_dead_ops(graph)
-
-    def _suits(self, op: Op) -> bool:
-        declared = self._graph.tensors
-        if not all(declared[index].dtype == np.float32 for index in op.outputs):
-            return False
-        real = [index for index in op.operands if _is_real(declared[index])]
+    def suits(self, op: Op) -> bool:
+        declared = self.graph.tensors
+        real = [index for index in op.operands if declared[index].is_real]
         computed = [index for index in real if declared[index].data is None]
-        if not all(_fits(as_floats(declared[index])) for index in real if index not in computed):
+        if any(declared[index].dtype != np.float32 for index in (*computed, *op.outputs)):
             return False
-        if not all(declared[index].dtype == np.float32 for index in computed):
+        if not all(_fits(Weights(declared[index]).real(np.float32)) for index in real if index not in computed):
             return False
-        if op.name in _PRODUCTS:
-            return True
         is_square = op.name == "MUL" and len(set(op.operands)) == 1
-        return op.name in _HARMLESS and not is_square and all(index in self._singles for index in computed)
+        if facts(op.name).float16 == "follows" and not is_square:
+            return all(index in self.singles for index in computed)
+        return facts(op.name).float16 == "always"
 
-    def _add_in_half(self, op: Op) -> None:
-        inputs = tuple(index if index is None else self._half(index, op) for index in op.inputs)
-        self._ops.append(replace(op, inputs=inputs))
+    def add_in_half(self, op: Op) -> None:
+        self.ops.append(replace(op, inputs=tuple(None if index is None else self._half(index) for index in op.inputs)))
         for index in op.outputs:
-            single = self._added(self._tensors[index])
-            self._tensors[index] = replace(self._tensors[index], dtype=_HALF, type_name="FLOAT16")
-            self._cast(index, single, op)
-            self._halves[index] = index
-            self._singles[index] = single
+            self._halves[index] = self.change(index, dtype=_HALF, type_name="FLOAT16")
+            self.singles[index] = self.cast(index, self.retyped(index, np.float32))
 
-    def _half(self, index: int, reader: Op) -> int:
-        tensor = self._graph.tensors[index]
-        if not _is_real(tensor):
+    def _half(self, index: int) -> int:
+        tensor = self.graph.tensors[index]
+        if not tensor.is_real:
             return index
         if tensor.is_variable or index not in self._halves:  # a variable may have changed since
-            data = None if tensor.data is None else as_floats(tensor).astype(_HALF)
-            half = replace(tensor, dtype=_HALF, type_name="FLOAT16", data=data, quantization=None, is_variable=False)
-            self._halves[index] = self._added(half)
-            if data is None:
-                self._cast(index, self._halves[index], reader)
+            half = self._halves[index] = self.retyped(index, np.float16)
+            if tensor.data is None:
+                self.cast(index, half)
+            else:
+                self.change(half, data=Weights(tensor).real(np.float32).astype(_HALF))
         return self._halves[index]
-
-    def _added(self, like: Tensor) -> int:
-        self._tensors.append(replace(like, stands_for=None, channels_of=None))
-        return len(self._tensors) - 1
-
-    def _cast(self, source: int, result: int, beside: Op) -> None:
-        types = {"in_data_type": self._tensors[source].type_name, "out_data_type": self._tensors[result].type_name}
-        self._ops.append(Op("CAST", (source,), (result,), types, position=beside.position))
-
-
-def _is_real(tensor: Tensor) -> bool:
-    return tensor.dtype.kind == "f" or tensor.quantization is not None
 
 
 def _fits(values: Array) -> bool:

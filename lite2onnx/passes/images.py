@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lite2onnx.model import Array, Op
-from lite2onnx.model.editor import ACTIVATION, Editor, operand
+from lite2onnx.model.editor import ACTIVATION, Editor
 
 NO_MARGIN = (0, 0)
 DENSE_WINDOWS = {"padding": "VALID", "stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}
@@ -59,7 +59,7 @@ class ImageEditor(Editor):
         """The margins of each axis, if `op` pads a tensor of rank 4 with zeros."""
         if op.name != "PAD" or len(op.operands) != 2:
             return None
-        paddings = self.values(operand(op, 1))
+        paddings = self.values(op.operand(1))
         if paddings is None or paddings.shape != (4, 2) or paddings.min() < 0:
             return None
         return [(int(before), int(after)) for before, after in paddings]

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph, Tensor
+from lite2onnx.model.constants import Weights
 from lite2onnx.model.operators import facts
 
 _CHUNK = 1 << 16
@@ -82,17 +83,7 @@ def _is_weight(tensor: Tensor, op: Op, position: int) -> bool:
 
 def _reals(tensor: Tensor) -> Iterator[Array]:
     """In small pieces, since a whole embedding table in float64 may not fit."""
-    assert tensor.data is not None
-    data = np.abs(tensor.data) if tensor.dtype.kind == "c" else tensor.data
-    scale = np.ones(1)
-    zero_point = np.zeros(1)
-    if quantization := tensor.quantization:
-        shape = [-1 if axis == quantization.axis else 1 for axis in range(data.ndim)]
-        if quantization.block_size:
-            data = data.reshape(-1, quantization.block_size)
-            shape = [-1, 1]
-        scale = quantization.scale.reshape(shape)
-        zero_point = quantization.zero_point.reshape(shape)
-    arrays = [data, zero_point, scale]
+    data, scale, zero_point = Weights(tensor).parts()
+    arrays = [np.abs(data) if data.dtype.kind == "c" else data, scale, zero_point]
     pieces = np.nditer(arrays, ["external_loop", "buffered"], op_dtypes=["f8"] * 3, buffersize=_CHUNK)
-    return ((stored - zero) * step for stored, zero, step in pieces)
+    return ((stored - zero_point) * scale for stored, scale, zero_point in pieces)

@@ -7,6 +7,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, Tensor
+from lite2onnx.model.constants import Weights
 from lite2onnx.translate.builder import Builder, Complex, Value, compact, qdq
 from lite2onnx.translate.builder.arrays import clipped, maximum, sign_bit, where
 from lite2onnx.translate.builder.encoding import Encoding
@@ -23,9 +24,8 @@ def encoding_of(tensor: Tensor) -> Encoding | None:
 def constant(g: Builder, tensor: Tensor, data: Array) -> Value | Complex:
     if data.dtype.kind == "c":
         return Complex(g.const(data.real), g.const(data.imag))
-    if tensor.quantization and (block := tensor.quantization.block_size):
-        scale, zero_point = tensor.quantization.scale[..., None], tensor.quantization.zero_point[..., None]
-        blocks = data.reshape(*scale.shape[:-1], block)
+    if tensor.data is not None and Weights(tensor).is_blockwise:
+        blocks, scale, zero_point = Weights(tensor).parts()
         steps = compact.unpacked(g, blocks) if g.compact else g.const(blocks, np.float32)
         if zero_point.any():
             steps = steps - zero_point.astype(np.float32)

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lite2onnx.model import Array, Op, Tensor
-from lite2onnx.model.constants import Weights
-from lite2onnx.model.editor import Editor, activation_of, operand
+from lite2onnx.model.editor import Editor, activation_of
 from lite2onnx.model.operators import facts
 from lite2onnx.passes.canonical.layers import LinearLayer
 
@@ -133,7 +132,7 @@ class ChannelFlow:
     def _per_channel(self, index: int, count: int) -> Array | None:
         if index in self.groups:
             return self.values[index] if self.groups[index].count == count else None
-        constant = Weights.behind(self._editor, index)
+        constant = self._editor.weights(index)
         if constant is None or constant.is_blockwise or constant.data.ndim > 4 or constant.data.dtype.kind == "c":
             return None
         if constant.data.size == 1 or constant.data.size == constant.shape[-1] == count:
@@ -142,11 +141,11 @@ class ChannelFlow:
 
     def _spatial(self, op: Op) -> bool:
         """An operator that moves or averages pixels."""
-        x = operand(op, 0)
+        x = op.operand(0)
         if x not in self.groups:
             return False
         group = self.groups[x]
-        numbers = self._editor.values(operand(op, 1))
+        numbers = self._editor.values(op.operand(1))
         if op.name in _SPATIAL:
             rank = 4
         elif numbers is None or numbers.ndim != 1 or not numbers.size:

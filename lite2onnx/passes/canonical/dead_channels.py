@@ -97,9 +97,9 @@ class _Narrower:
             op = replace(op, options={"new_shape": ()})
         elif facts(op.name).elementwise:
             for position, index in enumerate(op.inputs):
-                constant = Weights.behind(self._editor, index)
+                constant = self._editor.weights(index)
                 if constant and constant.data.size > 1:
-                    inputs[position] = constant.take(self._kept[y], -1).add_to(self._editor)
+                    inputs[position] = self._editor.add_weights(constant.take(self._kept[y], -1))
         self._editor.ops.append(replace(op, inputs=tuple(inputs), outputs=(self._narrow.get(y, y),)))
         return True
 
@@ -116,7 +116,7 @@ class _Narrower:
             if not layer.is_depthwise:
                 kernel = kernel.take(self._kept[y], 0)
             bias = bias and bias.take(self._kept[y], 0)
-        return [weights.add_to(self._editor) for weights in (kernel, bias) if weights]
+        return [self._editor.add_weights(weights) for weights in (kernel, bias) if weights]
 
     def _bias_with_dropped_channels(self, layer: LinearLayer) -> Weights | None:
         x = layer.op.operands[0]
@@ -129,7 +129,7 @@ class _Narrower:
         of_x = self._editor.tensors[x].quantization
         of_kernel = layer.kernel.tensor.quantization
         if of_x is None or of_kernel is None:
-            return _vector((layer.real_bias() + share).astype(np.float32))
+            return Weights(Tensor.constant((layer.real_bias() + share).astype(np.float32)))
         # An integer bias counts in products of one step of each, so the share is a whole number of them.
         unit = of_x.scale.item() * of_kernel.scale.astype(np.float64)
         units = np.round(np.divide(share, unit, out=np.zeros_like(share), where=unit != 0))
@@ -138,8 +138,4 @@ class _Narrower:
         scale = of_x.scale * of_kernel.scale
         bounds = np.iinfo(np.int32)
         data = np.clip(units, bounds.min, bounds.max).astype(np.int32)
-        return _vector(data, Quantization(scale, np.zeros(scale.shape, np.int64)))
-
-
-def _vector(data: Array, quantization: Quantization | None = None) -> Weights:
-    return Weights(Tensor("", data.dtype, data.shape, data, quantization, default_shape=data.shape), data)
+        return Weights(Tensor.constant(data, Quantization(scale, np.zeros(scale.shape, np.int64))))

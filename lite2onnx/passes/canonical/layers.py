@@ -7,7 +7,7 @@ import numpy as np
 
 from lite2onnx.model import Array, Op
 from lite2onnx.model.constants import Weights
-from lite2onnx.model.editor import Editor, operand
+from lite2onnx.model.editor import Editor
 
 _KERNEL_RANKS = {"CONV_2D": 4, "DEPTHWISE_CONV_2D": 4, "FULLY_CONNECTED": 2}
 
@@ -24,14 +24,14 @@ class LinearLayer:
     def of(cls, editor: Editor, op: Op) -> "LinearLayer | None":
         if op.name not in _KERNEL_RANKS or op.options.get("weights_format", "DEFAULT") != "DEFAULT":
             return None
-        kernel = Weights.behind(editor, operand(op, 1))
-        if kernel is None or operand(op, 0) is None or len(op.outputs) != 1:
+        kernel = editor.weights(op.operand(1))
+        if kernel is None or op.operand(0) is None or len(op.outputs) != 1:
             return None
         if kernel.is_blockwise or kernel.data.ndim != _KERNEL_RANKS[op.name] or not kernel.data.size:
             return None
-        layer = cls(op, kernel, Weights.behind(editor, operand(op, 2)))
+        layer = cls(op, kernel, editor.weights(op.operand(2)))
         if layer.bias is None:
-            return layer if operand(op, 2) is None else None
+            return layer if op.operand(2) is None else None
         return layer if layer.bias.shape == (layer.filters,) and not layer.bias.is_blockwise else None
 
     @property

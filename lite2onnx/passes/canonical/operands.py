@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Op, Quantization, Subgraph, Tensor
-from lite2onnx.model.editor import Editor, operand
+from lite2onnx.model.editor import Editor
 from lite2onnx.model.operators import facts
 
 
@@ -49,7 +49,7 @@ def _accumulator_bias(editor: Editor, op: Op) -> Iterator[tuple[int, Tensor]]:
     known = facts(op.name)
     if not known.has_accumulator or known.bias is None:
         return
-    indices = [operand(op, position) for position in (known.data, known.weights, known.bias)]
+    indices = [op.operand(position) for position in (known.data, known.weights, known.bias)]
     if None in indices:
         return
     x, weights, bias = (editor.tensors[index] for index in indices if index is not None)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Op
-from lite2onnx.model.editor import Editor, operand
+from lite2onnx.model.editor import Editor
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 
 
@@ -15,7 +15,7 @@ def fold_spatial_pad(editor: ImageEditor, op: Op) -> bool:
     before: CONV_2D(PAD(x, rows and columns), padding=VALID)
     after:  CONV_2D(x, leading_pad=rows and columns)
     """
-    padded = operand(op, 0)
+    padded = op.operand(0)
     if padded not in editor.producers or op.options["padding"] != "VALID" or "leading_pad" in op.options:
         return False
     pad = editor.producers[padded]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lite2onnx.model import Array, Op
-from lite2onnx.model.editor import Editor, activation_of, operand
+from lite2onnx.model.editor import Editor, activation_of
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _product(editor: Editor, op: Op, x: int, weights: int) -> list[Affine]:
     if op.options["weights_format"] != "DEFAULT" or editor.tensors[x].dtype != np.float32:
         return []
     product = Affine({x: matrix}, np.zeros(len(matrix), np.float32))
-    bias = operand(op, 2)
+    bias = op.operand(2)
     return [product] if bias is None else _with_bias(editor, product, bias)
 
 

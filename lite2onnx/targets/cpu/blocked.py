@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Op
-from lite2onnx.model.editor import activation_of, operand, without_activation
+from lite2onnx.model.editor import activation_of, without_activation
 from lite2onnx.passes.images import DENSE_WINDOWS, ImageEditor
 from lite2onnx.targets.cpu.layout import BlockedEditor
 
@@ -28,7 +28,7 @@ def prelu_as_convs(editor: BlockedEditor, op: Op) -> bool:
         return False
     if not editor.is_blocked(x) and not editor.enters_blocks(op.outputs[0]):
         return False
-    slope = editor.per_channel(operand(op, 1), editor.channels(x))
+    slope = editor.per_channel(op.operand(1), editor.channels(x))
     if slope is None:
         return False
     negative_part = editor.scale(x, -1, activation="RELU")

@@ -8,8 +8,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.model.constants import Weights
-from lite2onnx.model.editor import ACTIVATION, Editor, activation_of, operand
+from lite2onnx.model.editor import ACTIVATION, Editor, activation_of
 from lite2onnx.model.operators import Facts, declare
 from lite2onnx.program import Program
 from lite2onnx.translate.builder import Builder, Value, qdq
@@ -26,7 +25,7 @@ _SUB_BYTE_TYPES = ("INT2", "INT4", "UINT4")
 
 @dataclass(frozen=True)
 class _Matrix:
-    """[rows, depth], with real = (data - zero_point) * scale. Both parameters are [rows, blocks along the depth]."""
+    """`Weights` as the integer kernels take them: [rows, depth], with parameters of [rows, blocks along the depth]."""
 
     data: Array
     scale: Array
@@ -35,18 +34,18 @@ class _Matrix:
 
     @classmethod
     def of(cls, editor: Editor, index: int, *, transposed: bool = False) -> "_Matrix | None":
-        weights = Weights.behind(editor, index)
-        if weights is None or (steps := weights.tensor.quantization) is None:
+        weights = editor.weights(index)
+        if weights is None or not weights.tensor.quantization:
             return None
         if weights.data.ndim != 2 or weights.data.itemsize != 1 or not weights.data.size:
             return None
         data = weights.data.T if transposed else weights.data
-        row_axis = 0 if steps.block_size else steps.axis
-        if row_axis != int(transposed) and (steps.block_size or not steps.per_tensor):
+        _, scale, zero_point = weights.parts()
+        row_axis = 0 if weights.is_blockwise else weights.tensor.quantization.axis
+        if scale.ndim and row_axis != int(transposed):  # its scales do not go with the rows
             return None
-        shape = steps.scale.shape if steps.block_size else (len(data), 1)
-        scale = np.broadcast_to(steps.scale.reshape(len(steps.scale), -1), shape)
-        zero_point = np.broadcast_to(steps.zero_point.reshape(len(steps.scale), -1), shape)
+        shape = scale.shape[:2] if weights.is_blockwise else (len(data), 1)
+        scale, zero_point = (np.broadcast_to(x.reshape(-1, shape[1]), shape) for x in (scale, zero_point))
         bits = 4 if weights.tensor.type_name in _SUB_BYTE_TYPES else 8
         lowest = -(1 << bits - 1) if data.dtype.kind == "i" else 0
         if zero_point.min() < lowest or zero_point.max() >= lowest + (1 << bits):
@@ -155,10 +154,10 @@ class _Products:
         # For one row of an open batch, the kernel for blocks is the faster one that keeps rows apart.
         is_one_row_of_any = None in editor.shape(x) and math.prod(editor.tensors[x].default_shape) <= depth
         if matrix.bits == 8 and matrix.blocks == 1 and not is_one_row_of_any:
-            editor.add("INTERNAL_ROW_PRODUCT", (x, operand(op, 2), *self._by_rows(matrix)), y, **options)
+            editor.add("INTERNAL_ROW_PRODUCT", (x, op.operand(2), *self._by_rows(matrix)), y, **options)
             return True
         if block_size := _block_size(matrix):
-            inputs = x, operand(op, 2), *self._by_blocks(matrix, block_size)
+            inputs = x, op.operand(2), *self._by_blocks(matrix, block_size)
             editor.add("INTERNAL_BLOCK_PRODUCT", inputs, y, depth=depth, bits=matrix.bits, **options)
             return True
         return False

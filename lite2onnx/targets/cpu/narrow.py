@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.model.editor import ACTIVATION, activation_of, operand
+from lite2onnx.model.editor import ACTIVATION, activation_of
 from lite2onnx.model.operators import facts
 from lite2onnx.passes.images import ImageEditor
 from lite2onnx.program import Program
@@ -44,7 +44,7 @@ def _still_channel_last(editor: ImageEditor) -> set[int]:
 def _on_one_channel(editor: ImageEditor, op: Op) -> bool:
     x = op.operands[0]
     channels = editor.channels(x)
-    kernel = editor.real_values(operand(op, 1))
+    kernel = editor.real_values(op.operand(1))
     if kernel is None or kernel.shape[3:] != (channels,) or not editor.pixels(x):
         return False
     if op.options["dilation_h_factor"] != 1 or op.options["dilation_w_factor"] != 1:
@@ -94,7 +94,7 @@ class _SignSplitter:
         editor = self._editor
         y = prelu.operands[0]
         channels = editor.channels(prelu.outputs[0])
-        slope = editor.per_channel(operand(prelu, 1), channels)
+        slope = editor.per_channel(prelu.operand(1), channels)
         first = editor.producers.get(y)
         if slope is None or first is None or editor.only_reader(y) is not prelu:
             return
@@ -119,7 +119,7 @@ class _SignSplitter:
             return op.name == "PRELU" and op.outputs[0] in self._doubled
         x = op.operands[0]
         y = op.outputs[0]
-        bias = editor.constant(self._biases[op]) if op in self._biases else operand(op, 2)
+        bias = editor.constant(self._biases[op]) if op in self._biases else op.operand(2)
         inputs = self._doubled.get(x, x), editor.constant(self.kernels[op]), bias
         options = {**op.options, ACTIVATION: "RELU"} if op in self._rectified else op.options
         editor.ops.append(replace(op, inputs=inputs, outputs=(self._doubled.get(y, y),), options=options))
@@ -143,6 +143,6 @@ class _SignSplitter:
         kernel = self.kernels.get(op, self._editor.real_values(op.operands[1]))
         assert kernel is not None
         self.kernels[op] = np.concatenate([kernel, factors * kernel], axis)
-        bias = self._editor.real_values(operand(op, 2))
+        bias = self._editor.real_values(op.operand(2))
         if bias is not None and bias_factor is not None:
             self._biases[op] = np.append(bias, bias_factor * bias)

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
+from lite2onnx.model.constants import Weights
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
-from lite2onnx.targets.cpu.stored_weights import StoredWeights, stored_weights
-from lite2onnx.targets.cpu.widening import INTEGER_BLOCK
+from lite2onnx.targets.cpu.widening import INTEGER_BLOCK, integer_weights
 
 _CHANNELS_AT_ONCE = 4
 """Integer kernels multiply this many input channels at a time."""
@@ -30,7 +30,7 @@ def pack_pixels(graph: Subgraph, *, signed_weights: bool) -> Subgraph:
     editor = ImageEditor(graph)
 
     def rewrite(op: Op) -> bool:
-        if op.name not in ("CONV_2D", "DEPTHWISE_CONV_2D") or not (weights := stored_weights(editor, op)):
+        if op.name not in ("CONV_2D", "DEPTHWISE_CONV_2D") or not (weights := integer_weights(editor, op)):
             return False
         x = op.operands[0]
         y = op.outputs[0]
@@ -42,8 +42,9 @@ def pack_pixels(graph: Subgraph, *, signed_weights: bool) -> Subgraph:
         depth = editor.channels(x)
         stride = op.options["stride_w"]
         pixels = _pixels_in_a_group(depth, editor.channels(y), kernel.data.shape[2], stride)
-        # A 1x1 kernel stays 1x1 on grouped pixels, and so goes on reading its input in place.
-        groups_input = depth <= _FEW_CHANNELS and ((signed_weights and kernel.is_symmetric) or kernel.is_pointwise)
+        is_symmetric = kernel.zero_point == (128 if kernel.data.dtype == np.uint8 else 0)
+        is_pointwise = kernel.shape[1:3] == (1, 1)  # it stays so on grouped pixels, and reads its input in place
+        groups_input = depth <= _FEW_CHANNELS and ((signed_weights and is_symmetric) or is_pointwise)
         pixels_in = pixels * stride if groups_input else 1
         return 1 < pixels <= _MOST_PIXELS and _pack(editor, op, weights, pixels_in, pixels)
 
@@ -63,7 +64,7 @@ def _pixels_in_a_group(depth: int, filters: int, kernel_width: int, stride: int)
     return 1
 
 
-def _pack(editor: ImageEditor, op: Op, weights: list[StoredWeights], pixels_in: int, pixels: int) -> bool:
+def _pack(editor: ImageEditor, op: Op, weights: list[Weights], pixels_in: int, pixels: int) -> bool:
     x = op.operands[0]
     y = op.outputs[0]
     stored_kernel, *biases = weights
@@ -91,8 +92,8 @@ def _pack(editor: ImageEditor, op: Op, weights: list[StoredWeights], pixels_in: 
     sources = np.tile(np.arange(filters), pixels)
     inputs = [
         _in_groups(editor, x, pixels_in),
-        editor.new(stored_kernel.rearranged(packed, sources)),
-        *(editor.new(bias.rearranged(bias.data[sources], sources)) for bias in biases),
+        editor.new(stored_kernel.rearranged(packed, sources, 0).tensor),
+        *(editor.new(bias.take(sources, 0).tensor) for bias in biases),
     ]
     options = {name: value for name, value in op.options.items() if name != "depth_multiplier"}
     options.update(padding="VALID", stride_w=group_stride, leading_pad=((top, bottom), columns_margin))

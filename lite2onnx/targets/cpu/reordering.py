@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Op, Subgraph
-from lite2onnx.model.editor import ACTIVATION, activation_of, operand, without_activation
+from lite2onnx.model.editor import ACTIVATION, activation_of, without_activation
 from lite2onnx.model.operators import facts
 from lite2onnx.passes.images import ImageEditor
 from lite2onnx.targets.cpu.layout import RESIZES, BlockedEditor
@@ -51,7 +51,7 @@ def single_filter_as_depthwise(editor: BlockedEditor, op: Op) -> bool:
     y = op.outputs[0]
     if not editor.is_blocked(x) or editor.channels(y) != 1 or not _has_constant_bias(editor, op):
         return False
-    kernel = editor.real_values(operand(op, 1))
+    kernel = editor.real_values(op.operand(1))
     if kernel is None:
         return False
     _, height, width, depth = kernel.shape
@@ -59,7 +59,7 @@ def single_filter_as_depthwise(editor: BlockedEditor, op: Op) -> bool:
         return False
     options = {**without_activation(op).options, "depth_multiplier": 1}
     filtered = editor.add("DEPTHWISE_CONV_2D", (x, editor.constant(kernel)), editor.like(y, channels=depth), **options)
-    bias = editor.real_values(operand(op, 2))
+    bias = editor.real_values(op.operand(2))
     editor.mix(filtered, np.ones((1, depth)), y, bias=bias, activation=activation_of(op))
     return True
 
@@ -96,12 +96,12 @@ def _is_pointwise(editor: ImageEditor, op: Op) -> bool:
     x = op.operands[0]
     if not editor.is_image(x) or "leading_pad" in op.options or not _has_constant_bias(editor, op):
         return False
-    kernel = editor.real_values(operand(op, 1))
+    kernel = editor.real_values(op.operand(1))
     if kernel is None or kernel.shape[1:] != (1, 1, editor.channels(x)):
         return False
     return bool(op.options["stride_h"] == op.options["stride_w"] == 1)
 
 
 def _has_constant_bias(editor: ImageEditor, op: Op) -> bool:
-    bias = operand(op, 2)
+    bias = op.operand(2)
     return bias is None or editor.has_real_values(bias)

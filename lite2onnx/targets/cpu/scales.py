@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.model.editor import activation_of, operand
+from lite2onnx.model.editor import activation_of
 from lite2onnx.model.operators import ELEMENTWISE, declare
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.targets.cpu.layout import BlockedEditor
@@ -71,8 +71,8 @@ def fold_scale_into_conv(editor: ImageEditor, op: Op) -> bool:
     factors = editor.real_values(scale.operands[1])
     assert kernel is not None
     assert factors is not None
-    bias = operand(op, 2)
-    if (offsets := editor.real_values(operand(scale, 2))) is not None and offsets.any():
+    bias = op.operand(2)
+    if (offsets := editor.real_values(scale.operand(2))) is not None and offsets.any():
         if not _has_no_padding(editor, op):
             return False
         bias = editor.constant(_moved_bias(editor, op, kernel * offsets))
@@ -95,7 +95,7 @@ def _has_no_padding(editor: ImageEditor, op: Op) -> bool:
 
 def _moved_bias(editor: ImageEditor, op: Op, products: Array) -> Array:
     summed = (1, 2, 3) if op.name == "CONV_2D" else (0, 1, 2)
-    bias = editor.real_values(operand(op, 2))
+    bias = editor.real_values(op.operand(2))
     return np.asarray(products.sum(summed, np.float64) + (0 if bias is None else bias))
 
 

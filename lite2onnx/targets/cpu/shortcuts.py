@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from lite2onnx.model import Op, Subgraph
-from lite2onnx.model.editor import ACTIVATION, activation_of, as_floats
+from lite2onnx.model.constants import Weights
+from lite2onnx.model.editor import ACTIVATION, activation_of
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.targets.cpu.layout import BlockedEditor
 
@@ -60,6 +61,6 @@ def _conv_and_padded(editor: BlockedEditor, add: Op) -> tuple[Op, int] | None:
 
 def _some_filters(editor: ImageEditor, conv: Op, part: slice, activation: str) -> int:
     x, *weights = conv.operands
-    kept = [editor.constant(as_floats(editor.tensors[index])[part]) for index in weights]
+    kept = [editor.constant(Weights(editor.tensors[index]).real(np.float32)[part]) for index in weights]
     result = editor.like(conv.outputs[0], channels=editor.shape(kept[0])[0])
     return editor.add("CONV_2D", (x, *kept), result, **{**conv.options, ACTIVATION: activation})

@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.model.editor import activation_of, operand
+from lite2onnx.model.constants import Weights
+from lite2onnx.model.editor import activation_of
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.targets.cpu.layout import ACTIVATIONS, RESIZES
-from lite2onnx.targets.cpu.stored_weights import stored_weights
 
 INTEGER_BLOCK = 16
 _POOLS = frozenset({"AVERAGE_POOL_2D", "MAX_POOL_2D"})
@@ -121,7 +121,7 @@ class _Widener:
             case "PAD" if not editor.zero_margins(op):
                 return None
             case "MEAN":
-                axes = editor.values(operand(op, 1))
+                axes = editor.values(op.operand(1))
                 if axes is None or (axes % 4 == 3).any():
                     return None
             case "ADD" | "MUL" | "PRELU":
@@ -150,9 +150,10 @@ class _Widener:
                 widened.append(editor.constant(_padded(values, shape)))
             return widened
         sources = np.minimum(np.arange(filters), editor.channels(op.outputs[0]) - 1)
-        for stored, shape in zip(stored_weights(editor, op), shapes, strict=False):
+        for stored, shape in zip(integer_weights(editor, op), shapes, strict=False):
             data = _padded(stored.data, shape, stored.zero_point)
-            widened.append(editor.new(stored.rearranged(data, sources)))
+            filter_axis = data.ndim - 1 if op.name == "DEPTHWISE_CONV_2D" else 0
+            widened.append(editor.new(stored.rearranged(data, sources, filter_axis).tensor))
         return widened
 
     def _width(self, index: int) -> int:
@@ -196,3 +197,17 @@ class _Widener:
 def _padded(values: Array, shape: tuple[int, ...], filler: int = 0) -> Array:
     margins = [(0, new - old) for old, new in zip(values.shape, shape, strict=True)]
     return np.pad(values, margins, constant_values=filler)
+
+
+def integer_weights(editor: ImageEditor, op: Op) -> list[Weights]:
+    """The kernel and any bias. Empty unless each is a constant with one zero point, and at most a scale a filter."""
+    found = []
+    for tensor in (editor.tensors[index] for index in op.operands[1:]):
+        quantization = tensor.quantization
+        if tensor.data is None or quantization is None or quantization.block_size or np.ptp(quantization.zero_point):
+            return []
+        filter_axis = tensor.data.ndim - 1 if op.name == "DEPTHWISE_CONV_2D" else 0
+        if not quantization.per_tensor and quantization.axis != filter_axis:
+            return []
+        found.append(Weights(tensor))
+    return found if [weights.data.ndim for weights in found] in ([4], [4, 1]) else []

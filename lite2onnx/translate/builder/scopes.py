@@ -11,7 +11,8 @@ import numpy as np
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Shape
 from lite2onnx.translate.builder.arrays import pick, stack
-from lite2onnx.translate.builder.emitter import Builder, known, qdq
+from lite2onnx.translate.builder.emitter import Builder, known
+from lite2onnx.translate.builder import qdq
 from lite2onnx.translate.builder.graph import live_nodes, value_info
 from lite2onnx.translate.builder.layout import natural
 from lite2onnx.translate.builder.value import Dim, Value
