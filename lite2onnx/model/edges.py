@@ -1,8 +1,6 @@
 """`io=`: other types for a model's inputs and outputs, by operators put before and after its graph."""
 
-from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -71,13 +69,13 @@ def _published_normalization(entry: Entry, position: int) -> Normalization:
 class _EdgeEditor(Editor):
     """The graph's own tensors and operators keep their indices and positions, and new ones are numbered after them."""
 
-    def add(self, name: str, inputs: Iterable[int | None], result: int, **options: Any) -> int:
+    def _next_edge(self) -> None:
         self.position = 1 + max((op.position for op in (*self.graph.ops, *self.ops)), default=-1)
-        return super().add(name, inputs, result, **options)
 
     def real_input(self, index: int) -> int:
         if self.tensors[index].quantization is None:
             return index
+        self._next_edge()
         real = self.retyped(index, np.float32)
         self.add("QUANTIZE", [real], index)
         return real
@@ -85,6 +83,7 @@ class _EdgeEditor(Editor):
     def real_output(self, index: int) -> int:
         if self.tensors[index].quantization is None:
             return index
+        self._next_edge()
         return self.add("DEQUANTIZE", [index], self.retyped(index, np.float32))
 
     def pixel_input(self, index: int, scaling: Normalization) -> int:
@@ -92,6 +91,7 @@ class _EdgeEditor(Editor):
         dtype = self.tensors[index].dtype.type
         if any(len(numbers) not in (1, channels) for numbers in (scaling.mean, scaling.std)) or 0 in scaling.std:
             raise InputError(f"mean and std need 1 or {channels} numbers each, and no std may be 0")
+        self._next_edge()
         pixels = self.retyped(index, np.uint8)
         numbers = self.cast(pixels, self.retyped(index, dtype))
         centred = self.retyped(index, dtype)

@@ -16,12 +16,13 @@ from lite2onnx.model.operators import facts
 SubgraphPass: TypeAlias = Callable[[Subgraph], Subgraph]
 
 ACTIVATION = "fused_activation_function"
+_EMPTY = Subgraph("", (), (), (), ())
 
 
 class Editor:
     """`producers` and `readers` describe the graph as it was; what is added goes to `ops`."""
 
-    def __init__(self, graph: Subgraph) -> None:
+    def __init__(self, graph: Subgraph = _EMPTY) -> None:
         self.graph = graph
         self.tensors = list(graph.tensors)
         self.ops: list[Op] = []

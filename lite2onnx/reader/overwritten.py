@@ -6,7 +6,7 @@ from lite2onnx.model import Subgraph
 
 
 def without_overwritten_variables(graph: Subgraph) -> Subgraph:
-    """One that is written before it is read carries nothing from run to run. The others are not supported."""
+    """A variable that is written before it is read carries nothing from run to run. Others are not supported."""
     tensors = list(graph.tensors)
     variables = {index for index, tensor in enumerate(tensors) if tensor.is_variable}
     read: set[int] = set()

@@ -127,7 +127,7 @@ class Fields(Table):  # type: ignore[misc]
         return self.file.view(start + 4, self.file.number(_UOFFSET, start), dtype)
 
     def slots(self) -> list[int]:
-        """Those that are set."""
+        """The slots that are set."""
         return [slot for slot, offset in enumerate(self._offsets) if offset]
 
     def integer(self, slot: int, flags: Any = number_types.Int32Flags) -> int:

@@ -8,7 +8,8 @@ import numpy as np
 from lite2onnx.backends.device import Device, DeviceOptions
 from lite2onnx.backends.installation import installed_builds, switch_build, usual_build
 from lite2onnx.limits import DEFAULT_LIMITS
-from lite2onnx.model import Model, Op, Subgraph, Tensor
+from lite2onnx.model import Model
+from lite2onnx.model.editor import Editor
 from lite2onnx.model.interface import select
 from lite2onnx.options import Options
 from lite2onnx.program import Program
@@ -81,13 +82,11 @@ def _check_device(device: Device, trials: "Trials") -> Check:
 def _small_model() -> Program:
     """A convolution, because CUDA finds out only at the first one that cuDNN is missing."""
     rng = np.random.default_rng(0)
-
-    def tensor(name: str, *shape: int, constant: bool = False) -> Tensor:
-        data = rng.standard_normal(shape, np.float32) if constant else None
-        return Tensor(name, np.dtype(np.float32), shape, data, default_shape=shape, type_name="FLOAT32")
-
-    weights = tensor("kernel", 8, 3, 3, 3, constant=True), tensor("bias", 8, constant=True)
-    steps = {"stride_h": 2, "stride_w": 2, "dilation_h_factor": 1, "dilation_w_factor": 1}
-    conv = Op("CONV_2D", (0, 1, 2), (3,), {"padding": "SAME", "fused_activation_function": "RELU6", **steps})
-    graph = Subgraph("main", (tensor("x", 1, 16, 12, 3), *weights, tensor("y", 1, 8, 6, 8)), (conv,), (0,), (3,))
+    editor = Editor()
+    x = editor.change(editor.computed(np.float32, (1, 16, 12, 3)), default_shape=(1, 16, 12, 3))
+    kernel, bias = (editor.constant(rng.standard_normal(shape)) for shape in [(8, 3, 3, 3), 8])
+    y = editor.computed(np.float32, (1, 8, 6, 8))
+    window = {"stride_h": 2, "stride_w": 2, "dilation_h_factor": 1, "dilation_w_factor": 1}
+    editor.add("CONV_2D", (x, kernel, bias), y, padding="SAME", fused_activation_function="RELU6", **window)
+    graph = editor.result(inputs=(x,), outputs=(y,))
     return Program(select(Model((graph,)), Options()), Options(), DEFAULT_LIMITS)

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from lite2onnx.model import Array, Model, Op, Subgraph, Tensor
+from lite2onnx.model.editor import Editor
 from lite2onnx.program import Program
 from lite2onnx_reference import Interpreter
 
@@ -135,18 +136,16 @@ def _random_like(rng: np.random.Generator, tensor: Tensor) -> Tensor:
 
 def _with_first_values(program: Program, values: dict[Variable, Tensor]) -> Program:
     """One more initialiser, which runs after the model's own."""
-    tensors: list[Tensor] = []
-    ops = []
+    editor = Editor()
     for (container, name), constant in values.items():
-        handle = len(tensors)
-        tensors += [Tensor(name, np.dtype(object), (), type_name="RESOURCE"), constant]
-        ops.append(Op("VAR_HANDLE", (), (handle,), {"container": container, "shared_name": name}))
-        ops.append(Op("ASSIGN_VARIABLE", (handle, handle + 1), ()))
+        handle = editor.new(Tensor(name, np.dtype(object), (), type_name="RESOURCE"))
+        editor.add("VAR_HANDLE", (), handle, container=container, shared_name=name)
+        editor.ops.append(Op("ASSIGN_VARIABLE", (handle, editor.new(constant)), ()))
 
     graph = program.entry.graph
     after = max((position + 1 for position, op in enumerate(graph.ops) if op.name == "CALL_ONCE"), default=0)
     call = Op("CALL_ONCE", (), (), {"init_subgraph_index": len(program.entry.model.subgraphs)})
     entry = program.entry.with_graph(replace(graph, ops=(*graph.ops[:after], call, *graph.ops[after:])))
-    subgraphs = (*entry.model.subgraphs, Subgraph("random first values", tuple(tensors), tuple(ops), (), ()))
+    subgraphs = (*entry.model.subgraphs, editor.result(name="random first values"))
     digest = hashlib.sha256(f"{entry.model.sha256} with random first values".encode()).hexdigest()
     return program.with_entry(replace(entry, model=replace(entry.model, subgraphs=subgraphs, sha256=digest)))

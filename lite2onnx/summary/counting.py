@@ -31,7 +31,7 @@ class Shapes(NamedTuple):
         return shape
 
     def size(self, *positions: int) -> int:
-        """Of all those operands together."""
+        """The number of elements in these operands together."""
         shapes = (shape for position, shape in enumerate(self.inputs) if position in positions)
         return sum(prod(shape) for shape in shapes if shape is not None)
 

@@ -32,7 +32,7 @@ class Weight:
 
     @cached_property
     def mean(self) -> float:
-        """Of the real numbers that quantized weights stand for, and of the magnitudes of complex ones."""
+        """The mean of the real numbers that the weights stand for, or of their magnitudes if they are complex."""
         with np.errstate(all="ignore"):
             return sum(float(chunk.sum()) for chunk in _reals(self._tensor)) / self.size
 
@@ -82,7 +82,7 @@ def _is_weight(tensor: Tensor, op: Op, position: int) -> bool:
 
 
 def _reals(tensor: Tensor) -> Iterator[Array]:
-    """In small pieces, since a whole embedding table in float64 may not fit."""
+    """A constant's real numbers in small pieces, since a whole embedding table in float64 may not fit."""
     data, scale, zero_point = Weights(tensor).parts()
     arrays = [np.abs(data) if data.dtype.kind == "c" else data, scale, zero_point]
     pieces = np.nditer(arrays, ["external_loop", "buffered"], op_dtypes=["f8"] * 3, buffersize=_CHUNK)

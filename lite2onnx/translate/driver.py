@@ -1,13 +1,21 @@
 """Walks a subgraph, and gives each operator's function what it need not repeat: options, quantization, context."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, Malformed, UnsupportedError, raise_bug
+from lite2onnx.errors import (
+    InvalidModelError,
+    LimitError,
+    Lite2OnnxError,
+    Malformed,
+    UnsupportedError,
+    about,
+    raise_bug,
+)
 from lite2onnx.model import Op, Shape, Subgraph, Tensor
 from lite2onnx.model.interface import Entry
 from lite2onnx.model.operands import holds_data, holds_plain_integers, shape_fault
@@ -19,7 +27,8 @@ from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensor_list import TensorList
 from lite2onnx.translate.variables import Handle, Variables
 
-Result: TypeAlias = Value | Complex | Handle | TensorList
+AnyValue: TypeAlias = Value | Complex | Handle | TensorList
+"""What a TFLite tensor may be while it is translated."""
 
 _MOST_VISITS_PER_OP = 1000
 """Subgraphs are inlined at each call, which a few nested ones can make exponential."""
@@ -43,20 +52,20 @@ class Driver:
         self._visits_left = _MOST_VISITS_PER_OP * sum(len(graph.ops) for graph in entry.model.subgraphs)
         self._inputs_are_fixed = all(None not in info.shape for info in entry.inputs)
 
-    def call(self, index: int, arguments: Sequence[Result]) -> list[Result]:
+    def call(self, index: int, arguments: Sequence[AnyValue]) -> list[AnyValue]:
         """Inline a subgraph, and return its outputs."""
-        frame = self.run(index, arguments)
-        return [frame[output] for output in frame.graph.outputs]
+        bindings = self.run(index, arguments)
+        return [bindings[output] for output in bindings.graph.outputs]
 
-    def run(self, index: int, arguments: Sequence[Result]) -> "Frame":
-        frame = Frame(self, index, arguments)
-        for op in frame.graph.ops:
+    def run(self, index: int, arguments: Sequence[AnyValue]) -> "Bindings":
+        bindings = Bindings(self, index, arguments)
+        for op in bindings.graph.ops:
             self._visits_left -= 1
             if self._visits_left < 0:
                 raise LimitError("the model's subgraphs call each other too many times to be inlined")
             with _attributed(op), self.g.graph.naming(f"{op.name.lower()}_{op.position}"):
-                self._translate(op, frame)
-        return frame
+                self._translate(op, bindings)
+        return bindings
 
     def trusts_shape(self, tensor: Tensor) -> bool:
         """Old converters write placeholders as if they were real sizes."""
@@ -64,9 +73,9 @@ class Driver:
             return False
         return None in tensor.shape or (tensor.has_rank and self._inputs_are_fixed)
 
-    def _translate(self, op: Op, frame: "Frame") -> None:
-        site = Site.of(op, frame.graph)
-        operands = frame.operands(op)
+    def _translate(self, op: Op, bindings: "Bindings") -> None:
+        site = Site.of(op, bindings.graph)
+        operands = bindings.operands(op)
         if fault := shape_fault(op, [_shape_of(x) for x in operands]):
             raise Malformed(fault)
         translator = translator_for(op)
@@ -74,31 +83,26 @@ class Driver:
         if returned is None:
             returned = self._apply(translator, op, operands, site)
         if isinstance(returned, Stateful):
-            for index, operand in zip(op.inputs, operands, strict=False):
-                if index is not None and isinstance(operand, Value) and operand in returned.updates:
-                    frame.assign(index, returned.updates[operand])
+            bindings.update_variables(op, operands, returned.updates)
             returned = returned.results
-        results = [returned] if isinstance(returned, Result) else list(returned)
+        results = [returned] if isinstance(returned, AnyValue) else list(returned)
         if len(results) != len(op.outputs):
             raise Malformed(f"it has {len(results)} results, and the file lists {len(op.outputs)}")
         if translator.kind == "copies":
-            results = [_as_result(y, declared, site) for y, declared in zip(results, site.outputs, strict=True)]
+            results = [_relabelled(y, site.outputs[0], each) for y, each in zip(results, site.outputs, strict=True)]
 
-        activation = op.options.get(ACTIVATION, "NONE")
-        if ACTIVATION in translator.options(op):
-            activation = "NONE"  # the function has applied it
+        # A function that takes the activation has applied it. Results after the first are indices, and get none.
+        activation = "NONE" if ACTIVATION in translator.options(op) else op.options.get(ACTIVATION, "NONE")
         for index, result, declared in zip(op.outputs, results, site.outputs, strict=True):
-            frame.values[index] = self._finished(result, declared, activation, site)
-            activation = "NONE"  # later results are indices
+            bindings.values[index] = self._finished(result, declared, activation, site)
+            activation = "NONE"
 
-    def _finished(self, result: Result, declared: Tensor, activation: str, site: Site) -> Result:
+    def _finished(self, result: AnyValue, declared: Tensor, activation: str, site: Site) -> AnyValue:
         _check_kind(result, declared)
         if not isinstance(result, Value):
             return result
         result = tensors.finished(self.g, result, declared, activation, site)
-        if self.trusts_shape(declared):
-            result = tensors.with_declared_dims(result, declared)
-        return result
+        return tensors.with_declared_dims(result, declared) if self.trusts_shape(declared) else result
 
     def _apply_composite(self, op: Op, operands: list[Any]) -> Any:
         """None unless `op` is a composite that has a translator of its own, which takes it."""
@@ -120,7 +124,7 @@ class Driver:
         operands = [self._as_operand(translator, op, position, x, site) for position, x in enumerate(operands)]
         return translator.function(self.g, *operands, **options)
 
-    def _as_operand(self, translator: Translator, op: Op, position: int, x: Result | None, site: Site) -> Any:
+    def _as_operand(self, translator: Translator, op: Op, position: int, x: AnyValue | None, site: Site) -> Any:
         """`x` as a function of the translator's kind sees it."""
         declared = site.inputs[position]
         if declared is None or not isinstance(x, Value):
@@ -149,13 +153,11 @@ def _attributed(op: Op) -> Iterator[None]:
     """Errors name the operator. Only a deliberate one blames the model."""
     from_user = facts(op.name).from_user
     try:
-        yield
+        with about(op, but=(Malformed,)):
+            yield
     except Malformed as error:
         raise InvalidModelError(f"{op} is malformed: {error}") from error
-    except Lite2OnnxError as error:
-        error.args = (f"{op}: {error}",)
-        raise
-    except MemoryError:
+    except Lite2OnnxError:
         raise
     except Exception as error:
         if from_user and type(error) is ValueError:  # how a user's translator refuses an operator
@@ -163,20 +165,20 @@ def _attributed(op: Op) -> Iterator[None]:
         raise_bug(error, op, "translator", from_user=from_user)
 
 
-def _as_result(y: Result, declared: Tensor, site: Site) -> Result:
-    """Copied integers come with the meaning that they have in the first result. Another may give them its own."""
-    if isinstance(y, Value) and declared.quantization and site.outputs[0].quantization:
-        return tensors.relabelled(y, site.outputs[0], declared)
+def _relabelled(y: AnyValue, first: Tensor, declared: Tensor) -> AnyValue:
+    """An operator that copies gives all its results the scale of its `first`. The file may give each one its own."""
+    if isinstance(y, Value) and first.quantization and declared.quantization:
+        return tensors.relabelled(y, first, declared)
     return y
 
 
-def _shape_of(x: Result | None) -> Shape | None:
+def _shape_of(x: AnyValue | None) -> Shape | None:
     if isinstance(x, Complex):
         return x.real.shape
     return x.shape if isinstance(x, Value) else None
 
 
-def _check_kind(x: Result, declared: Tensor) -> None:
+def _check_kind(x: AnyValue, declared: Tensor) -> None:
     """The checks of operands go by the declared types to tell numbers from the other kinds of result."""
     if isinstance(x, Value):
         fits = declared.dtype.kind not in "cO"
@@ -188,28 +190,28 @@ def _check_kind(x: Result, declared: Tensor) -> None:
         raise Malformed(f"tensor {declared.name!r} is declared as {declared.type_name}, and holds something else")
 
 
-class Frame:
+class Bindings:
     """The values of one subgraph's tensors."""
 
-    def __init__(self, driver: Driver, index: int, arguments: Sequence[Result]) -> None:
+    def __init__(self, driver: Driver, index: int, arguments: Sequence[AnyValue]) -> None:
         self._g = driver.g
         self._variables = driver.variables
         self._index = index
         self.graph: Subgraph = driver.model.subgraphs[index]
         if len(arguments) != len(self.graph.inputs):
             raise Malformed(f"subgraph {index} takes {len(self.graph.inputs)} inputs, and gets {len(arguments)}")
-        self.values: dict[int, Result] = dict(zip(self.graph.inputs, arguments, strict=True))
+        self.values: dict[int, AnyValue] = dict(zip(self.graph.inputs, arguments, strict=True))
         for position, argument in self.values.items():
             _check_kind(argument, self.graph.tensors[position])
 
-    def operands(self, op: Op) -> list[Result | None]:
-        """Without those that are left out at the end."""
+    def operands(self, op: Op) -> list[AnyValue | None]:
+        """The values that `op` reads. An operand that is left out is None, or dropped if it is last."""
         operands = [None if index is None else self[index] for index in op.inputs]
         while operands and operands[-1] is None:
             operands.pop()
         return operands
 
-    def __getitem__(self, index: int) -> Result:
+    def __getitem__(self, index: int) -> AnyValue:
         if index in self.values:
             return self.values[index]
         tensor = self.graph.tensors[index]
@@ -229,9 +231,12 @@ class Frame:
         self.values[index] = tensors.constant(self._g, tensor, data)
         return self.values[index]
 
-    def assign(self, index: int, value: Value) -> None:
-        if not self.graph.tensors[index].is_variable:
-            return
-        if index in self.graph.inputs:
-            raise UnsupportedError("its state is also an input of the graph")
-        self._variables[self._index, index] = qdq.to_float(self._g, value)
+    def update_variables(self, op: Op, operands: Sequence[AnyValue | None], updates: Mapping[Value, Value]) -> None:
+        for index, operand in zip(op.inputs, operands, strict=False):
+            if index is None or not self.graph.tensors[index].is_variable:
+                continue
+            if not isinstance(operand, Value) or operand not in updates:
+                continue
+            if index in self.graph.inputs:
+                raise UnsupportedError("its state is also an input of the graph")
+            self._variables[self._index, index] = qdq.to_float(self._g, updates[operand])

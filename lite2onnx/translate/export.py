@@ -16,7 +16,7 @@ from lite2onnx.translate.assembly import assemble, name_nodes
 from lite2onnx.translate.builder import Builder, Value, qdq
 from lite2onnx.translate.builder.graph import Graph
 from lite2onnx.translate.builder.layout import NCHW, Order, inverse, natural
-from lite2onnx.translate.driver import Driver, Frame
+from lite2onnx.translate.driver import Bindings, Driver
 from lite2onnx.translate.provenance import Location, Provenance, StatePair
 from lite2onnx.translate.state import start_from_zeros, state_edges
 from lite2onnx.translate.target import Target
@@ -35,8 +35,8 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
 
     inputs, arguments = _inputs(g, entry, options.layout)
     driver = Driver(g, entry)
-    frame = driver.run(entry.index, arguments)
-    outputs = dict(zip(output_names, _outputs(g, frame, options.layout), strict=True))
+    bindings = driver.run(entry.index, arguments)
+    outputs = dict(zip(output_names, _outputs(g, bindings, options.layout), strict=True))
     if target.plain_inputs:
         state = start_from_zeros(g, driver.variables, entry.model, taken)
     else:
@@ -46,8 +46,8 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
     model = onnx.ModelProto(producer_name="lite2onnx", producer_version=__version__)
     state_inputs = [edge.before for edge in state]
     names = assemble(model.graph, g, inputs, state_inputs, outputs, shares_batch=options.batch == "dynamic")
-    locations = dict(_locations(frame, names))
-    labels = {at.name: frame.graph.tensors[index].name for index, at in locations.items()}
+    locations = dict(_locations(bindings, names))
+    labels = {at.name: bindings.graph.tensors[index].name for index, at in locations.items()}
     name_nodes(model.graph, labels, briefly=options.compact)
     opsets.stamp(model, target.opset, may_rise=options.opset is None)
 
@@ -74,20 +74,20 @@ def _inputs(g: Builder, entry: Entry, layout: Layout) -> tuple[list[Value], list
     return inputs, arguments
 
 
-def _outputs(g: Builder, frame: Frame, layout: Layout) -> Iterator[Value]:
-    for index in frame.graph.outputs:
-        value = frame[index]
+def _outputs(g: Builder, bindings: Bindings, layout: Layout) -> Iterator[Value]:
+    for index in bindings.graph.outputs:
+        value = bindings[index]
         if not isinstance(value, Value):
             raise UnsupportedError.listing(["an output that is complex, a list or a variable's handle"])
-        stored = qdq.to_float(g, tensors.to_file_form(g, value, frame.graph.tensors[index]))
+        stored = qdq.to_float(g, tensors.to_file_form(g, value, bindings.graph.tensors[index]))
         yield g.view(stored, _edge_order(layout, value.rank))
 
 
-def _locations(frame: Frame, names: Mapping[str, str]) -> Iterator[tuple[int, Location]]:
+def _locations(bindings: Bindings, names: Mapping[str, str]) -> Iterator[tuple[int, Location]]:
     """Where the graph holds each tensor, or one that a pass has made of it."""
-    declared = frame.graph.tensors
-    for index, value in sorted(frame.values.items()):
-        if not isinstance(value, Value) or value.name not in names or index in frame.graph.inputs:
+    declared = bindings.graph.tensors
+    for index, value in sorted(bindings.values.items()):
+        if not isinstance(value, Value) or value.name not in names or index in bindings.graph.inputs:
             continue
         location = Location(names[value.name], value.order)
         if (original := declared[index].stands_for) is not None:

@@ -12,7 +12,7 @@ from lite2onnx.program import Program
 from lite2onnx.translate import tensors
 from lite2onnx.translate.builder import Builder, Value
 from lite2onnx.translate.builder.graph import Graph
-from lite2onnx.translate.driver import Driver, Frame, Result
+from lite2onnx.translate.driver import AnyValue, Bindings, Driver
 from lite2onnx.translate.target import Target
 
 
@@ -35,57 +35,55 @@ def resolved(program: Program) -> Program:
     subgraphs = list(entry.model.subgraphs)
     for index, graph in enumerate(subgraphs):
         if graph in reachable:
-            frames = driver.frames.pop(index, [])
-            subgraphs[index] = _resolved(
-                g, graph, frames, is_main=index == entry.index, compact=program.options.compact
-            )
+            calls = driver.calls.pop(index, [])
+            subgraphs[index] = _resolved(g, graph, calls, is_main=index == entry.index, compact=program.options.compact)
     return with_subgraphs(program, subgraphs)
 
 
 class _RecordingDriver(Driver):
     def __init__(self, g: Builder, entry: Entry) -> None:
         super().__init__(g, entry)
-        self.frames: dict[int, list[Frame]] = defaultdict(list)
-        self._layers: dict[Hashable, Result] = {}
+        self.calls: dict[int, list[Bindings]] = defaultdict(list)
+        self._layers: dict[Hashable, AnyValue] = {}
 
-    def run(self, index: int, arguments: Sequence[Result]) -> Frame:
-        frame = super().run(index, arguments)
-        self.frames[index].append(frame)
-        return frame
+    def run(self, index: int, arguments: Sequence[AnyValue]) -> Bindings:
+        bindings = super().run(index, arguments)
+        self.calls[index].append(bindings)
+        return bindings
 
-    def _translate(self, op: Op, frame: Frame) -> None:
+    def _translate(self, op: Op, bindings: Bindings) -> None:
         """Networks repeat their layers, and the same shapes in give the same shape out."""
-        likeness = _likeness(op, frame)
+        likeness = _likeness(op, bindings)
         if likeness in self._layers:
-            frame.values[op.outputs[0]] = self._layers[likeness]
+            bindings.values[op.outputs[0]] = self._layers[likeness]
             return
-        super()._translate(op, frame)
-        if likeness and isinstance(y := frame[op.outputs[0]], Value) and not y.is_constant:
+        super()._translate(op, bindings)
+        if likeness and isinstance(y := bindings[op.outputs[0]], Value) and not y.is_constant:
             self._layers[likeness] = y
 
 
-def _likeness(op: Op, frame: Frame) -> Hashable:
+def _likeness(op: Op, bindings: Bindings) -> Hashable:
     """All that the shape of a computed result depends on. None unless it is arithmetic on real numbers."""
     known = facts(op.name)
     if op.is_custom or not (known.sums_products or known.elementwise) or len(op.outputs) != 1:
         return None
-    operands = [x for index in op.operands if isinstance(x := frame[index], Value) and x.dtype.kind == "f"]
+    operands = [x for index in op.operands if isinstance(x := bindings[index], Value) and x.dtype.kind == "f"]
     if len(operands) != len(op.operands) or all(x.is_constant for x in operands):
         return None
-    result = frame.graph.tensors[op.outputs[0]]
+    result = bindings.graph.tensors[op.outputs[0]]
     if result.dtype.kind != "f" and not result.quantization:
         return None
     return op.name, str(op.options), *(x.shape for x in operands), result.dtype, result.shape, result.has_rank
 
 
-def _resolved(g: Builder, graph: Subgraph, frames: list[Frame], *, is_main: bool, compact: bool) -> Subgraph:
+def _resolved(g: Builder, graph: Subgraph, calls: list[Bindings], *, is_main: bool, compact: bool) -> Subgraph:
     declared = list(graph.tensors)
 
     def values_of(index: int) -> list[Value]:
-        return [value for frame in frames if isinstance(value := frame.values[index], Value)]
+        return [value for bindings in calls if isinstance(value := bindings.values[index], Value)]
 
     def folds(op: Op) -> bool:
-        if not frames or not op.outputs or op.callees:
+        if not calls or not op.outputs or op.callees:
             return False
         if compact and facts(op.name).unpacks and declared[op.operands[0]].quantization:
             return False

@@ -51,7 +51,7 @@ class Translator:
         return any(p.kind is p.VAR_KEYWORD for p in self.signature.parameters.values())
 
     def options(self, op: Op) -> dict[str, Any]:
-        """Those that the function takes."""
+        """The options of `op` that the function takes."""
         if self._takes_any_option:
             return dict(op.options)
         return {name: value for name, value in op.options.items() if name in self.named_options}
@@ -119,7 +119,7 @@ def translators() -> dict[str, Translator]:
 
 
 def supported_operators() -> frozenset[str]:
-    """Those that a file may hold."""
+    """The operators that a file may hold."""
     return frozenset(name for name, translator in _TRANSLATORS.items() if not translator.is_internal)
 
 

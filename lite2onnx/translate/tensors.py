@@ -10,15 +10,14 @@ from lite2onnx.model import Array, Tensor
 from lite2onnx.model.constants import Weights
 from lite2onnx.translate.builder import Builder, Complex, Value, compact, qdq
 from lite2onnx.translate.builder.arrays import clipped, maximum, sign_bit, where
-from lite2onnx.translate.builder.encoding import Encoding
-from lite2onnx.translate.grids import on_grid
+from lite2onnx.translate.builder.qtype import QuantizedType
 from lite2onnx.translate.site import Site
 
 CLAMPS = {"RELU": (0.0, math.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0)}
 
 
-def encoding_of(tensor: Tensor) -> Encoding | None:
-    return Encoding.of(tensor.dtype, tensor.quantization) if tensor.quantization else None
+def qtype_of(tensor: Tensor) -> QuantizedType | None:
+    return QuantizedType.of(tensor.dtype, tensor.quantization) if tensor.quantization else None
 
 
 def constant(g: Builder, tensor: Tensor, data: Array) -> Value | Complex:
@@ -35,36 +34,36 @@ def constant(g: Builder, tensor: Tensor, data: Array) -> Value | Complex:
 
 def reset_state(tensor: Tensor) -> Array:
     """A variable's first real values. LiteRT stores the zero point in int8 ones, and 0 in all others."""
-    encoding, stored = encoding_of(tensor), np.zeros(tensor.default_shape, tensor.dtype)
-    if encoding is None:
+    qtype, stored = qtype_of(tensor), np.zeros(tensor.default_shape, tensor.dtype)
+    if qtype is None:
         return stored
-    return stored.astype(np.float32) if tensor.dtype == np.int8 else encoding.decode(stored)
+    return stored.astype(np.float32) if tensor.dtype == np.int8 else qtype.decode(stored)
 
 
 def from_file_form(g: Builder, x: Value, tensor: Tensor) -> Value:
-    """From the dtype and numbers that LiteRT would hold."""
-    encoding = encoding_of(tensor)
-    if encoding is None:
+    """A value as operators read it, from `x` in the dtype and numbers that LiteRT would hold."""
+    qtype = qtype_of(tensor)
+    if qtype is None:
         return x
-    x = qdq.encoded(x, encoding)
+    x = qdq.encoded(x, qtype)
     if g.holds_integers:
         return qdq.with_dtype(g, x, np.uint8)
     if x.is_constant and compact.keeps(g, x):
         return x  # decoded last, once its axes are in the order that a node reads
     real = qdq.to_float(g, x)
-    if g.rounding and encoding.per_tensor and not real.is_constant:
-        g.graph.cache.grids[real.name] = encoding
+    if g.rounding and qtype.per_tensor and not real.is_constant:
+        g.graph.memo.rounded[real.name] = qtype
     return real
 
 
 def to_file_form(g: Builder, x: Value, tensor: Tensor) -> Value:
-    encoding = encoding_of(tensor)
-    return qdq.integers(qdq.quantize(g, x, encoding)) if encoding else x
+    qtype = qtype_of(tensor)
+    return qdq.integers(qdq.quantize(g, x, qtype)) if qtype else x
 
 
 def relabelled(x: Value, source: Tensor, destination: Tensor) -> Value:
     """Operators that copy elements copy the integers, even between tensors that give them different meanings."""
-    old, new = encoding_of(source), encoding_of(destination)
+    old, new = qtype_of(source), qtype_of(destination)
     if old == new or source.dtype != destination.dtype or (new and not new.per_tensor):
         return x
     return from_file_form(x.g, to_file_form(x.g, x, source), destination)
@@ -102,9 +101,9 @@ def activate(g: Builder, x: Value, activation: str) -> Value:
 
 def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) -> Value:
     """An operator's result after its fused activation, in the form that `tensor` declares."""
-    encoding = encoding_of(tensor)
-    if encoding is None:
-        if x.is_constant and x.encoding and compact.keeps(g, x) and activation == "NONE" and x.dtype == tensor.dtype:
+    qtype = qtype_of(tensor)
+    if qtype is None:
+        if x.is_constant and x.qtype and compact.keeps(g, x) and activation == "NONE" and x.dtype == tensor.dtype:
             return x
         x = activate(g, qdq.to_float(g, x) if x.is_constant else qdq.dequantize(g, x), activation)
         if x.dtype != tensor.dtype and not x.dtype.kind == tensor.dtype.kind == "f":
@@ -114,29 +113,29 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) 
         return from_file_form(g, g.cast(activate(g, x, activation), tensor.dtype), tensor)
     x = g.cast(x, np.float32)
     if not g.rounding:
-        low, high = encoding.real_bounds(x.rank)
+        low, high = qtype.real_bounds(x.rank)
         implied = activation in CLAMPS and CLAMPS[activation][0] <= low.min() and high.max() <= CLAMPS[activation][1]
-        return qdq.clamp(g, x if implied else activate(g, x, activation), encoding)
+        return qdq.clamp(g, x if implied else activate(g, x, activation), qtype)
     if not g.holds_integers:
         x = qdq.to_float(g, x)
         if activation in CLAMPS:
-            return on_grid(g, x, encoding, CLAMPS[activation])
-        return on_grid(g, activate(g, x, activation), encoding)
-    encoding = encoding.unsigned()
-    if x.encoding != encoding and _overflows_int32(site, encoding):
-        return qdq.rounded(g, activate(g, x, activation), encoding)
-    if activation not in CLAMPS or not encoding.per_tensor:
-        return qdq.quantize(g, activate(g, x, activation), encoding)
+            return qdq.rounded_floats(g, x, qtype, CLAMPS[activation])
+        return qdq.rounded_floats(g, activate(g, x, activation), qtype)
+    qtype = qtype.unsigned()
+    if x.qtype != qtype and _overflows_int32(site, qtype):
+        return qdq.rounded(g, activate(g, x, activation), qtype)
+    if activation not in CLAMPS or not qtype.per_tensor:
+        return qdq.quantize(g, activate(g, x, activation), qtype)
     # A Clip before the QuantizeLinear would keep the group from fusing. The range usually implies it anyway.
-    x = qdq.quantize(g, x, encoding)
-    bounds = tuple(encoding.encode(np.array(CLAMPS[activation])).tolist())
-    return x if bounds == encoding.bounds else qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), encoding)
+    x = qdq.quantize(g, x, qtype)
+    bounds = tuple(qtype.encode(np.array(CLAMPS[activation])).tolist())
+    return x if bounds == qtype.bounds else qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), qtype)
 
 
-def _overflows_int32(site: Site, result: Encoding) -> bool:
+def _overflows_int32(site: Site, result: QuantizedType) -> bool:
     """Fused kernels count a result's steps in 32 bits before they saturate, so on a tiny scale they wrap around."""
-    operands = (encoding_of(tensor) for tensor in site.inputs if tensor)
-    ranges = [255 * max(encoding.scale) for encoding in operands if encoding and encoding.is_8_bit][:2]
+    operands = (qtype_of(tensor) for tensor in site.inputs if tensor)
+    ranges = [255 * max(qtype.scale) for qtype in operands if qtype and qtype.is_8_bit][:2]
     return len(ranges) == 2 and max(sum(ranges), math.prod(ranges)) >= min(result.scale) * 2**31
 
 

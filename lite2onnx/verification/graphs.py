@@ -10,7 +10,7 @@ import onnx
 
 from lite2onnx.model import Array, DType, Shape, Tensor
 from lite2onnx.model.interface import Entry
-from lite2onnx.translate.builder.encoding import other_sign
+from lite2onnx.translate.builder.qtype import other_sign
 from lite2onnx.translate.provenance import Location, Provenance, StatePair
 from lite2onnx_reference.quantization import to_stored
 

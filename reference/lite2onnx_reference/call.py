@@ -9,7 +9,7 @@ import numpy as np
 from lite2onnx.errors import InputError
 from lite2onnx.limits import Limits
 from lite2onnx.model import Array, DType, Op, Subgraph, Tensor
-from lite2onnx_reference.quantization import Grid
+from lite2onnx_reference.quantization import QuantizedType
 
 
 def require(condition: object, problem: str) -> None:
@@ -79,8 +79,8 @@ class Call:
         quantization = self.result().quantization
         return int(quantization.zero_point.flat[0]) if quantization and like.dtype.kind in "iu" else 0
 
-    def snap(self, real: Array, grid: Grid | None) -> Array:
+    def snap(self, real: Array, qtype: QuantizedType | None) -> Array:
         """What is left of `real` after LiteRT has held it in an integer."""
-        if grid is None:
+        if qtype is None:
             return real
-        return np.asarray(grid.steps(real) * grid.scale) if self.run.rounding else grid.clamp(real)
+        return np.asarray(qtype.steps(real) * qtype.scale) if self.run.rounding else qtype.clamp(real)

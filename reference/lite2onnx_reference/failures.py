@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lite2onnx.errors import InputError, LimitError, Lite2OnnxError, Malformed, raise_bug
+from lite2onnx.errors import InputError, Lite2OnnxError, Malformed, about, raise_bug
 from lite2onnx.model import Op, Subgraph
 from lite2onnx.model.operands import check_options, check_types, shape_fault
 from lite2onnx_reference.registry import Kernel, Operands
@@ -33,12 +33,10 @@ def check_shapes(op: Op, operands: Sequence[Any]) -> None:
 def attributed(where: str, kernel: Kernel) -> Iterator[None]:
     """Errors say `where` they arose. Only a deliberate one blames the model or its inputs."""
     try:
-        yield
-    except Lite2OnnxError as error:
-        error.args = (f"{where}: {error}",)
+        with about(where):
+            yield
+    except Lite2OnnxError:
         raise
-    except MemoryError as error:
-        raise LimitError(f"{where}: there is not enough memory") from error
     except ValueError as error:  # how NumPy refuses arrays that do not broadcast, reshape or multiply
         raise InputError(f"{where}: its operands and options do not fit together: {error}") from error
     except Exception as error:

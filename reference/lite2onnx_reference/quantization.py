@@ -19,7 +19,7 @@ def round_half_away(x: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class QuantizedType:
     """The real numbers that a quantized tensor can hold. `low` and `high` count steps from the zero point."""
 
     scale: Array
@@ -28,7 +28,7 @@ class Grid:
     high: Array
 
     @classmethod
-    def of(cls, tensor: Tensor) -> "Grid":
+    def of(cls, tensor: Tensor) -> "QuantizedType":
         quantization = tensor.quantization
         assert quantization is not None
         scale = _spread(quantization.scale, quantization, len(tensor.shape))
@@ -39,7 +39,7 @@ class Grid:
         return cls(scale, zero_point, bounds.min - precise, bounds.max - precise)
 
     @classmethod
-    def fixed_point(cls, fraction_bits: int) -> "Grid":
+    def fixed_point(cls, fraction_bits: int) -> "QuantizedType":
         """An int16 with that many bits after the point."""
         return cls(*(np.array(value, np.float32) for value in (2.0**-fraction_bits, 0, -32768, 32767)))
 
@@ -95,10 +95,10 @@ def to_stored(value: Array, tensor: Tensor) -> Array:
         return value.astype(np.float16)
     if tensor.quantization is None or value.dtype.kind != "f":
         return value
-    grid = Grid.of(tensor)
+    qtype = QuantizedType.of(tensor)
 
     def encode(real: Array) -> Array:
-        return np.asarray(grid.steps(real) + grid.zero_point).astype(tensor.dtype)
+        return np.asarray(qtype.steps(real) + qtype.zero_point).astype(tensor.dtype)
 
     return in_blocks(encode, value) if tensor.quantization.per_tensor else encode(value)
 
@@ -108,10 +108,10 @@ def to_unrounded(value: Array, tensor: Tensor) -> Array:
     if tensor.quantization is None:
         return to_stored(value, tensor)
     real = to_real(value, tensor)
-    return Grid.of(tensor).clamp(real).astype(np.float32, copy=False) if real.dtype.kind == "f" else real
+    return QuantizedType.of(tensor).clamp(real).astype(np.float32, copy=False) if real.dtype.kind == "f" else real
 
 
-def same_grid(a: Tensor, b: Tensor) -> bool:
+def same_qtype(a: Tensor, b: Tensor) -> bool:
     p = a.quantization
     q = b.quantization
     if p is None or q is None or a.dtype != b.dtype:

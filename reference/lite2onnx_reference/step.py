@@ -13,7 +13,7 @@ from lite2onnx_reference.blocks import BLOCK, by_table, in_blocks
 from lite2onnx_reference.call import Call, Run, require
 from lite2onnx_reference.failures import attributed, check_operator, check_shapes
 from lite2onnx_reference.kernels.activations import ACTIVATIONS
-from lite2onnx_reference.quantization import round_half_away, same_grid, to_real, to_stored, to_unrounded
+from lite2onnx_reference.quantization import round_half_away, same_qtype, to_real, to_stored, to_unrounded
 from lite2onnx_reference.registry import Kernel, Operands, find_kernel
 
 _ACTIVATION = "fused_activation_function"
@@ -64,20 +64,20 @@ class Step:
             operands = _operands(op, graph)
             check_operator(op, graph, kernel, operands, self._options)
             self._operands = kernel.reads(operands) if kernel.reads else operands
-        self._relabelled = self._operands[0] if kernel.averages and not self._keeps_grid() else None
+        self._relabelled = self._operands[0] if kernel.averages and not self._keeps_qtype() else None
         """An operand whose integers are read by the result's scale."""
         if (x := self._relabelled) and x.dtype.kind in "iu":
             self._operands = [replace(x, quantization=self._results[0].quantization), *self._operands[1:]]
-        self._real = kernel.values == "real" or (kernel.values == "stored" and not rounding and self._keeps_grid())
-        grids = [tensor.quantization for tensor in (*self._operands, *self._results) if tensor and tensor.quantization]
+        self._real = kernel.values == "real" or (kernel.values == "stored" and not rounding and self._keeps_qtype())
+        quantized = [x.quantization for x in (*self._operands, *self._results) if x and x.quantization]
         is_complete = all(self._operands) and len(self._results) == 1
-        self._is_elementwise = kernel.broadcasts and is_complete and all(grid.per_tensor for grid in grids)
+        self._is_elementwise = kernel.broadcasts and is_complete and all(each.per_tensor for each in quantized)
 
-    def _keeps_grid(self) -> bool:
+    def _keeps_qtype(self) -> bool:
         """Whether moving real numbers comes to the same as moving the integers that stand for them."""
         sources = [tensor for tensor in self._operands if tensor and tensor.quantization]
         targets = [tensor for tensor in self._results if tensor.quantization]
-        return bool(sources and targets) and all(same_grid(tensor, targets[0]) for tensor in sources + targets)
+        return bool(sources and targets) and all(same_qtype(tensor, targets[0]) for tensor in sources + targets)
 
     def __call__(self, run: Run, values: dict[int, Array]) -> tuple[list[Array], dict[int, Array]]:
         """The results, which may not be rounded yet, and the new values of variables by tensor index."""

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from lite2onnx.model.interface import TensorInfo
-from lite2onnx.translate.builder.encoding import Encoding
+from lite2onnx.translate.builder.qtype import QuantizedType
 from lite2onnx.verification.sessions import Arrays, Session
 
 
@@ -18,24 +18,24 @@ class QuantizedEdges:
         self, session: Session, graph: onnx.ModelProto, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]
     ) -> None:
         self._session = session
-        self._inputs = _encodings(inputs, graph.graph.input)
-        self._outputs = _encodings(outputs, graph.graph.output)
+        self._inputs = _qtypes(inputs, graph.graph.input)
+        self._outputs = _qtypes(outputs, graph.graph.output)
         self.warm_up_runs = getattr(session, "warm_up_runs", 0)
 
     def run(self, inputs: Arrays, cancel: threading.Event | None = None) -> Arrays:
-        real = {name: encoding.decode(inputs[name]) for name, encoding in self._inputs.items()}
+        real = {name: qtype.decode(inputs[name]) for name, qtype in self._inputs.items()}
         outputs = self._session.run(inputs | real, cancel)
-        return outputs | {name: encoding.encode(outputs[name]) for name, encoding in self._outputs.items()}
+        return outputs | {name: qtype.encode(outputs[name]) for name, qtype in self._outputs.items()}
 
     def close(self) -> None:
         self._session.close()
 
 
-def _encodings(infos: Sequence[TensorInfo], values: Sequence[onnx.ValueInfoProto]) -> dict[str, Encoding]:
+def _qtypes(infos: Sequence[TensorInfo], values: Sequence[onnx.ValueInfoProto]) -> dict[str, QuantizedType]:
     """Of the edges that are integers in the model and floats in the graph."""
-    encodings = {}
+    qtypes = {}
     for info, value in zip(infos, values, strict=False):
         is_real = value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT
         if is_real and info.scale is not None and np.issubdtype(info.dtype, np.integer):
-            encodings[value.name] = Encoding(info.dtype, (info.scale,), (info.zero_point or 0,))
-    return encodings
+            qtypes[value.name] = QuantizedType(info.dtype, (info.scale,), (info.zero_point or 0,))
+    return qtypes

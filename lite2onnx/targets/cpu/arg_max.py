@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from lite2onnx.translate.builder import Builder, Value, qdq
-from lite2onnx.translate.builder.encoding import Encoding
 from lite2onnx.translate.builder.layout import NCHW
+from lite2onnx.translate.builder.qtype import QuantizedType
 
 _FEWEST_PLACES = 1024
 _TOP = 255
@@ -40,5 +40,5 @@ def _difference(g: Builder, a: Value, b: Value, *, gain: int = 1, offset: int = 
     return qdq.integers(qdq.quantize(g, total, _uint8(1 / gain, offset)))
 
 
-def _uint8(scale: float, zero_point: int = 0) -> Encoding:
-    return Encoding(np.dtype(np.uint8), (scale,), (zero_point,))
+def _uint8(scale: float, zero_point: int = 0) -> QuantizedType:
+    return QuantizedType(np.dtype(np.uint8), (scale,), (zero_point,))

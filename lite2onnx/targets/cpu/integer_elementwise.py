@@ -8,7 +8,7 @@ from lite2onnx.model import Op, Tensor
 from lite2onnx.model.editor import Editor
 from lite2onnx.model.operators import ELEMENTWISE, declare
 from lite2onnx.translate.builder import Builder, Value, qdq
-from lite2onnx.translate.builder.encoding import Encoding
+from lite2onnx.translate.builder.qtype import QuantizedType
 from lite2onnx.translate.registry import translates
 
 
@@ -87,17 +87,17 @@ declare("INTERNAL_INTEGER_MAXIMUM", ELEMENTWISE)
 @translates("INTERNAL_INTEGER_SUB", internal=True)
 def subtract(g: Builder, a: Value, b: Value) -> Value:
     """Only Add has an integer kernel, but that takes a negative scale."""
-    if b.encoding is None:
+    if b.qtype is None:
         return a - b
-    (scale,) = b.encoding.scale
-    return a + replace(b, encoding=replace(b.encoding, scale=(-scale,)))
+    (scale,) = b.qtype.scale
+    return a + replace(b, qtype=replace(b.qtype, scale=(-scale,)))
 
 
 @translates("INTERNAL_INTEGER_MAXIMUM", internal=True)
 def maximum(g: Builder, a: Value, b: Value) -> Value:
     """a + max(b - a, 0), where `a` has the result's scale. The inner maximum is the saturation of uint8."""
-    if a.encoding is None:
+    if a.qtype is None:
         return g.map("Max", a, b)
-    (scale,) = a.encoding.scale
-    excess = qdq.quantize(g, subtract(g, b, a), Encoding(np.dtype(np.uint8), (scale,), (0,)))
+    (scale,) = a.qtype.scale
+    excess = qdq.quantize(g, subtract(g, b, a), QuantizedType(np.dtype(np.uint8), (scale,), (0,)))
     return a + excess

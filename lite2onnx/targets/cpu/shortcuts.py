@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from lite2onnx.model import Op, Subgraph
 from lite2onnx.model.constants import Weights
 from lite2onnx.model.editor import ACTIVATION, activation_of

@@ -36,7 +36,7 @@ def _cast(g: Builder, x: Value, *, to: int) -> Value | None:
         return narrow if to == element_type(_INT32) else g.emit("Cast", narrow, to=to)
     if x.dtype == _INT32 and to == element_type(np.dtype(np.int64)):
         wide = g.emit("Cast", x, to=to)
-        g.graph.cache.narrow[wide.name] = x.name
+        g.graph.memo.narrow[wide.name] = x.name
         return wide
     return None
 
@@ -60,5 +60,5 @@ def _narrow(g: Builder, x: Value) -> Value | None:
     """The same numbers as int32, if they are known to fit."""
     if x.data is not None:
         return g.const(x.data, _INT32) if np.array_equal(x.data.astype(_INT32), x.data) else None
-    name = g.graph.cache.narrow.get(x.name)
+    name = g.graph.memo.narrow.get(x.name)
     return None if name is None else replace(x, name=name, dtype=_INT32)

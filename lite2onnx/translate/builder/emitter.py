@@ -95,11 +95,11 @@ class Builder:
         **attributes: Any,
     ) -> list[Value]:
         operands = [self.view(operand) for operand in self._lift(op_type, inputs)]
-        operands, encoding = qdq.prepare(self, op_type, operands)
+        operands, qtype = qdq.prepare(self, op_type, operands)
         results = self._cast_around(op_type, operands, shapes, attributes)
-        qdq.keep_grid(self, op_type, operands, results)
-        if encoding:
-            results = [qdq.encoded(result, encoding) for result in results]
+        qdq.keep_rounding(self, op_type, operands, results)
+        if qtype:
+            results = [qdq.encoded(result, qtype) for result in results]
         return [result.transposed(inverse(order)) for result in results] if order else results
 
     def map(self, op_type: str, *inputs: Scalarlike | None, **attributes: Any) -> Value:
@@ -122,7 +122,7 @@ class Builder:
             x = x.transposed(order)
         if x.order == natural(x.rank):
             return x
-        transposes = self.graph.cache.transposes
+        transposes = self.graph.memo.transposes
         if (x.name, x.order) not in transposes:
             transposes[x.name, x.order] = self._transpose(x).name
         return replace(x, name=transposes[x.name, x.order], order=natural(x.rank))
@@ -261,7 +261,7 @@ class Builder:
             names = self.graph.add(op_type, list(map(self.name_of, inputs)), len(results), attributes)
             results = [replace(result, name=name) for result, name in zip(results, names, strict=True)]
         if entries is not None and not results[0].is_constant:
-            self.graph.cache.entries[results[0].name] = entries
+            self.graph.memo.entries[results[0].name] = entries
         return results
 
     def contrib(self, op_type: str, *inputs: Value | None, dtype: DType, shape: Shape, **attributes: Any) -> Value:
@@ -302,7 +302,7 @@ class Builder:
 
     def _reshaped(self, x: Value, like: Value) -> Value:
         """A run of reshapes becomes one node, or none."""
-        sources = self.graph.cache.reshape_sources
+        sources = self.graph.memo.reshape_sources
         if x.name in sources:
             x = self.placeholder(sources[x.name][0], x.dtype, sources[x.name][1])
         if None not in (x.size, like.size) and x.size != like.size:

@@ -22,7 +22,7 @@ def entries_of(x: Value) -> Array | None:
         return None
     if x.data is not None:
         return x.data.astype(object)
-    stored = x.g.graph.cache.entries.get(x.name)
+    stored = x.g.graph.memo.entries.get(x.name)
     if stored is None and x.size == 1:
         stored = np.full((1,) * x.rank, None)
         stored.flat[0] = x.as_stored

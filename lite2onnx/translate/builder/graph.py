@@ -11,7 +11,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lite2onnx.model import Array, DType
-from lite2onnx.translate.builder.cache import Cache
+from lite2onnx.translate.builder.memo import Memo
 from lite2onnx.translate.builder.nodes import SMALL, element_type, make_node
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ class Graph:
     def __init__(self, reserved: Iterable[str]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.initializers: dict[str, Array] = {}
-        self.cache = Cache()
+        self.memo = Memo()
         self._prefix = "model"
         self._reserved = frozenset(reserved)
         self._numbers = itertools.count()
@@ -54,13 +54,13 @@ class Graph:
     @contextlib.contextmanager
     def scope(self) -> Iterator[list[onnx.NodeProto]]:
         """Collect the nodes of a branch or a loop body."""
-        outer = self.nodes, self.cache
+        outer = self.nodes, self.memo
         self.nodes = []
-        self.cache = self.cache.nested()
+        self.memo = self.memo.nested()
         try:
             yield self.nodes
         finally:
-            self.nodes, self.cache = outer
+            self.nodes, self.memo = outer
 
     @contextlib.contextmanager
     def naming(self, prefix: str) -> Iterator[None]:

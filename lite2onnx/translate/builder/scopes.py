@@ -10,9 +10,9 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Shape
+from lite2onnx.translate.builder import qdq
 from lite2onnx.translate.builder.arrays import pick, stack
 from lite2onnx.translate.builder.emitter import Builder, known
-from lite2onnx.translate.builder import qdq
 from lite2onnx.translate.builder.graph import live_nodes, value_info
 from lite2onnx.translate.builder.layout import natural
 from lite2onnx.translate.builder.value import Dim, Value
@@ -177,7 +177,7 @@ def _with_common_shapes(values: Sequence[Value], others: Sequence[Value]) -> lis
 
 
 def _common_shape(a: Value, b: Value) -> Shape:
-    if a.rank != b.rank or a.dtype != b.dtype or a.encoding != b.encoding:
+    if a.rank != b.rank or a.dtype != b.dtype or a.qtype != b.qtype:
         raise UnsupportedError("a tensor has another rank, type or quantization in another branch or trip")
     return tuple(p if p == q else None for p, q in zip(a.shape, b.shape, strict=True))
 

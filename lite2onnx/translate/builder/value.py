@@ -11,8 +11,8 @@ import numpy as np
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, DType, Shape
-from lite2onnx.translate.builder.encoding import Encoding
 from lite2onnx.translate.builder.layout import Order, inverse, natural, positive_axis
+from lite2onnx.translate.builder.qtype import QuantizedType
 
 if TYPE_CHECKING:
     from lite2onnx.translate.builder.emitter import Builder
@@ -34,7 +34,7 @@ class Value:
     order: Order = ()
     data: Array | None = None
     """A constant's stored numbers."""
-    encoding: Encoding | None = None
+    qtype: QuantizedType | None = None
 
     __array_ufunc__ = None  # makes `array + value` call __radd__
 
@@ -58,14 +58,14 @@ class Value:
 
     @property
     def stored_dtype(self) -> DType:
-        return self.encoding.dtype if self.encoding else self.dtype
+        return self.qtype.dtype if self.qtype else self.dtype
 
     @property
     def array(self) -> Array:
         """A constant's real numbers."""
         if self.data is None:
             raise UnsupportedError("an operand that ONNX needs as a constant is computed at run time")
-        return self.encoding.decode(self.data) if self.encoding else self.data
+        return self.qtype.decode(self.data) if self.qtype else self.data
 
     @property
     def as_stored(self) -> Value:
@@ -89,7 +89,7 @@ class Value:
         size = self.shape[axis]
         if size is not None:
             return size
-        stored = replace(self.as_stored, dtype=self.stored_dtype, encoding=None)
+        stored = replace(self.as_stored, dtype=self.stored_dtype, qtype=None)
         return self.g.emit("Gather", self.g.emit("Shape", stored), np.array(self.axis(axis), np.int64))
 
     def dims(self) -> list[Dim]:
@@ -107,7 +107,7 @@ class Value:
             shape=tuple(self.shape[axis] for axis in perm),
             order=natural(self.rank) if self.is_constant else tuple(new_axis[axis] for axis in self.order),
             data=None if self.data is None else self.data.transpose(perm),
-            encoding=self.encoding and self.encoding.moved(new_axis),
+            qtype=self.qtype and self.qtype.moved(new_axis),
         )
 
     def __neg__(self) -> Value:

@@ -5,23 +5,23 @@ from dataclasses import replace
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate.builder import Builder, Complex, Value
-from lite2onnx.translate.driver import Result
+from lite2onnx.translate.driver import AnyValue
 from lite2onnx.translate.ops.lists import list_of, rows_of
 from lite2onnx.translate.tensor_list import TensorList
 from lite2onnx.translate.variables import Handle
 
 
-def flatten(results: Sequence[Result]) -> list[Value]:
+def flatten(results: Sequence[AnyValue]) -> list[Value]:
     return [part for result in results for part in _parts(result)]
 
 
-def unflatten(like: Sequence[Result], values: Sequence[Value]) -> list[Result]:
+def unflatten(like: Sequence[AnyValue], values: Sequence[Value]) -> list[AnyValue]:
     """The reverse of `flatten`. Any further values are left out."""
     if len(values) < len(flatten(like)):
         raise Malformed("its subgraphs give fewer values than they take")
     rest = iter(values)
 
-    def rebuilt(result: Result) -> Result:
+    def rebuilt(result: AnyValue) -> AnyValue:
         match result:
             case Handle():
                 return result
@@ -35,15 +35,15 @@ def unflatten(like: Sequence[Result], values: Sequence[Value]) -> list[Result]:
 
 
 def with_item_shapes(
-    g: Builder, variables: Sequence[Result], trip: Callable[[Sequence[Result]], Sequence[Result]]
-) -> Sequence[Result]:
+    g: Builder, variables: Sequence[AnyValue], trip: Callable[[Sequence[AnyValue]], Sequence[AnyValue]]
+) -> Sequence[AnyValue]:
     """A list whose items have no rank yet takes it from what one trip of the loop puts in."""
     if not any(isinstance(x, TensorList) and x.rows is None for x in variables):
         return variables
     with g.graph.scope():
         results = trip(variables)
 
-    def shaped(before: Result, after: Result) -> Result:
+    def shaped(before: AnyValue, after: AnyValue) -> AnyValue:
         if not isinstance(before, TensorList) or not isinstance(after, TensorList) or after.rows is None:
             return before
         return replace(before, rows=rows_of(g, before, [size or 0 for size in after.rows.shape[1:]]))
@@ -51,7 +51,7 @@ def with_item_shapes(
     return list(map(shaped, variables, results))
 
 
-def _parts(result: Result) -> Sequence[Value]:
+def _parts(result: AnyValue) -> Sequence[Value]:
     match result:
         case Handle():
             return []

@@ -1,7 +1,7 @@
 """The cells of the fused LSTM and RNN operators: as one of ONNX's layers where that computes the same, else by steps.
 
 ONNX's LSTM has no cell clip, projection or layer normalisation. A quantized cell comes here only where
-`integer_lstm.py` cannot be exact, and is then rounded on LiteRT's grids.
+`integer_lstm.py` cannot be exact, and is then rounded where LiteRT rounds.
 """
 
 import math
@@ -16,15 +16,15 @@ from lite2onnx.model import Tensor
 from lite2onnx.passes.loops.cells import Activation
 from lite2onnx.translate.builder import Builder, Value, qdq, scopes
 from lite2onnx.translate.builder.arrays import Span, concat, reduce, sliced, split
-from lite2onnx.translate.builder.encoding import Encoding
+from lite2onnx.translate.builder.qtype import QuantizedType
 from lite2onnx.translate.ops.layers import Run, has_layer, layer
-from lite2onnx.translate.tensors import activate, encoding_of
+from lite2onnx.translate.tensors import activate, qtype_of
 
 Gates: TypeAlias = dict[str, Value]
 """By i (input), f (forget), c (cell) and o (output), in that order. Without i, the input gate is 1 - f."""
 
-EXCITATION = Encoding(np.dtype(np.int16), (2.0**-12,), (0,))
-_SQUASHED = Encoding(np.dtype(np.int16), (2.0**-15,), (0,))
+EXCITATION = QuantizedType(np.dtype(np.int16), (2.0**-12,), (0,))
+_SQUASHED = QuantizedType(np.dtype(np.int16), (2.0**-15,), (0,))
 _NORM_EPSILON = 1e-8
 _ACTIVATIONS = {
     "NONE": Activation("Affine", 1.0, 0.0),
@@ -39,19 +39,19 @@ def project(g: Builder, x: Value, weights: Value) -> Value:
     return g.emit("MatMul", qdq.to_float(g, x), qdq.to_float(g, weights).transposed((1, 0)))
 
 
-def on_grid(g: Builder, x: Value, encoding: Encoding | None) -> Value:
+def snapped(g: Builder, x: Value, qtype: QuantizedType | None) -> Value:
     """The real number that an integer kernel would keep of `x`."""
-    if encoding is None:
+    if qtype is None:
         return x
     if g.rounding:
         # Halves round away from zero, and scales that are powers of two make many.
-        steps = x / encoding.scale[0]
-        x = g.map("Sign", steps) * g.map("Floor", g.map("Abs", steps) + 0.5) * encoding.scale[0]
-    return qdq.clamp(g, x, encoding)
+        steps = x / qtype.scale[0]
+        x = g.map("Sign", steps) * g.map("Floor", g.map("Abs", steps) + 0.5) * qtype.scale[0]
+    return qdq.clamp(g, x, qtype)
 
 
-def regridded(x: Value, old: Encoding | None, new: Encoding | None) -> Value:
-    """What the integers of `x` mean once they are copied to a tensor of another grid."""
+def reinterpreted(x: Value, old: QuantizedType | None, new: QuantizedType | None) -> Value:
+    """What the integers of `x` mean once they are copied to a tensor of another scale."""
     if old is None or new is None or old == new:
         return x
     return (x / old.scale[0] + (old.zero_point[0] - new.zero_point[0])) * new.scale[0]
@@ -82,25 +82,25 @@ class RnnCell:
 
 
 @dataclass(frozen=True)
-class Grids:
+class CellTypes:
     """Where LiteRT's integer LSTM rounds. A float LSTM has none of them."""
 
-    excitation: Encoding | None = None
-    before_norm: dict[str, Encoding | None] = field(default_factory=dict)
-    squashed: Encoding | None = None
-    cell: Encoding | None = None
-    hidden: Encoding | None = None
-    output: Encoding | None = None
+    excitation: QuantizedType | None = None
+    before_norm: dict[str, QuantizedType | None] = field(default_factory=dict)
+    squashed: QuantizedType | None = None
+    cell: QuantizedType | None = None
+    hidden: QuantizedType | None = None
+    output: QuantizedType | None = None
 
     @classmethod
-    def of(cls, output: Tensor, cell: Tensor, intermediates: Sequence[Tensor]) -> "Grids":
+    def of(cls, output: Tensor, cell: Tensor, intermediates: Sequence[Tensor]) -> "CellTypes":
         if cell.quantization is None:
             return cls()
         if len(intermediates) != 5:
             raise Malformed(f"it has {len(intermediates)} intermediates, and the integer kernel needs 5")
-        *gates, hidden = map(encoding_of, intermediates)
+        *gates, hidden = map(qtype_of, intermediates)
         before_norm = dict(zip("ifco", gates, strict=True))
-        return cls(EXCITATION, before_norm, _SQUASHED, encoding_of(cell), hidden, encoding_of(output))
+        return cls(EXCITATION, before_norm, _SQUASHED, qtype_of(cell), hidden, qtype_of(output))
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ class LstmCell:
     cell_clip: float
     projection_clip: float
     norms: Gates = field(default_factory=dict)
-    grids: Grids = field(default_factory=Grids)
+    qtypes: CellTypes = field(default_factory=CellTypes)
 
     def __post_init__(self) -> None:
         gates = self.weights.keys()
@@ -146,7 +146,7 @@ class LstmCell:
         return {name: scopes.unfolded(self.g, x) for name, x in gates.items()}
 
     def _fits_a_layer(self) -> bool:
-        if self.grids.cell or self.norms or self.projection is not None or self.activation not in _ACTIVATIONS:
+        if self.qtypes.cell or self.norms or self.projection is not None or self.activation not in _ACTIVATIONS:
             return False
         if any(matrix.rank != 2 or matrix.size is None for matrix in self.recurrent.values()):
             return False
@@ -205,7 +205,7 @@ class LstmCell:
         g = self.g
         from_input = project(g, x, self._joined(self.weights))
         if not self.norms:
-            from_input = on_grid(g, from_input + self._joined(self.biases), self.grids.excitation)
+            from_input = snapped(g, from_input + self._joined(self.biases), self.qtypes.excitation)
         # Joined once, so that unrolled steps share the constant.
         is_dense = all(gate.rank == 2 for gate in self.recurrent.values())
         recurrent = [self._joined(self.recurrent)] if is_dense else list(self.recurrent.values())
@@ -228,20 +228,20 @@ class LstmCell:
         def by_gate(x: Value) -> Gates:
             return dict(zip(self.weights, split(g, x, [cell.dim(1)] * len(self.weights), 1), strict=True))
 
-        if not (self.norms and self.grids.cell):
-            return by_gate(on_grid(g, from_output + from_input, self.grids.excitation))
+        if not (self.norms and self.qtypes.cell):
+            return by_gate(snapped(g, from_output + from_input, self.qtypes.excitation))
         sums = by_gate(from_output)
         for name, part in by_gate(from_input).items():
-            grid = self.grids.before_norm[name]
-            sums[name] = on_grid(g, on_grid(g, part, grid) + sums[name], grid)
+            qtype = self.qtypes.before_norm[name]
+            sums[name] = snapped(g, snapped(g, part, qtype) + sums[name], qtype)
         return sums
 
     def _step(self, sums: Gates, cell: Value) -> tuple[Value, Value]:
         g = self.g
-        grids = self.grids
+        qtypes = self.qtypes
 
         def squash(x: Value, activation: str) -> Value:
-            return on_grid(g, activate(g, x, activation), grids.squashed)
+            return snapped(g, activate(g, x, activation), qtypes.squashed)
 
         def gate(name: str, activation: str, cell: Value) -> Value:
             return squash(self._excitation(name, sums[name], cell), activation)
@@ -249,27 +249,27 @@ class LstmCell:
         forget = gate("f", "SIGMOID", cell)
         admit = gate("i", "SIGMOID", cell) if "i" in sums else 1 - forget
         candidate = gate("c", self.activation, cell)
-        cell = on_grid(g, forget * cell, grids.cell) + on_grid(g, admit * candidate, grids.cell)
-        cell = on_grid(g, _clipped(g, cell, self.cell_clip, grids.cell), grids.cell)
-        hidden = on_grid(g, gate("o", "SIGMOID", cell) * squash(cell, self.activation), grids.hidden)
+        cell = snapped(g, forget * cell, qtypes.cell) + snapped(g, admit * candidate, qtypes.cell)
+        cell = snapped(g, _clipped(g, cell, self.cell_clip, qtypes.cell), qtypes.cell)
+        hidden = snapped(g, gate("o", "SIGMOID", cell) * squash(cell, self.activation), qtypes.hidden)
         if self.projection is None:
-            return regridded(hidden, grids.hidden, grids.output), cell
+            return reinterpreted(hidden, qtypes.hidden, qtypes.output), cell
         output = project(g, hidden, self.projection)
         if self.projection_bias is not None:
             output += self.projection_bias
-        return on_grid(g, _clipped(g, output, self.projection_clip, grids.output), grids.output), cell
+        return snapped(g, _clipped(g, output, self.projection_clip, qtypes.output), qtypes.output), cell
 
     def _excitation(self, name: str, total: Value, cell: Value) -> Value:
         g = self.g
         if name in self.peepholes:
-            grid = self.grids.before_norm.get(name) if self.norms else self.grids.excitation
-            total = on_grid(g, total + cell * self.peepholes[name], grid)
+            qtype = self.qtypes.before_norm.get(name) if self.norms else self.qtypes.excitation
+            total = snapped(g, total + cell * self.peepholes[name], qtype)
         if not self.norms:
             return total
         centred = total - reduce(g, "ReduceMean", total, [1], keep_dims=True)
         variance = reduce(g, "ReduceMean", centred * centred, [1], keep_dims=True)
         normalised = centred / g.map("Sqrt", variance + _NORM_EPSILON)
-        return on_grid(g, normalised * self.norms[name] + self.biases[name], self.grids.excitation)
+        return snapped(g, normalised * self.norms[name] + self.biases[name], self.qtypes.excitation)
 
 
 def _both_biases(g: Builder, bias: Value) -> Value:
@@ -277,10 +277,10 @@ def _both_biases(g: Builder, bias: Value) -> Value:
     return concat(g, [bias, g.const(np.zeros(bias.fixed(0), bias.dtype))], 0)
 
 
-def _clipped(g: Builder, x: Value, limit: float, grid: Encoding | None) -> Value:
+def _clipped(g: Builder, x: Value, limit: float, qtype: QuantizedType | None) -> Value:
     """The integer kernel clips the stored numbers, to whole steps and heedless of the zero point."""
     centre = 0.0
-    if grid and limit > 0:
-        limit = int(min(limit / grid.scale[0], 2**31)) * grid.scale[0]
-        centre = -grid.zero_point[0] * grid.scale[0]
+    if qtype and limit > 0:
+        limit = int(min(limit / qtype.scale[0], 2**31)) * qtype.scale[0]
+        centre = -qtype.zero_point[0] * qtype.scale[0]
     return g.map("Clip", x, centre - limit, centre + limit) if limit > 0 else x

@@ -9,11 +9,11 @@ import numpy as np
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate.builder import Value, qdq, scopes
 from lite2onnx.translate.builder.arrays import where
-from lite2onnx.translate.driver import Driver, Result
+from lite2onnx.translate.driver import AnyValue, Driver
 from lite2onnx.translate.ops.carried import flatten, unflatten, with_item_shapes
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.tensors import encoding_of
+from lite2onnx.translate.tensors import qtype_of
 from lite2onnx.translate.variables import Handle
 
 T = TypeVar("T")
@@ -23,17 +23,17 @@ _MOST_BRANCHES = 256
 
 @translates("STABLEHLO_COMPOSITE", kind="calls")
 def composite(
-    driver: Driver, *operands: Result, decomposition_subgraph_index: int,
+    driver: Driver, *operands: AnyValue, decomposition_subgraph_index: int,
     name: str, version: int, composite_attributes: tuple[int, ...], composite_attributes_format: int,
-) -> list[Result]:  # fmt: skip
+) -> list[AnyValue]:  # fmt: skip
     del name, version, composite_attributes, composite_attributes_format  # the decomposition has them built in
     return driver.call(decomposition_subgraph_index, operands)
 
 
 @translates("IF", kind="calls")
 def if_(
-    driver: Driver, condition: Value, *operands: Result, then_subgraph_index: int, else_subgraph_index: int
-) -> list[Result]:
+    driver: Driver, condition: Value, *operands: AnyValue, then_subgraph_index: int, else_subgraph_index: int
+) -> list[AnyValue]:
     g = driver.g
     truth = g.cast(g.reshape(condition, []), np.bool_)
     index = g.cast(truth, np.int32)
@@ -41,7 +41,7 @@ def if_(
 
 
 @translates("STABLEHLO_CASE", kind="calls")
-def case(driver: Driver, index: Value, *operands: Result, branch_subgraph_indices: tuple[int, ...]) -> list[Result]:
+def case(driver: Driver, index: Value, *operands: AnyValue, branch_subgraph_indices: tuple[int, ...]) -> list[AnyValue]:
     g = driver.g
     last = len(branch_subgraph_indices) - 1
     if not 0 <= last < _MOST_BRANCHES:
@@ -53,24 +53,25 @@ def case(driver: Driver, index: Value, *operands: Result, branch_subgraph_indice
     return _switch(driver, index, branch_subgraph_indices, operands)
 
 
-def _switch(driver: Driver, index: Value, branches: Sequence[int], operands: Sequence[Result]) -> list[Result]:
+def _switch(driver: Driver, index: Value, branches: Sequence[int], operands: Sequence[AnyValue]) -> list[AnyValue]:
     if index.is_constant:
         return driver.call(branches[index.array.item()], operands)
     written = _variables_written(driver, branches, operands)
-    like: list[Result] = []
+    by_branch: list[list[AnyValue]] = []
 
     def among(start: int, stop: int) -> list[Value]:
         if (middle := (start + stop) // 2) > start:
             return scopes.branch(driver.g, index < middle, lambda: among(start, middle), lambda: among(middle, stop))
-        like[:], state = _with_state(driver, written, None, lambda: driver.call(branches[start], operands))
-        return flatten(like) + state
+        results, state = _with_state(driver, written, None, lambda: driver.call(branches[start], operands))
+        by_branch.append(results)
+        return flatten(results) + state
 
-    results = among(0, len(branches))
-    return _finish(driver, like, written, results)
+    merged = among(0, len(branches))
+    return _finish(driver, by_branch[-1], written, merged)
 
 
 @translates("WHILE", kind="calls")
-def while_(driver: Driver, *operands: Result, cond_subgraph_index: int, body_subgraph_index: int) -> list[Result]:
+def while_(driver: Driver, *operands: AnyValue, cond_subgraph_index: int, body_subgraph_index: int) -> list[AnyValue]:
     loop = _While(driver, cond_subgraph_index, body_subgraph_index)
     unrolled = loop.unrolled(operands)
     return loop.as_loop(operands) if unrolled is None else unrolled
@@ -82,7 +83,7 @@ class _While:
     condition: int
     body: int
 
-    def unrolled(self, values: Sequence[Result]) -> list[Result] | None:
+    def unrolled(self, values: Sequence[AnyValue]) -> list[AnyValue] | None:
         """The results, if constants decide the condition, and end the loop soon enough."""
         g = self.driver.g
         variables = self.driver.variables
@@ -101,7 +102,7 @@ class _While:
         g.graph.nodes.extend(nodes)
         return list(values)
 
-    def as_loop(self, initial: Sequence[Result]) -> list[Result]:
+    def as_loop(self, initial: Sequence[AnyValue]) -> list[AnyValue]:
         driver = self.driver
         initial = with_item_shapes(driver.g, initial, self._trip_without_effects)
         written = _variables_written(driver, [self.condition, self.body], initial)
@@ -114,7 +115,7 @@ class _While:
         first = [initial[position] for position in changing]
         count = len(flatten(first))
 
-        def all_values(changed: Sequence[Result]) -> list[Result]:
+        def all_values(changed: Sequence[AnyValue]) -> list[AnyValue]:
             by_position = dict(zip(changing, changed, strict=True))
             return [by_position.get(position, value) for position, value in enumerate(initial)]
 
@@ -130,17 +131,17 @@ class _While:
         last, _ = scopes.loop(driver.g, body, flatten(first) + state, condition=condition)
         return all_values(_finish(driver, first, written, last))
 
-    def _go_on(self, values: Sequence[Result]) -> Value:
+    def _go_on(self, values: Sequence[AnyValue]) -> Value:
         answers = flatten(self.driver.call(self.condition, values))
         if len(answers) != 1 or answers[0].dtype != np.bool_:
             raise Malformed("its condition is not a single bool")
         return self.driver.g.reshape(answers[0], [])
 
-    def _trip_without_effects(self, values: Sequence[Result]) -> list[Result]:
+    def _trip_without_effects(self, values: Sequence[AnyValue]) -> list[AnyValue]:
         results, _ = _with_state(self.driver, [], None, lambda: self._trip(values))
         return results
 
-    def _trip(self, values: Sequence[Result]) -> list[Result]:
+    def _trip(self, values: Sequence[AnyValue]) -> list[AnyValue]:
         results = self.driver.call(self.body, values)
         if list(map(type, results)) != list(map(type, values)):
             raise Malformed("its body gives other kinds of value than it takes")
@@ -150,7 +151,7 @@ class _While:
 
 
 @translates("CALL_ONCE", kind="calls")
-def call_once(driver: Driver, *, init_subgraph_index: int) -> list[Result]:
+def call_once(driver: Driver, *, init_subgraph_index: int) -> list[AnyValue]:
     """The initialiser runs now, and what it assigns becomes the state's default."""
     variables = driver.variables
     if init_subgraph_index in driver.initialised:
@@ -179,23 +180,23 @@ def read_variable(driver: Driver, handle: Handle, *, site: Site) -> Value:
     if handle not in driver.variables.inputs:
         raise Malformed(f"it reads the variable {handle.name!r} before anything assigns it")
     value = driver.variables[handle]
-    encoding = encoding_of(site.outputs[0])
-    if encoding and value.dtype == encoding.unsigned().dtype:
-        return qdq.encoded(value, encoding.unsigned())
+    qtype = qtype_of(site.outputs[0])
+    if qtype and value.dtype == qtype.unsigned().dtype:
+        return qdq.encoded(value, qtype.unsigned())
     return value
 
 
 @translates("ASSIGN_VARIABLE", kind="calls")
-def assign_variable(driver: Driver, handle: Handle, value: Value) -> list[Result]:
+def assign_variable(driver: Driver, handle: Handle, value: Value) -> list[AnyValue]:
     g = driver.g
-    if g.target.integer_state and g.holds_integers and value.encoding:
+    if g.target.integer_state and g.holds_integers and value.qtype:
         driver.variables[handle] = qdq.integers(qdq.with_dtype(g, value, np.uint8))
     else:
         driver.variables[handle] = qdq.to_float(g, value)
     return []
 
 
-def _variables_written(driver: Driver, callees: Sequence[int], operands: Sequence[Result]) -> list[Hashable]:
+def _variables_written(driver: Driver, callees: Sequence[int], operands: Sequence[AnyValue]) -> list[Hashable]:
     """Found by translating the callees once, and throwing the nodes away."""
     graphs = [graph for callee in callees for graph in driver.model.reachable(callee)]
     if not any(tensor.is_state for graph in graphs for tensor in graph.tensors):
@@ -227,6 +228,6 @@ def _with_state(
     return result, state
 
 
-def _finish(driver: Driver, like: Sequence[Result], keys: Sequence[Hashable], values: list[Value]) -> list[Result]:
+def _finish(driver: Driver, like: Sequence[AnyValue], keys: Sequence[Hashable], values: list[Value]) -> list[AnyValue]:
     driver.variables.written.update(zip(keys, values[len(values) - len(keys) :], strict=True))
     return unflatten(like, values)

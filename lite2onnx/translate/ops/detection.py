@@ -133,7 +133,7 @@ def _best_of_each_class(
 def _best_boxes(
     g: Builder, boxes: Value, scores: Value, per_box: int, most: int, overlap: float, floor: Value
 ) -> tuple[list[Value], Dim]:
-    """The same, where boxes compete by their highest scores, and each gets a row for its `per_box` best classes."""
+    """Boxes, classes, scores and their count. Boxes compete by their best scores, and each shows `per_box` classes."""
     highest = g.unsqueeze(reduce(g, "ReduceMax", scores, [1]), [0])
     chosen = pick(g, _suppress(g, boxes, highest, most, overlap, floor), 1, 1)
     count = chosen.dim(0)

@@ -68,7 +68,7 @@ def _to_write(g: Builder, items: TensorList, item: Value, element_dtype: str) ->
 
 
 def _check_type(x: Value, element_dtype: str) -> None:
-    if x.stored_dtype.name != element_dtype or x.encoding:
+    if x.stored_dtype.name != element_dtype or x.qtype:
         raise Malformed(f"its items are not plain {element_dtype}")
 
 

@@ -8,11 +8,20 @@ from lite2onnx.errors import Malformed
 from lite2onnx.translate.builder import Builder, Value, qdq
 from lite2onnx.translate.builder.arrays import END, Span, concat, moved_axis, reduce, sliced, split
 from lite2onnx.translate.driver import Stateful
-from lite2onnx.translate.ops.cells import EXCITATION, Gates, Grids, LstmCell, RnnCell, on_grid, project, regridded
+from lite2onnx.translate.ops.cells import (
+    EXCITATION,
+    CellTypes,
+    Gates,
+    LstmCell,
+    RnnCell,
+    project,
+    reinterpreted,
+    snapped,
+)
 from lite2onnx.translate.ops.integer_lstm import IntegerLstmCell, is_exact
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
-from lite2onnx.translate.tensors import activate, encoding_of
+from lite2onnx.translate.tensors import activate, qtype_of
 
 Present = TypeVar("Present", Value, Value | None)
 
@@ -28,13 +37,13 @@ def sequence_lstm(
     operands = _present(rest, 23)
     states = _states(operands[17:19])
     output, cell = filter(None, site.inputs[18:20])
-    grids = Grids.of(output, cell, site.intermediates)
-    activation = "TANH" if grids.cell else fused_activation_function  # the integer kernel has tanh built in
+    qtypes = CellTypes.of(output, cell, site.intermediates)
+    activation = "TANH" if qtypes.cell else fused_activation_function  # the integer kernel has tanh built in
     lstm = _lstm_cell(g, operands[:17], activation, cell_clip, proj_clip)
-    lstm = replace(lstm, norms=_gates(g, "ifco", operands[19:]), grids=grids)
+    lstm = replace(lstm, norms=_gates(g, "ifco", operands[19:]), qtypes=qtypes)
     exact = IntegerLstmCell(g, site, cell_clip, proj_clip) if is_exact(g, site) else None
     (outputs,), updates = _run(g, exact or lstm, x, states, time_major)
-    return Stateful([regridded(outputs, grids.output, encoding_of(site.outputs[0]))], updates)
+    return Stateful([reinterpreted(outputs, qtypes.output, qtype_of(site.outputs[0]))], updates)
 
 
 @translates("LSTM")
@@ -56,13 +65,13 @@ def lstm(
 def _basic_lstm(g: Builder, x: Value, operands: Sequence[Value], site: Site) -> Stateful:
     """All four gates in one product. Its last two results are scratch space."""
     old_output, weights, bias, old_cell = operands
-    output_grid, cell_grid = map(encoding_of, site.outputs[:2])
+    output_type, cell_type = map(qtype_of, site.outputs[:2])
     both = concat(g, [x, old_output], -1)
-    excitation = on_grid(g, project(g, both, weights) + bias, EXCITATION if output_grid else None)
+    excitation = snapped(g, project(g, both, weights) + bias, EXCITATION if output_type else None)
     admit, candidate, forget, reveal = split(g, excitation, [old_cell.dim(-1)] * 4, -1)
     cell = g.map("Sigmoid", admit) * g.map("Tanh", candidate) + g.map("Sigmoid", forget) * old_cell
-    cell = on_grid(g, cell, cell_grid)
-    output = on_grid(g, g.map("Sigmoid", reveal) * g.map("Tanh", cell), output_grid)
+    cell = snapped(g, cell, cell_type)
+    output = snapped(g, g.map("Sigmoid", reveal) * g.map("Tanh", cell), output_type)
     return Stateful([output, cell, both, excitation], {old_output: output, old_cell: cell})
 
 
@@ -124,8 +133,8 @@ def svdf(
     filters, memory = time_weights.dims()
     if rank < 1:
         raise Malformed(f"its rank is {rank}")
-    grid = encoding_of(site.inputs[4]) if site.inputs[4] else None
-    newest = on_grid(g, project(g, x, feature_weights), grid)
+    qtype = qtype_of(site.inputs[4]) if site.inputs[4] else None
+    newest = snapped(g, project(g, x, feature_weights), qtype)
     older = sliced(g, g.reshape(state, [x.dim(0), filters, memory]), {2: Span(1)})
     history = concat(g, [older, g.unsqueeze(newest, [2])], 2)
     products = g.reshape(history * time_weights, [x.dim(0), filters // rank, rank * memory])
@@ -133,7 +142,7 @@ def svdf(
     if bias is not None:
         y += bias
     # The integer kernel demands RELU, and then leaves it to the output's range.
-    y = activate(g, y, "NONE" if grid else fused_activation_function)
+    y = activate(g, y, "NONE" if qtype else fused_activation_function)
     return Stateful([y], {state: g.reshape(history, state.dims())})
 
 

@@ -88,8 +88,8 @@ def mean(g: Builder, x: Value, axes: Value, *, keep_dims: bool, site: Site) -> V
         pooled = g.emit("GlobalAveragePool", x.as_stored, order=NCHW)
         return pooled if keep_dims else g.squeeze(pooled, over)
     of_nothing = math.nan
-    if grid := site.outputs[0].quantization:  # LiteRT stores a 0
-        of_nothing = float(-grid.zero_point.flat[0] * grid.scale.flat[0])
+    if quantization := site.outputs[0].quantization:  # LiteRT stores a 0
+        of_nothing = float(-quantization.zero_point.flat[0] * quantization.scale.flat[0])
     return _unless_empty(g, x, over, keep_dims, lambda: reduce(g, "ReduceMean", x, over, keep_dims), of_nothing)
 
 
@@ -99,7 +99,7 @@ def _arg_reduction(name: str, op_type: str) -> None:
     def arg_reduction(g: Builder, x: Value, axis: Value, *, output_type: str, site: Site) -> Value:
         del output_type  # it repeats the result's type, or is left at FLOAT32
         (over,) = _axes(x, axis)
-        ranked = qdq.integers(x) if x.encoding and x.encoding.per_tensor else x
+        ranked = qdq.integers(x) if x.qtype and x.qtype.per_tensor else x
         index = g.emit(op_type, ranked.as_stored, axis=x.axis(over), keepdims=0, order=without(x.order, [over]))
         return as_declared(g, index, site.outputs[0])
 

@@ -9,7 +9,7 @@ from lite2onnx.model.operators import Facts, declare
 from lite2onnx.passes.loops.cells import RecurrentLayer
 from lite2onnx.translate.builder import Builder, Value, known, scopes
 from lite2onnx.translate.builder.arrays import Span, arange, concat, larger, sliced, take
-from lite2onnx.translate.driver import Driver, Result
+from lite2onnx.translate.driver import AnyValue, Driver
 from lite2onnx.translate.ops import layers
 from lite2onnx.translate.ops.carried import flatten, unflatten, with_item_shapes
 from lite2onnx.translate.ops.lists import list_of, rows_of
@@ -22,11 +22,11 @@ for _name in ("INTERNAL_IDENTITY", "INTERNAL_LEADING_ROWS", "INTERNAL_OVERWRITE_
 
 @translates("INTERNAL_SCAN", kind="calls", internal=True)
 def scan(
-    driver: Driver, trips: Value, *operands: Result,
+    driver: Driver, trips: Value, *operands: AnyValue,
     body_subgraph_index: int, state_count: int, sequence_count: int, layer: RecurrentLayer | None,
-) -> Sequence[Result]:  # fmt: skip
+) -> Sequence[AnyValue]:  # fmt: skip
     g = driver.g
-    states: Sequence[Result] = operands[:state_count]
+    states: Sequence[AnyValue] = operands[:state_count]
     sequences = flatten(operands[state_count:][:sequence_count])
     arguments = operands[state_count + sequence_count :]
     (length,) = g.elements(trips)
@@ -35,10 +35,10 @@ def scan(
         outputs, last = _as_layer(g, layer, sequences[0], flatten(states))
         return last + [outputs] * collected
 
-    def call(trip: Value, states: Sequence[Result], rows: Sequence[Value]) -> list[Result]:
+    def call(trip: Value, states: Sequence[AnyValue], rows: Sequence[Value]) -> list[AnyValue]:
         return driver.call(body_subgraph_index, [g.cast(trip, trips.dtype), *states, *rows, *arguments])
 
-    def any_trip(states: Sequence[Result]) -> list[Result]:
+    def any_trip(states: Sequence[AnyValue]) -> list[AnyValue]:
         trip, *rows = scopes.unknown_like(g, [trips, *(scopes.row_like(x) for x in sequences)])
         return call(trip, states, rows)
 
@@ -88,5 +88,5 @@ def overwrite_rows(g: Builder, old: Value | TensorList, new: Value, *, last_only
 
 
 @translates("INTERNAL_IDENTITY", kind="calls", internal=True)
-def identity(driver: Driver, x: Result) -> list[Result]:
+def identity(driver: Driver, x: AnyValue) -> list[AnyValue]:
     return [x]

@@ -41,7 +41,7 @@ def combiner_of(body: Subgraph, x: Value) -> str:
 
 
 def _is_one_plain_operator(body: Subgraph) -> bool:
-    """From its two arguments straight to its result."""
+    """Whether `body` is one operator, from its two arguments straight to its result."""
     if len(body.ops) != 1 or len(body.outputs) != 1 or not len(set(body.inputs)) == len(body.inputs) == 2:
         return False
     (op,) = body.ops

@@ -10,7 +10,7 @@ import onnx
 from lite2onnx.errors import InputError, LimitError
 from lite2onnx.model import Array, Op, Subgraph, Tensor
 from lite2onnx.model.operators import facts
-from lite2onnx.translate.builder.encoding import other_sign
+from lite2onnx.translate.builder.qtype import other_sign
 from lite2onnx.translate.provenance import Location
 from lite2onnx.verification.agreement import peak
 from lite2onnx.verification.graphs import from_graph

@@ -19,7 +19,7 @@ from lite2onnx.verification.checks.bounds import TIE_MARGIN, Bounds
 from lite2onnx.verification.graphs import from_graph
 from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.verdict import Divergence
-from lite2onnx_reference.quantization import Grid, to_real, to_stored
+from lite2onnx_reference.quantization import QuantizedType, to_real, to_stored
 
 _LARGE_IMAGE = 1 << 20
 
@@ -173,7 +173,7 @@ class OperatorCheck:
 def _steps_from_exact(tensor: Tensor, actual: Array, expected: Array, unrounded: Array) -> Array:
     """How far each element that differs from the reference's is from the value before rounding."""
     differing = np.flatnonzero(actual != expected)
-    parameters = Grid.of(tensor)
+    parameters = QuantizedType.of(tensor)
     exact = parameters.exact_steps(unrounded.take(differing))
     return np.asarray(np.abs(actual.take(differing) - parameters.zero_point - exact))
 

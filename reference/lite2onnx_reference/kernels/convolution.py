@@ -87,7 +87,7 @@ def conv_3d_transpose(
 
 
 def add_bias(y: Array, bias: Array | None) -> Array:
-    """In place."""
+    """Adds the bias in place."""
     if bias is not None:
         check_same_type(y, bias)
         require(bias.size == y.shape[-1], f"a bias of {bias.size} does not fit {y.shape[-1]} channels")

@@ -35,7 +35,7 @@ def applies(call: Call, operands: Sequence[Array | None]) -> bool:
 
 
 def scan(call: Call, x: Array, operands: Sequence[Array | None], cell_clip: float, proj_clip: float) -> Array:
-    """The real outputs, on the output state's grid, for a real x of [time, batch, features]."""
+    """The real outputs, rounded as the output state is, for a real x of [time, batch, features]."""
     state_tensor = call.operand(_STATE)
     cell_tensor = call.operand(_STATE + 1)
     hidden_tensor = call.graph.tensors[call.op.intermediates[4]]

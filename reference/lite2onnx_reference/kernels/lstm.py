@@ -1,4 +1,4 @@
-"""The LSTM family, on real numbers. What `integer_lstm` does not compute exactly is snapped to its grids here."""
+"""The LSTM family, on real numbers. What `integer_lstm` does not compute exactly is rounded where LiteRT rounds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from lite2onnx_reference.kernels.activations import ACTIVATIONS, logistic
 from lite2onnx_reference.kernels.convolution import add_bias
 from lite2onnx_reference.kernels.dense import HYBRID
 from lite2onnx_reference.kernels.operands import check_rank
-from lite2onnx_reference.kernels.recurrent import by_time, grid_of, project
-from lite2onnx_reference.quantization import Grid, signed_weights
+from lite2onnx_reference.kernels.recurrent import by_time, project, qtype_of
+from lite2onnx_reference.quantization import QuantizedType, signed_weights
 from lite2onnx_reference.registry import Operands, kernel
 
 _INPUT, _FORGET, _CELL, _OUTPUT = range(4)
@@ -54,34 +54,34 @@ class _Weights:
 
 
 @dataclass(frozen=True)
-class _Grids:
+class _CellTypes:
     """Where LiteRT's integer kernel rounds and saturates."""
 
-    sums: Sequence[Grid | None] = (None,) * 4
-    normalized: Grid | None = None
-    gate: Grid | None = None
-    cell: Grid | None = None
-    hidden: Grid | None = None
-    state: Grid | None = None
+    sums: Sequence[QuantizedType | None] = (None,) * 4
+    normalized: QuantizedType | None = None
+    gate: QuantizedType | None = None
+    cell: QuantizedType | None = None
+    hidden: QuantizedType | None = None
+    state: QuantizedType | None = None
 
     @classmethod
-    def of(cls, call: Call, layer_norm: bool) -> "_Grids":
+    def of(cls, call: Call, layer_norm: bool) -> "_CellTypes":
         if not call.operand(0).quantization:
             return cls()
-        *sums, hidden = (grid_of(call.graph.tensors[index]) for index in call.op.intermediates)
-        q3_12 = Grid.fixed_point(12)
-        state = grid_of(call.operand(18))
-        cell = grid_of(call.operand(19))
+        *sums, hidden = (qtype_of(call.graph.tensors[index]) for index in call.op.intermediates)
+        q3_12 = QuantizedType.fixed_point(12)
+        state = qtype_of(call.operand(18))
+        cell = qtype_of(call.operand(19))
         require(hidden and state and cell, "its states and its hidden intermediate must be quantized")
         if not layer_norm:
             sums = [q3_12] * 4
-        return cls(sums, normalized=q3_12, gate=Grid.fixed_point(15), cell=cell, hidden=hidden, state=state)
+        return cls(sums, normalized=q3_12, gate=QuantizedType.fixed_point(15), cell=cell, hidden=hidden, state=state)
 
 
 @dataclass(frozen=True)
 class _Cell:
     weights: _Weights
-    grids: _Grids
+    qtypes: _CellTypes
     activation: str
     cell_clip: float
     proj_clip: float
@@ -120,7 +120,7 @@ class _Cell:
             total += project(aux, aux_weights, self.call)
         if self.weights.norm[gate] is None:
             add_bias(total, self.weights.bias[gate])
-        return self.call.snap(total, self.grids.sums[gate])
+        return self.call.snap(total, self.qtypes.sums[gate])
 
     def _from_state(self, gate: int, state: Array) -> Array:
         recurrent = self.weights.recurrent[gate]
@@ -132,25 +132,25 @@ class _Cell:
 
     def _gate(self, gate: int, from_input: Array, state: Array, cell: Array) -> Array:
         snap = self.call.snap
-        grid = self.grids.sums[gate]
-        total = snap(from_input + self._from_state(gate, state), grid)
+        qtype = self.qtypes.sums[gate]
+        total = snap(from_input + self._from_state(gate, state), qtype)
         if (peephole := self.weights.peephole[gate]) is not None:
-            total = snap(total + cell * peephole.ravel(), grid)
+            total = snap(total + cell * peephole.ravel(), qtype)
         if (norm := self.weights.norm[gate]) is not None:
             centred = total - total.mean(-1, keepdims=True)
             variance = np.square(centred).mean(-1, keepdims=True)
             total = centred / np.sqrt(variance + _NORM_EPSILON) * norm.ravel()
-            total = snap(add_bias(total, self.weights.bias[gate]), self.grids.normalized)
+            total = snap(add_bias(total, self.weights.bias[gate]), self.qtypes.normalized)
         activation = self._squash if gate == _CELL else logistic
-        return snap(activation(total), self.grids.gate)
+        return snap(activation(total), self.qtypes.gate)
 
     def _squash(self, x: Array) -> Array:
         """The integer kernel knows only tanh."""
-        return ACTIVATIONS["TANH" if self.grids.cell else self.activation](x)
+        return ACTIVATIONS["TANH" if self.qtypes.cell else self.activation](x)
 
     def _advance(self, from_input: dict[int, Array], state: Array, cell: Array) -> tuple[Array, Array]:
         snap = self.call.snap
-        grids = self.grids
+        qtypes = self.qtypes
 
         def gate(which: int, cell: Array) -> Array:
             return self._gate(which, from_input[which], state, cell)
@@ -158,13 +158,13 @@ class _Cell:
         forget = gate(_FORGET, cell)
         candidate = gate(_CELL, cell)
         admit = gate(_INPUT, cell) if _INPUT in from_input else 1 - forget
-        cell = snap(forget * cell, grids.cell) + snap(admit * candidate, grids.cell)
-        cell = snap(_clip(cell, self.cell_clip, grids.cell), grids.cell)
-        hidden = snap(gate(_OUTPUT, cell) * snap(self._squash(cell), grids.gate), grids.hidden)
+        cell = snap(forget * cell, qtypes.cell) + snap(admit * candidate, qtypes.cell)
+        cell = snap(_clip(cell, self.cell_clip, qtypes.cell), qtypes.cell)
+        hidden = snap(gate(_OUTPUT, cell) * snap(self._squash(cell), qtypes.gate), qtypes.hidden)
         if self.weights.projection is None:
-            return _relabel(hidden, grids.hidden, grids.state), cell
+            return _relabel(hidden, qtypes.hidden, qtypes.state), cell
         projected = add_bias(project(hidden, self.weights.projection, self.call), self.weights.projection_bias)
-        return snap(_clip(projected, self.proj_clip, grids.state), grids.state), cell
+        return snap(_clip(projected, self.proj_clip, qtypes.state), qtypes.state), cell
 
 
 def _fill(operands: Sequence[Array | None], count: int) -> list[Array | None]:
@@ -172,18 +172,18 @@ def _fill(operands: Sequence[Array | None], count: int) -> list[Array | None]:
     return [*operands, *[None] * (count - len(operands))]
 
 
-def _clip(x: Array, bound: float, grid: Grid | None) -> Array:
+def _clip(x: Array, bound: float, qtype: QuantizedType | None) -> Array:
     """The integer kernel bounds the stored values, by a whole number of steps and with no regard to the zero point."""
-    if grid is None:
+    if qtype is None:
         return np.clip(x, -bound, bound) if bound > 0 else x
-    steps = np.trunc(bound / grid.scale)
+    steps = np.trunc(bound / qtype.scale)
     if steps <= 0:
         return x
-    return np.clip(x, (-steps - grid.zero_point) * grid.scale, (steps - grid.zero_point) * grid.scale)
+    return np.clip(x, (-steps - qtype.zero_point) * qtype.scale, (steps - qtype.zero_point) * qtype.scale)
 
 
-def _relabel(real: Array, old: Grid | None, new: Grid | None) -> Array:
-    """What the integers for `real` mean once they are copied to a tensor with another grid."""
+def _relabel(real: Array, old: QuantizedType | None, new: QuantizedType | None) -> Array:
+    """What the integers for `real` mean once they are copied to a tensor with another scale."""
     if old is None or new is None:
         return real
     return np.asarray((real / old.scale + (old.zero_point - new.zero_point)) * new.scale)
@@ -211,13 +211,13 @@ def sequence_lstm(
 ) -> Array:  # fmt: skip
     operands = _fill((x, *others), 24)
     weights = _Weights.of(operands[1:18], norm=operands[20:])
-    grids = _Grids.of(call, layer_norm=weights.norm[_FORGET] is not None)
-    cell = _Cell(weights, grids, fused_activation_function, cell_clip, proj_clip, call)
+    qtypes = _CellTypes.of(call, layer_norm=weights.norm[_FORGET] is not None)
+    cell = _Cell(weights, qtypes, fused_activation_function, cell_clip, proj_clip, call)
     if integer_lstm.applies(call, operands):
         outputs = integer_lstm.scan(call, by_time(x, time_major), operands, cell_clip, proj_clip)
     else:
         outputs = cell.scan(by_time(x, time_major), None, 18, operands)
-    return by_time(_relabel(outputs, grids.state, grid_of(call.result())), time_major)
+    return by_time(_relabel(outputs, qtypes.state, qtype_of(call.result())), time_major)
 
 
 @kernel("LSTM", reads=signed_weights, refuses=_refuses, ignores=HYBRID)
@@ -239,10 +239,10 @@ def _basic_lstm(x: Array, state: Array, weights: Array, bias: Array, cell: Array
     """All four gates in one product. Its last two results are scratch space."""
     joined = np.concatenate([x, state], -1)
     sums = add_bias(project(joined, weights, call), bias)
-    sums = call.snap(sums, Grid.fixed_point(12) if call.operand(0).quantization else None)
+    sums = call.snap(sums, QuantizedType.fixed_point(12) if call.operand(0).quantization else None)
     admit, candidate, forget, emit = np.split(sums, 4, -1)
     require(cell.shape == admit.shape, f"the cell state must be {list(admit.shape)}, not {list(cell.shape)}")
-    cell = call.snap(logistic(admit) * np.tanh(candidate) + logistic(forget) * cell, grid_of(call.result(1)))
+    cell = call.snap(logistic(admit) * np.tanh(candidate) + logistic(forget) * cell, qtype_of(call.result(1)))
     state = logistic(emit) * np.tanh(cell)
     call.updates.update({1: state, 4: cell})
     return state, cell, joined, sums
@@ -259,7 +259,7 @@ def bidirectional_lstm(
     bw_weights = _Weights.of(operands[18:35], aux=operands[44:])
 
     def scan(weights: _Weights, x: Array, state_at: int, order: slice) -> Array:
-        cell = _Cell(weights, _Grids(), fused_activation_function, cell_clip, proj_clip, call)
+        cell = _Cell(weights, _CellTypes(), fused_activation_function, cell_clip, proj_clip, call)
         ordered_aux = None if aux is None else by_time(aux, time_major)[order]
         outputs = cell.scan(by_time(x, time_major)[order], ordered_aux, state_at, operands)
         return by_time(outputs[order], time_major)

@@ -60,7 +60,7 @@ def extremes(x: Array) -> tuple[float, float]:
 
 
 def result_extremes(x: Array, call: Call) -> tuple[float, float]:
-    """Those of the result, since float16 arrives as float32."""
+    """The `extremes` of the result's type, since float16 arrives as float32."""
     dtype = call.result().dtype
     return extremes(np.empty(0, dtype) if dtype == np.float16 else x)
 

@@ -8,12 +8,12 @@ from lite2onnx_reference.kernels.activations import ACTIVATIONS
 from lite2onnx_reference.kernels.convolution import add_bias
 from lite2onnx_reference.kernels.dense import HYBRID
 from lite2onnx_reference.kernels.operands import check_rank
-from lite2onnx_reference.quantization import Grid, signed_weights
+from lite2onnx_reference.quantization import QuantizedType, signed_weights
 from lite2onnx_reference.registry import kernel
 
 
-def grid_of(tensor: Tensor) -> Grid | None:
-    return Grid.of(tensor) if tensor.quantization else None
+def qtype_of(tensor: Tensor) -> QuantizedType | None:
+    return QuantizedType.of(tensor) if tensor.quantization else None
 
 
 def project(x: Array, weights: Array, call: Call) -> Array:
@@ -92,12 +92,12 @@ def svdf(
     check_rank(x, 2)
     filters, memory = time_weights.shape
     require(rank > 0 and not filters % rank, f"{filters} filters do not make units of rank {rank}")
-    grid = grid_of(call.operand(4))
-    newest = call.snap(project(x, feature_weights, call), grid)
+    qtype = qtype_of(call.operand(4))
+    newest = call.snap(project(x, feature_weights, call), qtype)
     older = state.reshape(len(x), filters, memory)[..., 1:]
     history = np.concatenate([older, newest[..., None]], -1)
     call.updates[4] = history.reshape(state.shape)
     products = (history * time_weights).reshape(len(x), filters // rank, rank * memory)
     y = add_bias(products.sum(-1), bias)
     # LiteRT's integer kernel demands RELU, and then leaves it to the output's range.
-    return y if grid else ACTIVATIONS[fused_activation_function](y)
+    return y if qtype else ACTIVATIONS[fused_activation_function](y)

@@ -1,4 +1,4 @@
-"""How a quantized tensor's integers are stored in the ONNX graph."""
+"""A quantized type: the integers that hold a tensor in the ONNX graph, and their quantization parameters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,14 +9,14 @@ from lite2onnx.model import Array, DType, Quantization
 
 
 @dataclass(frozen=True)
-class Encoding:
+class QuantizedType:
     dtype: DType
     scale: tuple[float, ...]
     zero_point: tuple[int, ...]
     axis: int = 0
 
     @classmethod
-    def of(cls, dtype: DType, quantization: Quantization) -> "Encoding":
+    def of(cls, dtype: DType, quantization: Quantization) -> "QuantizedType":
         scale, zero_point = (tuple(part.ravel().tolist()) for part in (quantization.scale, quantization.zero_point))
         return cls(dtype, scale, zero_point, quantization.axis if len(scale) > 1 else 0)
 
@@ -32,16 +32,16 @@ class Encoding:
     def bounds(self) -> tuple[int, int]:
         return int(np.iinfo(self.dtype).min), int(np.iinfo(self.dtype).max)
 
-    def unsigned(self) -> "Encoding":
+    def unsigned(self) -> "QuantizedType":
         """ONNX Runtime leaves an int8 residual block in float on x64, so int8 is kept as uint8, 128 higher."""
         return self.shifted(np.dtype(np.uint8)) if self.dtype == np.int8 else self
 
-    def shifted(self, dtype: DType) -> "Encoding":
+    def shifted(self, dtype: DType) -> "QuantizedType":
         """The same real values in the other 8-bit type."""
         shift = int(np.iinfo(dtype).min) - self.bounds[0]
         return replace(self, dtype=dtype, zero_point=tuple(zero + shift for zero in self.zero_point))
 
-    def moved(self, new_axis: Sequence[int]) -> "Encoding":
+    def moved(self, new_axis: Sequence[int]) -> "QuantizedType":
         return self if self.per_tensor else replace(self, axis=new_axis[self.axis])
 
     def parameters(self, rank: int) -> tuple[Array, Array]:
