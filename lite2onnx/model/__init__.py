@@ -1,6 +1,7 @@
 """A TFLite model as data, what is known of its operators, and the editor that rewrites it."""
 
 from lite2onnx.model.graph import (
+    ACTIVATION,
     Array,
     DType,
     Metadata,
@@ -15,6 +16,7 @@ from lite2onnx.model.graph import (
 )
 
 __all__ = [
+    "ACTIVATION",
     "Array",
     "DType",
     "Metadata",

@@ -8,14 +8,13 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from lite2onnx.model import Array, Op, Shape, Subgraph, Tensor
+from lite2onnx.model import ACTIVATION, Array, Op, Shape, Subgraph, Tensor
 from lite2onnx.model.constants import Weights
 from lite2onnx.model.interface import without_dead_ops
 from lite2onnx.model.operators import facts
 
 SubgraphPass: TypeAlias = Callable[[Subgraph], Subgraph]
 
-ACTIVATION = "fused_activation_function"
 _EMPTY = Subgraph("", (), (), (), ())
 
 
@@ -191,10 +190,6 @@ class Editor:
         if result is None:
             result = self.copy(x, tuple(self.shape(x)[axis] for axis in permutation))
         return self.add("TRANSPOSE", (x, self.integers(permutation)), result)
-
-
-def activation_of(op: Op) -> str:
-    return str(op.options.get(ACTIVATION, "NONE"))
 
 
 def without_activation(op: Op) -> Op:

@@ -12,6 +12,7 @@ Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int | None, ...]
 """None is a dimension left open."""
+ACTIVATION = "fused_activation_function"
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,10 @@ class Op:
         if self.name.startswith("INTERNAL_") and not self.is_custom:  # a pass made it of the one at that position
             return f"operator {self.position}"
         return f"operator {self.position} ({self.name})"
+
+    @property
+    def activation(self) -> str:
+        return str(self.options.get(ACTIVATION, "NONE"))
 
     def operand(self, position: int | None) -> int | None:
         """None for an operand that is left out, at the end or in the middle."""

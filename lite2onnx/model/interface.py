@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lite2onnx.errors import InputError
-from lite2onnx.model import DType, Model, Shape, Signature, Subgraph, Tensor
+from lite2onnx.model import DType, Model, Normalization, Shape, Signature, Subgraph, Tensor
 from lite2onnx.options import Options
 
 
@@ -55,6 +55,12 @@ class Entry:
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
         return self._infos(self.output_names, self.graph.outputs)
+
+    @property
+    def normalization(self) -> dict[str, Normalization]:
+        """What the publisher says that inputs expect, by their names."""
+        published = self.model.metadata.normalization
+        return {name: published[position] for position, name in enumerate(self.input_names) if position in published}
 
     def _infos(self, names: Sequence[str], indices: Sequence[int]) -> tuple[TensorInfo, ...]:
         return tuple(TensorInfo.of(name, self.graph.tensors[i]) for name, i in zip(names, indices, strict=True))

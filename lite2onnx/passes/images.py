@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lite2onnx.model import Array, Op
-from lite2onnx.model.editor import ACTIVATION, Editor
+from lite2onnx.model import ACTIVATION, Array, Op
+from lite2onnx.model.editor import Editor
 
 NO_MARGIN = (0, 0)
 DENSE_WINDOWS = {"padding": "VALID", "stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}

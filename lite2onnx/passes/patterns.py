@@ -18,8 +18,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lite2onnx.model import Op, Tensor
-from lite2onnx.model.editor import ACTIVATION, Editor
+from lite2onnx.model import ACTIVATION, Op, Tensor
+from lite2onnx.model.editor import Editor
 
 _COMMUTATIVE = frozenset({"ADD", "LOGICAL_AND", "LOGICAL_OR", "MAXIMUM", "MINIMUM", "MUL", "SQUARED_DIFFERENCE"})
 

@@ -15,8 +15,7 @@ from lite2onnx.reader.bundle import is_bundle, read_bundle
 from lite2onnx.reader.custom_options import custom_options, map_options
 from lite2onnx.reader.metadata import read_metadata
 from lite2onnx.reader.options import builtin_options, operator_name
-from lite2onnx.reader.overwritten import without_overwritten_variables
-from lite2onnx.reader.plain_integers import without_idle_scales
+from lite2onnx.reader.repairs import without_idle_scales, without_overwritten_variables
 from lite2onnx.reader.schema import tflite
 from lite2onnx.reader.source import Source, is_tflite, not_a_model, read_bytes
 from lite2onnx.reader.tables import Damage, Fields, File, children, integers, text, vector

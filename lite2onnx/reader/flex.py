@@ -28,7 +28,8 @@ def flex_options(raw: bytes) -> dict[str, Any]:
     """Integers and booleans as they are, types by NumPy's names, and any other attribute as its bytes."""
     node = flexbuffers.GetRoot(raw).AsVector[1].AsStringBytes
     entries = (dict(_fields(entry)) for number, entry in _fields(node) if number == _ATTRIBUTES)
-    return {entry[_KEY].decode(): _value(entry[_VALUE]) for entry in entries}
+    options = {entry[_KEY].decode(): _value(entry[_VALUE]) for entry in entries}
+    return {name: value for name, value in options.items() if name not in ("shape_type", "Tshape")}  # operands' types
 
 
 def _value(message: bytes) -> Any:

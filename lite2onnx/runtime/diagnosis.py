@@ -84,7 +84,7 @@ def _small_model() -> Program:
     rng = np.random.default_rng(0)
     editor = Editor()
     x = editor.change(editor.computed(np.float32, (1, 16, 12, 3)), default_shape=(1, 16, 12, 3))
-    kernel, bias = (editor.constant(rng.standard_normal(shape)) for shape in [(8, 3, 3, 3), 8])
+    kernel, bias = (editor.constant(rng.standard_normal(shape)) for shape in [(8, 3, 3, 3), (8,)])
     y = editor.computed(np.float32, (1, 8, 6, 8))
     window = {"stride_h": 2, "stride_w": 2, "dilation_h_factor": 1, "dilation_w_factor": 1}
     editor.add("CONV_2D", (x, kernel, bias), y, padding="SAME", fused_activation_function="RELU6", **window)

@@ -65,11 +65,7 @@ def _summary(entry: Entry, limits: Limits) -> Summary:
         outputs=tuple(outputs),
         signatures={each.key: SignatureSummary.of(each, model) for each in model.signatures},
         metadata=about,
-        normalization={
-            name: metadata.normalization[position]
-            for position, name in enumerate(entry.input_names)
-            if position in metadata.normalization
-        },
+        normalization=entry.normalization,
         labels=metadata.labels,
         operators=operators,
         weights=table.weights,

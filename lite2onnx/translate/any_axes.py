@@ -72,11 +72,4 @@ def _switch(
     for axis in axes:
         chosen = pick(g, chosen, axis)
     chosen = pick(g, g.const(range(len(possible)), np.int64), chosen)
-
-    def among(first: int, stop: int) -> list[Value]:
-        if stop - first == 1:
-            return case(possible[first])
-        middle = (first + stop) // 2
-        return scopes.branch(g, chosen < middle, lambda: among(first, middle), lambda: among(middle, stop))
-
-    return among(0, len(possible))
+    return scopes.switch(g, chosen, range(len(possible)), lambda number: case(possible[number]))

@@ -16,13 +16,13 @@ from lite2onnx.errors import (
     about,
     raise_bug,
 )
-from lite2onnx.model import Op, Shape, Subgraph, Tensor
+from lite2onnx.model import ACTIVATION, Op, Shape, Subgraph, Tensor
 from lite2onnx.model.interface import Entry
 from lite2onnx.model.operands import holds_data, holds_plain_integers, shape_fault
 from lite2onnx.model.operators import facts
 from lite2onnx.translate import tensors
 from lite2onnx.translate.builder import Builder, Complex, Value, qdq
-from lite2onnx.translate.registry import ACTIVATION, Translator, composite_translator_for, translator_for
+from lite2onnx.translate.registry import Translator, composite_translator_for, translator_for
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensor_list import TensorList
 from lite2onnx.translate.variables import Handle, Variables
@@ -92,7 +92,7 @@ class Driver:
             results = [_relabelled(y, site.outputs[0], each) for y, each in zip(results, site.outputs, strict=True)]
 
         # A function that takes the activation has applied it. Results after the first are indices, and get none.
-        activation = "NONE" if ACTIVATION in translator.options(op) else op.options.get(ACTIVATION, "NONE")
+        activation = "NONE" if ACTIVATION in translator.options(op) else op.activation
         for index, result, declared in zip(op.outputs, results, site.outputs, strict=True):
             bindings.values[index] = self._finished(result, declared, activation, site)
             activation = "NONE"

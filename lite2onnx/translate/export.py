@@ -107,10 +107,6 @@ def _values_per_pixel(image: Value, original_width: int | None) -> int:
 
 def _publisher_properties(entry: Entry) -> dict[str, str]:
     metadata = entry.model.metadata
-    normalization = {
-        name: asdict(metadata.normalization[position])
-        for position, name in enumerate(entry.input_names)
-        if position in metadata.normalization
-    }
+    normalization = {name: asdict(each) for name, each in entry.normalization.items()}
     sections = {"normalization": normalization, "labels": dict(metadata.labels), "about": dict(metadata.about)}
     return {f"lite2onnx.{key}": json.dumps(section) for key, section in sections.items() if section}

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from lite2onnx.errors import InputError
-from lite2onnx.model import Op
+from lite2onnx.model import ACTIVATION, Op
 from lite2onnx.model.operators import facts
 from lite2onnx.translate.refusals import reason_left_out
 from lite2onnx.translate.site import Site
@@ -20,7 +20,6 @@ quantization. bits: works on the stored integers. calls: takes the `Driver`, to 
 
 # These choose among LiteRT's integer kernels, which all approximate the real function that is emitted.
 _KERNEL_CHOICES = frozenset({"asymmetric_quantize_inputs", "pot_scale_int16", "quantized_bias_type"})
-ACTIVATION = "fused_activation_function"
 
 
 @dataclass(frozen=True)

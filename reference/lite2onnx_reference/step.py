@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lite2onnx.errors import InvalidModelError
-from lite2onnx.model import Array, Op, Subgraph, Tensor
+from lite2onnx.model import ACTIVATION, Array, Op, Subgraph, Tensor
 from lite2onnx_reference.blocks import BLOCK, by_table, in_blocks
 from lite2onnx_reference.call import Call, Run, require
 from lite2onnx_reference.failures import attributed, check_operator, check_shapes
@@ -16,7 +16,6 @@ from lite2onnx_reference.kernels.activations import ACTIVATIONS
 from lite2onnx_reference.quantization import round_half_away, same_qtype, to_real, to_stored, to_unrounded
 from lite2onnx_reference.registry import Kernel, Operands, find_kernel
 
-_ACTIVATION = "fused_activation_function"
 _LARGEST_KEPT_CONSTANT = 1 << 18
 """Larger weights are dequantized for each use, so that a model takes little more memory than its file."""
 
@@ -30,7 +29,7 @@ def problems(op: Op, graph: Subgraph) -> Iterator[str]:
     for option in sorted(op.explicit):
         if kernel.takes(option) or option in kernel.ignores or option.startswith("_"):
             continue
-        if option != _ACTIVATION or op.options[option] not in ACTIVATIONS:
+        if option != ACTIVATION or op.options[option] not in ACTIVATIONS:
             yield f"{op.name} with {option}={op.options[option]!r:.60}"
     computes_reals = kernel.values == "real" and not kernel.takes_complex
     if computes_reals and any(graph.tensors[index].dtype.kind == "c" for index in op.operands):
@@ -57,7 +56,7 @@ class Step:
         self.hold = to_stored if rounding else to_unrounded
         """Gives a result the form in which later operators find it."""
         self._options = {name: value for name, value in op.options.items() if kernel.takes(name)}
-        self._activation = "NONE" if _ACTIVATION in self._options else op.options.get(_ACTIVATION, "NONE")
+        self._activation = "NONE" if ACTIVATION in self._options else op.activation
         self._results = [graph.tensors[index] for index in op.outputs]
         self._constants: dict[int, Array] = {}
         with attributed(where, kernel):

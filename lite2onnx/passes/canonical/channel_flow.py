@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lite2onnx.model import Array, Op, Tensor
-from lite2onnx.model.editor import Editor, activation_of
+from lite2onnx.model.editor import Editor
 from lite2onnx.model.operators import facts
 from lite2onnx.passes.canonical.layers import LinearLayer
 
@@ -171,7 +171,7 @@ class ChannelFlow:
 
     def _record(self, op: Op, group: Group, values: Array, rank: int) -> None:
         y = op.outputs[0]
-        activate = _FORMULAS.get(activation_of(op))
+        activate = _FORMULAS.get(op.activation)
         values = activate(values) if activate else np.full(group.count, np.nan)
         group.tensors.append(y)
         self.groups[y] = group

@@ -7,7 +7,6 @@ ONNX Runtime's Sigmoid is right to about 1e-7. That is enough for a gate or a ma
 from dataclasses import replace
 
 from lite2onnx.model import Model, Op
-from lite2onnx.model.editor import activation_of
 from lite2onnx.model.operators import facts
 from lite2onnx.passes.scope import with_subgraphs
 from lite2onnx.program import Program
@@ -62,4 +61,4 @@ class _Search:
             return any(matter)
         known = facts(op.name)
         keeps_small = known.copies or known.elementwise or known.sums or known.multiplies
-        return known.magnifies or activation_of(op) == "SIGN_BIT" or (results_matter and keeps_small)
+        return known.magnifies or op.activation == "SIGN_BIT" or (results_matter and keeps_small)

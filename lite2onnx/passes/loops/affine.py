@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lite2onnx.model import Array, Op
-from lite2onnx.model.editor import Editor, activation_of
+from lite2onnx.model.editor import Editor
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def affine_tensors(editor: Editor) -> dict[int, Affine]:
     """Each tensor that is affine in the operands of FULLY_CONNECTED operators."""
     known: dict[int, Affine] = {}
     for op in editor.graph.ops:
-        if not op.is_custom and activation_of(op) == "NONE":
+        if not op.is_custom and op.activation == "NONE":
             known.update(zip(op.outputs, _results(editor, op, known), strict=False))
     return known
 

@@ -14,8 +14,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.model.editor import ACTIVATION, Editor, activation_of
+from lite2onnx.model import ACTIVATION, Array, Op, Subgraph
+from lite2onnx.model.editor import Editor
 from lite2onnx.passes.loops.affine import Affine, affine_tensors
 from lite2onnx.passes.patterns import Match, Pattern, ResultOf, Wildcard, match
 
@@ -95,12 +95,12 @@ def _with_activations_apart(graph: Subgraph) -> Subgraph:
     editor = Editor(graph)
 
     def separate(op: Op) -> bool:
-        if activation_of(op) not in ("RELU", "RELU6", "TANH") or len(op.outputs) != 1:
+        if op.activation not in ("RELU", "RELU6", "TANH") or len(op.outputs) != 1:
             return False
         (result,) = op.outputs
         linear = editor.copy(result, editor.shape(result))
         editor.ops.append(replace(op, outputs=(linear,), options={**op.options, ACTIVATION: "NONE"}))
-        editor.add(activation_of(op), [linear], result)
+        editor.add(op.activation, [linear], result)
         return True
 
     return editor.rewrite(separate)

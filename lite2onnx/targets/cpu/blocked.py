@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Op
-from lite2onnx.model.editor import activation_of, without_activation
+from lite2onnx.model.editor import without_activation
 from lite2onnx.passes.images import DENSE_WINDOWS, ImageEditor
 from lite2onnx.targets.cpu.layout import BlockedEditor
 
@@ -42,11 +42,11 @@ def clamp_in_conv(editor: BlockedEditor, op: Op) -> bool:
     before: ADD(x, y, RELU6)
     after:  scale(ADD(x, y), 1, RELU6)
     """
-    if activation_of(op) not in _CLAMPS or not all(map(editor.is_blocked, op.operands)):
+    if op.activation not in _CLAMPS or not all(map(editor.is_blocked, op.operands)):
         return False
     total = editor.like(op.outputs[0])
     editor.ops.append(replace(without_activation(op), outputs=(total,)))
-    editor.scale(total, 1, op.outputs[0], activation=activation_of(op))
+    editor.scale(total, 1, op.outputs[0], activation=op.activation)
     return True
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.model.editor import ACTIVATION, Editor, activation_of
+from lite2onnx.model import ACTIVATION, Array, Op, Subgraph
+from lite2onnx.model.editor import Editor
 from lite2onnx.model.operators import Facts, declare
 from lite2onnx.program import Program
 from lite2onnx.translate.builder import Builder, Value, qdq
@@ -149,7 +149,7 @@ class _Products:
             return False
         x = op.operands[0]
         y = op.outputs[0]
-        options = {ACTIVATION: activation_of(op), "keep_num_dims": op.options.get("keep_num_dims", True)}
+        options = {ACTIVATION: op.activation, "keep_num_dims": op.options.get("keep_num_dims", True)}
         depth = matrix.data.shape[1]
         # For one row of an open batch, the kernel for blocks is the faster one that keeps rows apart.
         is_one_row_of_any = None in editor.shape(x) and math.prod(editor.tensors[x].default_shape) <= depth

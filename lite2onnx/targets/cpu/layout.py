@@ -3,7 +3,6 @@
 from functools import cached_property
 
 from lite2onnx.model import Op
-from lite2onnx.model.editor import activation_of
 from lite2onnx.passes.images import ImageEditor
 
 ACTIVATIONS = frozenset({"HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "PRELU", "RELU", "RELU6", "TANH"})
@@ -20,7 +19,7 @@ class BlockedEditor(ImageEditor):
     def ends_a_conv(self, index: int) -> bool:
         """Whether it is a convolution's result with no activation and one reader, which may fuse into it."""
         producer = self.producers[index]
-        is_linear = producer.name.endswith("CONV_2D") and activation_of(producer) == "NONE"
+        is_linear = producer.name.endswith("CONV_2D") and producer.activation == "NONE"
         return is_linear and self.only_reader(index) is not None
 
     def enters_blocks(self, index: int) -> bool:

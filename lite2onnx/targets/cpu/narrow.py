@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.model.editor import ACTIVATION, activation_of
+from lite2onnx.model import ACTIVATION, Array, Op, Subgraph
 from lite2onnx.model.operators import facts
 from lite2onnx.passes.images import ImageEditor
 from lite2onnx.program import Program
@@ -98,7 +97,7 @@ class _SignSplitter:
         first = editor.producers.get(y)
         if slope is None or first is None or editor.only_reader(y) is not prelu:
             return
-        if first.name != "CONV_2D" or activation_of(first) != "NONE" or not editor.is_plain_conv(first):
+        if first.name != "CONV_2D" or first.activation != "NONE" or not editor.is_plain_conv(first):
             return
         if editor.shape(y) != editor.shape(prelu.outputs[0]) or not (readers := self._up_to_mixing(prelu.outputs[0])):
             return
@@ -133,7 +132,7 @@ class _SignSplitter:
             readers.append(op)
             if op.name == "CONV_2D":
                 return readers
-            if activation_of(op) != "NONE":
+            if op.activation != "NONE":
                 break
             x = op.outputs[0]
         return []

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.model import Op, Subgraph
-from lite2onnx.model.editor import ACTIVATION, activation_of, without_activation
+from lite2onnx.model import ACTIVATION, Op, Subgraph
+from lite2onnx.model.editor import without_activation
 from lite2onnx.model.operators import facts
 from lite2onnx.passes.images import ImageEditor
 from lite2onnx.targets.cpu.layout import RESIZES, BlockedEditor
@@ -22,7 +22,7 @@ def conv_before_upsampling(editor: ImageEditor, op: Op) -> bool:
     resize = editor.producers.get(op.operands[0])
     if resize is None or resize.name not in RESIZES or editor.only_reader(op.operands[0]) is not op:
         return False
-    activation = activation_of(op)
+    activation = op.activation
     if not _is_pointwise(editor, op) or activation not in ("NONE", "RELU", "RELU6"):
         return False
     x = resize.operands[0]
@@ -60,7 +60,7 @@ def single_filter_as_depthwise(editor: BlockedEditor, op: Op) -> bool:
     options = {**without_activation(op).options, "depth_multiplier": 1}
     filtered = editor.add("DEPTHWISE_CONV_2D", (x, editor.constant(kernel)), editor.like(y, channels=depth), **options)
     bias = editor.real_values(op.operand(2))
-    editor.mix(filtered, np.ones((1, depth)), y, bias=bias, activation=activation_of(op))
+    editor.mix(filtered, np.ones((1, depth)), y, bias=bias, activation=op.activation)
     return True
 
 
@@ -83,7 +83,7 @@ def pointwise_as_dense(graph: Subgraph) -> Subgraph:
         y = op.outputs[0]
         filters = editor.channels(y)
         matrix = editor.constant(np.asarray(editor.real_values(kernel)).reshape(filters, -1))
-        options = {"keep_num_dims": False, "weights_format": "DEFAULT", ACTIVATION: activation_of(op)}
+        options = {"keep_num_dims": False, "weights_format": "DEFAULT", ACTIVATION: op.activation}
         rows = editor.add("FULLY_CONNECTED", (x, matrix, *bias), editor.copy(y, (None, filters)), **options)
         editor.reshape(rows, editor.shape(y), y)
         return True

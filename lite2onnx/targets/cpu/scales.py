@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
-from lite2onnx.model.editor import activation_of
 from lite2onnx.model.operators import ELEMENTWISE, declare
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.targets.cpu.layout import BlockedEditor
@@ -47,7 +46,7 @@ def clamp_sums_in_sixths(graph: Subgraph) -> Subgraph:
 
 def _clamped_terms(editor: BlockedEditor, op: Op) -> tuple[int, int] | None:
     """The operands of a sum with RELU6 that fuses into a convolution, that convolution's result first."""
-    if op.name != "ADD" or activation_of(op) != "RELU6" or not all(map(editor.is_blocked, op.operands)):
+    if op.name != "ADD" or op.activation != "RELU6" or not all(map(editor.is_blocked, op.operands)):
         return None
     a, b = op.operands
     for convolved, other in ((a, b), (b, a)):
@@ -81,7 +80,7 @@ def fold_scale_into_conv(editor: ImageEditor, op: Op) -> bool:
 
 
 def _is_scale(editor: ImageEditor, op: Op) -> bool:
-    if op.name != "DEPTHWISE_CONV_2D" or not editor.is_plain_conv(op) or activation_of(op) != "NONE":
+    if op.name != "DEPTHWISE_CONV_2D" or not editor.is_plain_conv(op) or op.activation != "NONE":
         return False
     strides = op.options["stride_h"], op.options["stride_w"]
     return editor.size(op.operands[1]) == strides == (1, 1) and "leading_pad" not in op.options

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.model import Op, Subgraph
+from lite2onnx.model import ACTIVATION, Op, Subgraph
 from lite2onnx.model.constants import Weights
-from lite2onnx.model.editor import ACTIVATION, activation_of
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.targets.cpu.layout import BlockedEditor
 
@@ -30,7 +29,7 @@ def sum_without_channel_pad(graph: Subgraph, block: int) -> Subgraph:
             return False
         convolved = _some_filters(editor, conv, slice(shared), "NONE")
         first = editor.add("ADD", (convolved, y), editor.like(y), **add.options)
-        second = _some_filters(editor, conv, slice(shared, None), activation_of(add))
+        second = _some_filters(editor, conv, slice(shared, None), add.activation)
         editor.add("CONCATENATION", (first, second), add.outputs[0], axis=3)
         return True
 
@@ -42,7 +41,7 @@ def _with_its_relu(editor: ImageEditor, op: Op) -> Op:
     if op.name != "RELU" or editor.only_reader(x := op.operands[0]) is not op:
         return op
     add = editor.producers.get(x)
-    if add is None or add.name != "ADD" or activation_of(add) != "NONE":
+    if add is None or add.name != "ADD" or add.activation != "NONE":
         return op
     return replace(add, outputs=op.outputs, options={**add.options, ACTIVATION: "RELU"})
 

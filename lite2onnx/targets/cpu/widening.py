@@ -12,7 +12,6 @@ import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
 from lite2onnx.model.constants import Weights
-from lite2onnx.model.editor import activation_of
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
 from lite2onnx.targets.cpu.layout import ACTIVATIONS, RESIZES
 
@@ -100,7 +99,7 @@ class _Widener:
     def _channel_wise(self, op: Op) -> bool:
         x = op.operands[0]
         y = op.outputs[0]
-        if self._editor.channels(y) != self._editor.channels(x) or activation_of(op) == "SIGN_BIT":
+        if self._editor.channels(y) != self._editor.channels(x) or op.activation == "SIGN_BIT":
             return False
         others = self._other_operands(op)
         if others is None:

@@ -49,6 +49,14 @@ def branch(
     return _named(merged, g.graph.add("If", [_name(g, condition)], len(merged), graphs))
 
 
+def switch(g: Builder, index: Value, cases: range, emit: Callable[[int], list[Value]]) -> list[Value]:
+    """The results of `emit(index)`, for an index among `cases`, by a tree of Ifs."""
+    if len(cases) == 1:
+        return emit(cases[0])
+    low, high = cases[: len(cases) // 2], cases[len(cases) // 2 :]
+    return branch(g, index < high[0], lambda: switch(g, index, low, emit), lambda: switch(g, index, high, emit))
+
+
 def loop(
     g: Builder, body: Body, initial: Sequence[Value], *, trips: Dim | None = None, condition: Value | None = None
 ) -> tuple[list[Value], list[Value]]:

@@ -59,14 +59,12 @@ def _switch(driver: Driver, index: Value, branches: Sequence[int], operands: Seq
     written = _variables_written(driver, branches, operands)
     by_branch: list[list[AnyValue]] = []
 
-    def among(start: int, stop: int) -> list[Value]:
-        if (middle := (start + stop) // 2) > start:
-            return scopes.branch(driver.g, index < middle, lambda: among(start, middle), lambda: among(middle, stop))
-        results, state = _with_state(driver, written, None, lambda: driver.call(branches[start], operands))
+    def emit(number: int) -> list[Value]:
+        results, state = _with_state(driver, written, None, lambda: driver.call(branches[number], operands))
         by_branch.append(results)
         return flatten(results) + state
 
-    merged = among(0, len(branches))
+    merged = scopes.switch(driver.g, index, range(len(branches)), emit)
     return _finish(driver, by_branch[-1], written, merged)
 
 

@@ -77,20 +77,19 @@ def _resized(g: Builder, rows: Value, length: Dim) -> Value:
 
 
 @translates("FlexTensorListReserve", custom=True)
-def reserve(g: Builder, element_shape: Value, length: Value, *, element_dtype: str, shape_type: str) -> TensorList:
-    del shape_type  # the operand has it
+def reserve(g: Builder, element_shape: Value, length: Value, *, element_dtype: str) -> TensorList:
     return _new(g, element_shape, g.elements(length)[0], element_dtype)
 
 
 @translates("FlexEmptyTensorList", custom=True)
-def empty(g: Builder, element_shape: Value, capacity: Value, *, element_dtype: str, shape_type: str) -> TensorList:
-    del shape_type, capacity  # going beyond it is an error in TensorFlow
+def empty(g: Builder, element_shape: Value, capacity: Value, *, element_dtype: str) -> TensorList:
+    del capacity  # going beyond it is an error in TensorFlow
     return _new(g, element_shape, 0, element_dtype)
 
 
 @translates("FlexTensorListFromTensor", custom=True)
-def from_tensor(g: Builder, x: Value, element_shape: Value, *, element_dtype: str, shape_type: str) -> TensorList:
-    del shape_type, element_shape  # the tensor has it
+def from_tensor(g: Builder, x: Value, element_shape: Value, *, element_dtype: str) -> TensorList:
+    del element_shape  # the tensor has it
     _check_type(x, element_dtype)
     return list_of(x)
 
@@ -109,10 +108,7 @@ def length(g: Builder, items: TensorList) -> Value:
 
 
 @translates("FlexTensorListGetItem", custom=True)
-def get_item(
-    g: Builder, items: TensorList, index: Value, element_shape: Value, *, element_dtype: str, Tshape: str = ""
-) -> Value:
-    del Tshape  # the operand has it
+def get_item(g: Builder, items: TensorList, index: Value, element_shape: Value, *, element_dtype: str) -> Value:
     return pick(g, _to_read(g, items, element_shape, element_dtype), g.elements(index)[0])
 
 
@@ -148,18 +144,16 @@ def scatter_into(g: Builder, items: TensorList, x: Value, indices: Value, *, ele
 
 @translates("FlexTensorListScatterV2", custom=True)
 def scatter(
-    g: Builder, x: Value, indices: Value, element_shape: Value, length: Value, *, element_dtype: str, shape_type: str
+    g: Builder, x: Value, indices: Value, element_shape: Value, length: Value, *, element_dtype: str
 ) -> TensorList:
-    del shape_type  # the operand has it
     items = _new(g, element_shape, larger(g.elements(length)[0], 0), element_dtype)
     return scatter_into(g, items, x, indices, element_dtype=element_dtype)
 
 
 @translates("FlexTensorListConcatV2", custom=True)
 def concatenate(
-    g: Builder, items: TensorList, element_shape: Value, lengths: Value, *, element_dtype: str, shape_type: str
+    g: Builder, items: TensorList, element_shape: Value, lengths: Value, *, element_dtype: str
 ) -> tuple[Value, Value]:
-    del shape_type  # the operand has it
     if lengths.size != 0:
         raise UnsupportedError("lengths for the items that were never set, as in a gradient")
     rows = _to_read(g, items, element_shape, element_dtype)
@@ -170,10 +164,8 @@ def concatenate(
 
 
 @translates("FlexTensorListSplit", custom=True)
-def split(
-    g: Builder, x: Value, element_shape: Value, lengths: Value, *, element_dtype: str, shape_type: str
-) -> TensorList:
-    del shape_type, element_shape  # the tensor has it
+def split(g: Builder, x: Value, element_shape: Value, lengths: Value, *, element_dtype: str) -> TensorList:
+    del element_shape  # the tensor has it
     _check_type(x, element_dtype)
     if not lengths.is_constant or len(set(lengths.ints())) != 1:
         raise UnsupportedError("a TensorList whose items may have different shapes")

@@ -9,7 +9,7 @@ from lite2onnx.model import Subgraph
 from lite2onnx.translate.builder import Builder, Value
 from lite2onnx.translate.builder.arrays import clipped, combine, take
 from lite2onnx.translate.ops.bits import as_int64, bit_by_bit
-from lite2onnx.translate.registry import ACTIVATION, translates
+from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 
 _ARITHMETIC = {
@@ -46,7 +46,7 @@ def _is_one_plain_operator(body: Subgraph) -> bool:
         return False
     (op,) = body.ops
     is_wired = op.inputs in (body.inputs, body.inputs[::-1]) and op.outputs == body.outputs
-    return is_wired and op.options.get(ACTIVATION, "NONE") == "NONE"
+    return is_wired and op.activation == "NONE"
 
 
 def _elementwise(name: str) -> None:

@@ -72,18 +72,18 @@ def _empty(element_dtype: str, element_shape: Array) -> _List:
     return _List(np.dtype(element_dtype), element_shape, ())
 
 
-@kernel("FlexTensorListReserve", custom=True, values="untouched", ignores=("shape_type",))
+@kernel("FlexTensorListReserve", custom=True, values="untouched")
 def reserve(element_shape: Array, length: Array, *, call: Call, element_dtype: str) -> Array:
     new = _empty(element_dtype, element_shape)
     return new.boxed(new.with_length(length.item(), call))
 
 
-@kernel("FlexEmptyTensorList", custom=True, values="untouched", ignores=("shape_type",))
+@kernel("FlexEmptyTensorList", custom=True, values="untouched")
 def empty(element_shape: Array, capacity: Array, *, element_dtype: str) -> Array:
     return _empty(element_dtype, element_shape).boxed([])
 
 
-@kernel("FlexTensorListFromTensor", custom=True, values="untouched", ignores=("shape_type",))
+@kernel("FlexTensorListFromTensor", custom=True, values="untouched")
 def from_tensor(x: Array, element_shape: Array, *, element_dtype: str) -> Array:
     require(x.dtype.name == element_dtype, f"the tensor holds {x.dtype}, not {element_dtype}")
     return _empty(element_dtype, np.array(x.shape[1:], int)).boxed([np.asarray(row) for row in x])
@@ -101,7 +101,7 @@ def length(box: Array) -> Array:
     return np.array(len(_unboxed(box).items), np.int32)
 
 
-@kernel("FlexTensorListGetItem", custom=True, values="untouched", ignores=("Tshape",))
+@kernel("FlexTensorListGetItem", custom=True, values="untouched")
 def get_item(box: Array, index: Array, element_shape: Array, *, call: Call, element_dtype: str) -> Array:
     return _unboxed(box, element_dtype).read([index.item()], element_shape, call).squeeze(0)
 
@@ -137,13 +137,13 @@ def scatter_into(box: Array, x: Array, indices: Array, *, call: Call, element_dt
     return old.boxed(items)
 
 
-@kernel("FlexTensorListScatterV2", custom=True, values="untouched", ignores=("shape_type",))
+@kernel("FlexTensorListScatterV2", custom=True, values="untouched")
 def scatter(x: Array, indices: Array, element_shape: Array, length: Array, *, call: Call, element_dtype: str) -> Array:
     box = reserve(element_shape, np.maximum(length, 0), call=call, element_dtype=element_dtype)
     return scatter_into(box, x, indices, call=call, element_dtype=element_dtype)
 
 
-@kernel("FlexTensorListConcatV2", custom=True, values="untouched", ignores=("shape_type",))
+@kernel("FlexTensorListConcatV2", custom=True, values="untouched")
 def concatenate(
     box: Array, element_shape: Array, lengths: Array, *, call: Call, element_dtype: str
 ) -> tuple[Array, Array]:
@@ -154,7 +154,7 @@ def concatenate(
     return rows.reshape(count * length, *rest), np.full(count, length, np.int64)
 
 
-@kernel("FlexTensorListSplit", custom=True, values="untouched", ignores=("shape_type",))
+@kernel("FlexTensorListSplit", custom=True, values="untouched")
 def split(x: Array, element_shape: Array, lengths: Array, *, element_dtype: str) -> Array:
     require(x.dtype.name == element_dtype, f"the tensor holds {x.dtype}, not {element_dtype}")
     require(lengths.min(initial=0) >= 0 and lengths.sum() == len(x), f"the lengths do not add up to {len(x)}")

@@ -1,4 +1,4 @@
-"""Integers whose quantization means nothing. Some converters give indices and sizes a scale too, or a scale of 0."""
+"""What converters write and LiteRT passes over."""
 
 from dataclasses import replace
 
@@ -6,7 +6,23 @@ from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.model.operators import facts
 
 
+def without_overwritten_variables(graph: Subgraph) -> Subgraph:
+    """A variable that is written before it is read carries nothing from run to run. Others are not supported."""
+    tensors = list(graph.tensors)
+    variables = {index for index, tensor in enumerate(tensors) if tensor.is_variable}
+    read: set[int] = set()
+    for op in graph.ops if variables else ():
+        read.update(op.operands)
+        for index in variables.intersection(op.outputs):
+            if index in read:
+                tensors[index] = replace(tensors[index], unsupported="a variable that an operator's result overwrites")
+            else:
+                tensors[index] = replace(tensors[index], is_variable=False, data=None)
+    return replace(graph, tensors=tuple(tensors))
+
+
 def without_idle_scales(graph: Subgraph) -> Subgraph:
+    """Some converters give indices and sizes a scale too, or a scale of 0, which means nothing."""
     used = {index for op in graph.ops for index in op.operands + op.outputs}
     accumulators = {index for op in graph.ops for index in _accumulators(op)}
     factors = {index for op in graph.ops for index in _factors(op, graph)}
