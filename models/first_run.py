@@ -102,4 +102,4 @@ if __name__ == "__main__":
     fetch()
     for model in HAND_MODELS:
         print(convert_and_time(FOLDER / model))
-    print(f"For the trackers: {', '.join(BUNDLES)}")
+    print(f"For the trackers, in {FOLDER.name}/: {', '.join(BUNDLES)}")

@@ -1,4 +1,4 @@
-"""The files that the docs and the examples name."""
+"""The code in the docs, and the files that it and the examples name."""
 
 import re
 import shutil
@@ -19,6 +19,12 @@ _SHARED_FILES = {
 """Any other model or bundle of the shared data goes by its own name."""
 
 
+def blocks(page, languages):
+    """The page's code in these languages. A block after `<!-- not run -->` is left out."""
+    found = re.findall(r"(?ms)^(<!-- not run -->\n)?```(\w+)\n(.*?)^```", page.read_text("utf-8"))
+    return [code for skipped, language, code in found if language in languages and not skipped]
+
+
 def provide(folder, text):
     """Put the files that `text` names into `folder`. Names that are not known are taken for outputs."""
     for name in set(re.findall(r"[\w-]+\.(?:tflite|task|jpg|mp4)\b", text)):
@@ -35,3 +41,8 @@ def provide(folder, text):
             shared("bundles")
             if found := next(SHARED.rglob(name), None):
                 shutil.copyfile(found, folder / name)
+    for name in set(
+        re.findall(r"\bmodels/([\w-]+\.(?:tflite|task))\b", text)
+    ):  # where the README's first run puts them
+        (folder / "models").mkdir(exist_ok=True)
+        shutil.copyfile(folder / name, folder / "models" / name)

@@ -1,4 +1,4 @@
-"""The docs are current, and their examples run. A block after `<!-- not run -->` is left out."""
+"""The docs are current, and their examples run."""
 
 import re
 import shlex
@@ -8,15 +8,10 @@ import sys
 import pytest
 
 from tests.docs import operator_table
-from tests.docs.files import provide
+from tests.docs.files import blocks, provide
 from tests.support.environment import ROOT
 
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, languages):
-    found = re.findall(r"(?ms)^(<!-- not run -->\n)?```(\w+)\n(.*?)^```", page.read_text("utf-8"))
-    return [code for skipped, language, code in found if language in languages and not skipped]
 
 
 def commands(page):
