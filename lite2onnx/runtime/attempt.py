@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from lite2onnx.runtime import pickling
+from lite2onnx.files import pickling
 from lite2onnx.verification.verdict import Divergence
 
 
@@ -12,6 +12,7 @@ from lite2onnx.verification.verdict import Divergence
 class Attempt:
     """What came of trying one device."""
 
+    __module__ = "lite2onnx"
     device: str
     adopted: bool
     reason: str = ""
@@ -44,6 +45,3 @@ class Attempt:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(pickling.contents(state, "Attempt"))
-
-
-pickling.name_publicly(Attempt)

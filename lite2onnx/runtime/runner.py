@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, DeviceOptions
 from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationWarning, about
+from lite2onnx.files import pickling
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
 from lite2onnx.model.interface import TensorInfo
@@ -20,7 +21,7 @@ from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program
 from lite2onnx.reader import BundleSource, Source, full_name
 from lite2onnx.reader.bundle import read_contents
-from lite2onnx.runtime import pickling, selection
+from lite2onnx.runtime import selection
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.cache import Cache, CacheOption
 from lite2onnx.runtime.loaded import LoadedModel
@@ -63,6 +64,7 @@ class Runner:
     is still run and compared.
     """
 
+    __module__ = "lite2onnx"
     device: str
     attempts: tuple[Attempt, ...]
     inputs: tuple[TensorInfo, ...]
@@ -261,6 +263,8 @@ class Runner:
 class Task(Mapping[str, Runner]):
     """A bundle's runners by name. A nested model is "outer/inner", or just "inner" if no other is called that."""
 
+    __module__ = "lite2onnx"
+
     def __init__(self, runners: Mapping[str, Runner], files: Mapping[str, bytes] | None = None) -> None:
         self._runners = dict(runners)
         self.files: Mapping[str, bytes] = dict(files or {})
@@ -296,7 +300,3 @@ class Task(Mapping[str, Runner]):
     def __repr__(self) -> str:
         places = ", ".join(f"{name} on {runner.device}" for name, runner in self._runners.items())
         return f"<Task: {places}>"
-
-
-pickling.name_publicly(Runner)
-pickling.name_publicly(Task)

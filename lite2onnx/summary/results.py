@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from lite2onnx.files import pickling
 from lite2onnx.model import Model, Normalization, Shape, Signature
 from lite2onnx.model.interface import TensorInfo
 from lite2onnx.summary.weights import Weight
@@ -118,11 +119,31 @@ class Summary:
             "notes": self.notes,
             "by_type": {name: asdict(each) for name, each in self.by_type.items()},
             "operators": list(map(asdict, self.operators)),
-            "weights": [{key: getattr(weight, key) for key in _WEIGHT_KEYS} for weight in self.weights],
+            "weights": [weight.to_dict() for weight in self.weights],
         }
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The parts whose classes are private become plain data, and weights leave their values behind."""
+        parts = {
+            "signatures": {key: vars(signature) for key, signature in self.signatures.items()},
+            "normalization": {name: vars(scaling) for name, scaling in self.normalization.items()},
+            "operators": list(map(vars, self.operators)),
+            "weights": [weight.to_dict() for weight in self.weights],
+        }
+        return pickling.versioned(vars(self) | parts)
 
-_WEIGHT_KEYS = ("name", "shape", "dtype", "size", "bytes", "mean", "std")
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "version" not in state:  # the first pickles hold the attributes themselves
+            vars(self).update(state)
+            return
+        saved = pickling.contents(state, "Summary")
+        vars(self).update(
+            saved,
+            signatures={key: SignatureSummary(**fields) for key, fields in saved["signatures"].items()},
+            normalization={name: Normalization(**fields) for name, fields in saved["normalization"].items()},
+            operators=tuple(OperatorSummary(**fields) for fields in saved["operators"]),
+            weights=tuple(map(Weight.from_dict, saved["weights"])),
+        )
 
 
 def _interface(owner: Summary | SignatureSummary) -> dict[str, Any]:

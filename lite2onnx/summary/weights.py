@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,16 @@ class Weight:
     def of(cls, tensor: Tensor) -> "Weight":
         shape = tensor.default_shape
         return cls(tensor.name, shape, tensor.type_name.lower(), math.prod(shape), tensor.stored_bytes, tensor)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("name", "shape", "dtype", "size", "bytes", "mean", "std")}
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> "Weight":
+        """A weight that has its statistics already, and so needs no tensor."""
+        weight = object.__new__(cls)
+        vars(weight).update(values)
+        return weight
 
     @cached_property
     def mean(self) -> float:

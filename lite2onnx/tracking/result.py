@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lite2onnx.runtime import pickling
+from lite2onnx.files import pickling
 from lite2onnx.tracking.tracks import Track
 from lite2onnx.tracking.vision.regions import Floats
 

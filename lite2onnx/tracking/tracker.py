@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lite2onnx.errors import InputError, Lite2OnnxError
+from lite2onnx.files import pickling
 from lite2onnx.limits import Limits
 from lite2onnx.options import positive
 from lite2onnx.reader.bundle import Bundle
-from lite2onnx.runtime import pickling
 from lite2onnx.tracking.kind import Kind
 from lite2onnx.tracking.pipeline import Pipeline, R
 from lite2onnx.tracking.plain import from_plain, to_plain

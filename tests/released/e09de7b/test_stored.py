@@ -114,7 +114,7 @@ def test_pickled_classes_and_functions():
 
 def test_what_is_pickled_today_names_no_private_module():
     results = load("results")
-    del results["Malformed"], results["summary"], results["quantized_summary"], results["stateful_summary"]
+    del results["Malformed"]
     classes = [each for each in load("functions").values() if isinstance(each, type)]
     strings = [argument for _, argument, _ in pickletools.genops(pickle.dumps([results, classes]))]
     assert not [each for each in strings if isinstance(each, str) and each.startswith("lite2onnx.")]

@@ -8,11 +8,6 @@ from lite2onnx.errors import InputError
 _VERSION = 1
 
 
-def name_publicly(cls: type) -> None:
-    """Pickle records `__module__`, and the submodules are private."""
-    cls.__module__ = "lite2onnx"
-
-
 def versioned(data: Mapping[str, Any]) -> dict[str, Any]:
     return {"version": _VERSION, **data}
 
