@@ -1,5 +1,8 @@
 """The names, parameters and flags of every release remain."""
 
+import inspect
+from typing import get_args
+
 import pytest
 
 import lite2onnx
@@ -27,10 +30,17 @@ def test_parameters_keep_their_names_places_and_defaults(release):
         for method, parameters in old.get("calls", {}).items():
             thing = getattr(lite2onnx, name)
             function = getattr(thing, method) if method else thing
-            assert not breaks(parameters, surface.parameters(function)), f"{name} {method}"
+            assert not breaks(parameters, surface.parameters(function), passed_on(function)), f"{name} {method}"
 
 
-def breaks(old, new):
+def passed_on(function):
+    """The keywords that its `**options: Unpack[...]` stands for."""
+    parameters = inspect.signature(function).parameters.values()
+    unpacked = [typed for each in parameters if each.kind == each.VAR_KEYWORD for typed in get_args(each.annotation)]
+    return [name for typed in unpacked for name in typed.__annotations__]
+
+
+def breaks(old, new, passed_on=()):
     """The parameters for which a call that suited `old` does not suit `new`."""
     old, new = ([text.split(" ", 2) for text in side] for side in (old, new))
     kinds = [kind for _, kind, *_ in new]
@@ -42,7 +52,7 @@ def breaks(old, new):
         elif kind.startswith("POSITIONAL"):
             is_kept = [each[:2] for each in new[position : position + 1]] == [[name, kind]]
         else:
-            is_kept = name in defaults or "VAR_KEYWORD" in kinds  # each release's test_programs.py passes these
+            is_kept = name in defaults or name in passed_on
         if not is_kept or (default and defaults.get(name, default) != default):
             faults.append(name)
     known = [name for name, *_ in old]
@@ -55,6 +65,7 @@ def breaks(old, new):
     [
         lambda a, b=1: None,
         lambda a, b=1, *, renamed=2: None,
+        lambda a, b=1, *, renamed=2, **options: None,
         lambda a, b=5, *, c=2: None,
         lambda a, *, b=1, c=2: None,
         lambda a, x=0, b=1, *, c=2: None,
