@@ -1,7 +1,7 @@
 """The names, parameters and flags of every release remain."""
 
 import inspect
-from typing import get_args
+from typing import Unpack, get_args, get_origin
 
 import pytest
 
@@ -35,9 +35,8 @@ def test_parameters_keep_their_names_places_and_defaults(release):
 
 def passed_on(function):
     """The keywords that its `**options: Unpack[...]` stands for."""
-    parameters = inspect.signature(function).parameters.values()
-    unpacked = [typed for each in parameters if each.kind == each.VAR_KEYWORD for typed in get_args(each.annotation)]
-    return [name for typed in unpacked for name in typed.__annotations__]
+    annotations = [each.annotation for each in inspect.signature(function).parameters.values()]
+    return [name for each in annotations if get_origin(each) is Unpack for name in get_args(each)[0].__annotations__]
 
 
 def breaks(old, new, passed_on=()):
