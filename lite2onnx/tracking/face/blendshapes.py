@@ -31,7 +31,7 @@ NAMES = (
 """ARKit's names, but not its indices: `_neutral` comes first, and there is no `tongueOut`."""
 
 # fmt: off
-_LANDMARKS = np.array([
+LANDMARKS = np.array([
     0, 1, 4, 5, 6, 7, 8, 10, 13, 14, 17, 21, 33, 37, 39, 40, 46, 52, 53, 54, 55, 58, 61, 63, 65, 66,
     67, 70, 78, 80, 81, 82, 84, 87, 88, 91, 93, 95, 103, 105, 107, 109, 127, 132, 133, 136, 144,
     145, 146, 148, 149, 150, 152, 153, 154, 155, 157, 158, 159, 160, 161, 162, 163, 168, 172, 173,
@@ -46,9 +46,9 @@ _LANDMARKS = np.array([
 
 class BlendshapeNetwork:
     def __init__(self, networks: Networks) -> None:
-        self._runner = networks.open_for_one(MODEL, (len(_LANDMARKS), 2))
+        self._runner = networks.open_for_one(MODEL, (len(LANDMARKS), 2))
         check_tensors(MODEL, "give", self._runner.outputs, [(len(NAMES),)])
 
     def scores(self, pixels: Floats) -> Floats:
-        [scores] = self._runner.run(pixels[None, _LANDMARKS, :2].astype(np.float32)).values()
+        [scores] = self._runner.run(pixels[None, LANDMARKS, :2].astype(np.float32)).values()
         return scores.ravel()

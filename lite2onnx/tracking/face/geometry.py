@@ -45,7 +45,7 @@ CHAINS = (
     (469, 470, 471, 472, 469),
 )
 
-_MARGIN = 1.5
+MARGIN = 1.5
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ def level_box(points: Floats, right_eye: Floats, left_eye: Floats) -> Region:
 
 
 def detected_region(detection: Detection) -> Region:
-    return level_box(detection.box, *detection.keypoints[:2]).scaled(_MARGIN)
+    return level_box(detection.box, *detection.keypoints[:2]).scaled(MARGIN)
 
 
 def mesh_region(points: Floats) -> Region:
-    return level_box(points, points[RIGHT_EYE_OUTER], points[LEFT_EYE_OUTER]).scaled(_MARGIN)
+    return level_box(points, points[RIGHT_EYE_OUTER], points[LEFT_EYE_OUTER]).scaled(MARGIN)

@@ -30,7 +30,7 @@ FACES = DetectorSpec(
     box_scale=1.5,
 )
 _POINTS, _PRESENCE = 0, 1
-_MIRROR = np.outer([-1, 1, 1, 1], [-1, 1, 1, 1])
+MIRROR = np.outer([-1, 1, 1, 1], [-1, 1, 1, 1])
 """The signs that flip x on both sides of a transform, which leaves it a rotation."""
 
 
@@ -40,15 +40,15 @@ class FacePipeline(Pipeline[Face, Faces]):
     def __init__(self, networks: Networks, settings: TrackerSettings, *, blendshapes: bool, transform: bool) -> None:
         self.settings = settings
         geometry = networks.file(geometry_file.FILE) if transform else None
-        self._canonical = None if geometry is None else geometry_file.CanonicalFace(geometry)
+        self.canonical = None if geometry is None else geometry_file.CanonicalFace(geometry)
         self.detector = Detector(networks, FACES, settings.min_detection)
         self._network = ImageNetwork(networks, LANDMARK_MODEL, [_POINTS, _PRESENCE], most_crops=settings.count)
         has_irises = values_in(self._network.outputs[_POINTS]) != 3 * WITHOUT_IRISES
         self._landmarks = LANDMARKS if has_irises else WITHOUT_IRISES
         self._network.check_outputs((3 * self._landmarks,), (1,))
-        self._blendshapes = None
+        self.blendshapes = None
         if blendshapes and has_irises and blendshape_model.MODEL in networks:  # that model reads the irises
-            self._blendshapes = blendshape_model.BlendshapeNetwork(networks)
+            self.blendshapes = blendshape_model.BlendshapeNetwork(networks)
 
     def measure(self, frame: Frame, regions: Sequence[Region]) -> list[Face | None]:
         faces: list[Face | None] = []
@@ -67,21 +67,21 @@ class FacePipeline(Pipeline[Face, Faces]):
             last = earlier.subject.smoothed if earlier and not earlier.missed else None
             size = float(np.ptp(face.pixels[:, :2], axis=0).mean())
             face = replace(face, smoothed=smoother.step_like_mediapipe(last, face.pixels, frame.time, size))
-        if self._blendshapes:
-            face = replace(face, blendshapes=self._blendshapes.scores(face.smooth_pixels))
-        if self._canonical:
-            face = replace(face, transform=self._canonical.transform(face.smooth_pixels, *frame.size))
+        if self.blendshapes:
+            face = replace(face, blendshapes=self.blendshapes.scores(face.smooth_pixels))
+        if self.canonical:
+            face = replace(face, transform=self.canonical.transform(face.smooth_pixels, *frame.size))
         return face
 
     def result(self, tracks: Sequence[Track[Face]], view: View) -> Faces:
         faces = [track.subject for track in tracks]
         blendshapes = transform = None
-        if self._blendshapes:
+        if self.blendshapes:
             blendshapes = rows([face.blendshapes for face in faces], len(blendshape_model.NAMES))
-        if self._canonical:
+        if self.canonical:
             transform = rows([face.transform for face in faces], 4, 4)
             if view.is_mirrored:
-                transform *= _MIRROR
+                transform *= MIRROR
         return Faces(
             **view.common_fields(tracks, self._landmarks),
             presence=rows([face.presence for face in faces]),

@@ -12,7 +12,7 @@ from lite2onnx.tracking.face.geometry import WITHOUT_IRISES
 from lite2onnx.tracking.vision.regions import Floats
 
 FILE = "geometry_pipeline_metadata_landmarks.binarypb"
-_FIELD_OF_VIEW = math.radians(63)  # vertical; MediaPipe assumes it of every camera
+FIELD_OF_VIEW = math.radians(63)  # vertical; MediaPipe assumes it of every camera
 
 # The numbers of the protobuf's fields.
 _MESH, _WEIGHTS = 1, 2
@@ -26,24 +26,24 @@ class CanonicalFace:
 
     def __init__(self, data: bytes) -> None:
         try:
-            vertices, self._landmarks, weights = _parsed(data)
-            points = vertices[self._landmarks]
+            vertices, self.landmarks, weights = _parsed(data)
+            points = vertices[self.landmarks]
         except (message.DecodeError, LookupError, TypeError, ValueError, OverflowError) as error:
             raise InvalidModelError(f"{FILE} is damaged: it does not hold a canonical face ({error})") from error
         is_sound = np.isfinite(points).all() and np.isfinite(weights).all() and (weights >= 0).all()
         if not is_sound or len(np.unique(points[weights > 0], axis=0)) < 3:
             raise InvalidModelError(f"{FILE} is damaged: it needs three finite landmarks with a weight")
-        self._weights = weights / weights.sum()
-        self._centre = self._weights @ points
-        offsets = points - self._centre
-        self._weighted_offsets = self._weights[:, None] * offsets
-        self._variance = (self._weighted_offsets * offsets).sum()
+        self.weights = weights / weights.sum()
+        self.centre = self.weights @ points
+        offsets = points - self.centre
+        self.weighted_offsets = self.weights[:, None] * offsets
+        self.variance = (self.weighted_offsets * offsets).sum()
 
     def transform(self, pixels: Floats, width: int, height: int) -> Floats:
         """The 4x4 matrix from the canonical face to the camera's space: x right, y up, looking along -z."""
-        unit = 2 * math.tan(_FIELD_OF_VIEW / 2) / height  # of a pixel, on a plane at distance 1
+        unit = 2 * math.tan(FIELD_OF_VIEW / 2) / height  # of a pixel, on a plane at distance 1
         mesh = pixels[:WITHOUT_IRISES]
-        x, y, z = (unit * (mesh[self._landmarks] - (width / 2, height / 2, 0))).T
+        x, y, z = (unit * (mesh[self.landmarks] - (width / 2, height / 2, 0))).T
         rays = np.column_stack([x, -y, -np.ones_like(z)])
         depths = z - unit * mesh[:, 2].mean() + 1
         unprojected = rays * depths[:, None]
@@ -55,15 +55,15 @@ class CanonicalFace:
 
     def _fit(self, points: Floats) -> tuple[float, Floats]:
         """The scale and the matrix of the closest similarity (weighted Procrustes)."""
-        centre = self._weights @ points
-        covariance = (points - centre).T @ self._weighted_offsets
+        centre = self.weights @ points
+        covariance = (points - centre).T @ self.weighted_offsets
         left, _, right = np.linalg.svd(covariance)
         left[:, 2] *= np.sign(np.linalg.det(left @ right))  # a rotation, never a reflection
         rotation = left @ right
-        scale = (rotation * covariance).sum() / self._variance
+        scale = (rotation * covariance).sum() / self.variance
         matrix = np.eye(4)
         matrix[:3, :3] = scale * rotation
-        matrix[:3, 3] = centre - matrix[:3, :3] @ self._centre
+        matrix[:3, 3] = centre - matrix[:3, :3] @ self.centre
         return scale, matrix
 
 

@@ -13,7 +13,8 @@ from lite2onnx.tracking.vision.regions import Floats
 
 EMBEDDER = "gesture_embedder"
 _CLASSIFIERS = ("custom_gesture_classifier", "canned_gesture_classifier")  # the first has the first say
-_NO_GESTURE = "None"
+NO_GESTURE = "None"
+SIZE_GUARD = 1e-5
 
 
 class Gesture(NamedTuple):
@@ -26,10 +27,10 @@ class GestureRecognizer:
         self._embedder = networks.open_for_one(EMBEDDER, (LANDMARKS, 3), (1,), (LANDMARKS, 3))
         width = values_in(self._embedder.outputs[0])
         check_tensors(EMBEDDER, "give", self._embedder.outputs, [(width,)])
-        self._classifiers = [_Classifier(networks, name, width) for name in _CLASSIFIERS if name in networks]
-        if not self._classifiers:
+        self.classifiers = [_Classifier(networks, name, width) for name in _CLASSIFIERS if name in networks]
+        if not self.classifiers:
             raise InvalidModelError(f"the bundle has a {EMBEDDER}, but no {' or '.join(_CLASSIFIERS)}")
-        self.labels = tuple(dict.fromkeys(label for each in self._classifiers for label in each.labels))
+        self.labels = tuple(dict.fromkeys(label for each in self.classifiers for label in each.labels))
 
     def recognize(self, frame: Frame, hand: Hand) -> Gesture:
         # x and y get one scale, but MediaPipe leaves depth on the scale of the frame's width.
@@ -37,8 +38,8 @@ class GestureRecognizer:
         points = hand.pixels / (longer_side, longer_side, frame.width)
         rightness = np.array([[hand.rightness]], np.float32)
         [embedding] = self._embedder.run(_normalized(points), rightness, _normalized(hand.world)).values()
-        answers = [classifier.classify(embedding) for classifier in self._classifiers]
-        return next((answer for answer in answers if answer.label != _NO_GESTURE), answers[0])
+        answers = [classifier.classify(embedding) for classifier in self.classifiers]
+        return next((answer for answer in answers if answer.label != NO_GESTURE), answers[0])
 
 
 class _Classifier:
@@ -46,6 +47,7 @@ class _Classifier:
         label_files = networks.entry(name).model.metadata.labels
         if not label_files:
             raise InvalidModelError(f"{name}: its metadata has no labels")
+        self.name = name
         self.labels = next(iter(label_files.values()))
         self._runner = networks.open_for_one(name, (width,))
         check_tensors(name, "give", self._runner.outputs, [(len(self.labels),)])
@@ -57,5 +59,5 @@ class _Classifier:
 
 def _normalized(points: Floats) -> Floats:
     """From the wrist, in units of the longer side of the hand's box, as a batch of one."""
-    size = np.ptp(points[:, :2], axis=0).max() + 1e-5
+    size = np.ptp(points[:, :2], axis=0).max() + SIZE_GUARD
     return np.array([(points - points[WRIST]) / size], np.float32)

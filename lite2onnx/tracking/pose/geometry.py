@@ -31,9 +31,9 @@ CHAINS = (
 )
 
 _TRUNK = [NAMES.index(f"{side}_{part}") for side in _SIDES for part in ("shoulder", "hip")]
-_MARGIN = 1.25
-_WINDOW = np.arange(-3, 4)
-_LEAST_PEAK = 0.5
+MARGIN = 1.25
+WINDOW = np.arange(-3, 4)
+LEAST_PEAK = 0.5
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Pose:
 
 
 def axis_region(axis: Floats) -> Region:
-    return around(axis[0], axis[1], UP).scaled(_MARGIN)
+    return around(axis[0], axis[1], UP).scaled(MARGIN)
 
 
 def detected_region(detection: Detection) -> Region:
@@ -89,7 +89,7 @@ def refined(points: Floats, heatmaps: Floats) -> Floats:
     count, size, _ = heatmaps.shape
     cells = np.trunc(points * size)
     is_on_map = ((cells >= 0) & (cells < size)).all(axis=1)
-    windows = np.where(is_on_map[:, None], cells, 0).astype(np.intp)[..., None] + _WINDOW
+    windows = np.where(is_on_map[:, None], cells, 0).astype(np.intp)[..., None] + WINDOW
     columns, rows = windows.clip(0, size - 1).transpose(1, 0, 2)
     has_column, has_row = ((windows >= 0) & (windows < size)).transpose(1, 0, 2)
 
@@ -97,5 +97,5 @@ def refined(points: Floats, heatmaps: Floats) -> Floats:
     weights *= has_row[:, :, None] & has_column[:, None, :]
     x = np.average(columns, axis=1, weights=weights.sum(axis=1))
     y = np.average(rows, axis=1, weights=weights.sum(axis=2))
-    has_peak = is_on_map & (weights.max(axis=(1, 2)) >= _LEAST_PEAK)
+    has_peak = is_on_map & (weights.max(axis=(1, 2)) >= LEAST_PEAK)
     return np.where(has_peak[:, None], np.column_stack([x, y]) / size, points)

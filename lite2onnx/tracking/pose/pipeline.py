@@ -33,7 +33,7 @@ BODIES = DetectorSpec(
 )
 _POINTS, _SCORE, _MASK, _HEATMAPS, _WORLD = range(5)
 _HEATMAP_STRIDE = 4
-_VISIBILITY_RATE = 0.1
+VISIBILITY_RATE = 0.1
 
 
 class PosePipeline(Pipeline[Pose, Poses]):
@@ -98,6 +98,11 @@ class PosePipeline(Pipeline[Pose, Poses]):
         )
 
 
+def world_smoother(smoother: OneEuro) -> OneEuro:
+    """MediaPipe pairs (0.05, 80) for pixels with (0.1, 40) for metres. A caller's filter keeps that proportion."""
+    return OneEuro(2 * smoother.min_cutoff, smoother.beta / 2)
+
+
 def smoothed(pose: Pose, earlier: Track[Pose] | None, smoother: OneEuro, time: float, size: float) -> Pose:
     """After a loss, the filter of the pixels starts again, while those of world and visibility carry on."""
     last_pixels = last_world = None
@@ -106,12 +111,10 @@ def smoothed(pose: Pose, earlier: Track[Pose] | None, smoother: OneEuro, time: f
         last = earlier.subject
         last_pixels = None if earlier.missed else last.smoothed_pixels
         last_world = last.smoothed_world
-        visibility = last.visibility + _VISIBILITY_RATE * (pose.visibility - last.visibility)
-    # MediaPipe pairs (0.05, 80) for pixels with (0.1, 40) for metres. A caller's filter keeps that proportion.
-    world_smoother = OneEuro(2 * smoother.min_cutoff, smoother.beta / 2)
+        visibility = last.visibility + VISIBILITY_RATE * (pose.visibility - last.visibility)
     return replace(
         pose,
         smoothed_pixels=smoother.step_like_mediapipe(last_pixels, pose.pixels, time, size),
-        smoothed_world=world_smoother.step_like_mediapipe(last_world, pose.world, time, 1.0),
+        smoothed_world=world_smoother(smoother).step_like_mediapipe(last_world, pose.world, time, 1.0),
         visibility=visibility,
     )

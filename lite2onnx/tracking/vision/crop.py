@@ -24,7 +24,8 @@ _Positions: TypeAlias = NDArray[np.float32]
 """[2, height, width]: the x and the y of each sample."""
 
 _FRACTION_BITS = 5
-_PIXEL = 1 << _FRACTION_BITS
+PIXEL = 1 << _FRACTION_BITS
+"""The steps that a position is rounded to, in one pixel."""
 _GREY_LEVEL = np.float32(1 / 255)
 _OPENCV_LONGEST_SIDE = 32_766  # its coordinates are int16
 
@@ -61,7 +62,7 @@ def paste(patch: NDArray[np.float32], region: Region, width: int, height: int) -
     columns, *column_weights = _neighbours(x, size, "zero")
     rows, *row_weights = _neighbours(y, size, "zero")
     for row, column in np.ndindex(2, 2):
-        weights = (row_weights[row] * column_weights[column]).astype(np.float32) / _PIXEL**2
+        weights = (row_weights[row] * column_weights[column]).astype(np.float32) / PIXEL**2
         pasted[top:bottom, left:right] += weights * patch.take((rows + row) * size + columns + column)
     return pasted
 
@@ -104,7 +105,7 @@ def _crop_with_opencv(frame: Frame, positions: _Positions, border: Border, out: 
     cv2 = opencv()
     x, y = positions
     if frame.is_flipped:
-        x = frame.width - 1 - np.rint(x * _PIXEL) / _PIXEL  # rounded first, so that the subtraction is exact
+        x = frame.width - 1 - np.rint(x * PIXEL) / PIXEL  # rounded first, so that the subtraction is exact
     planes = cv2.split(_remapped(frame.stored, x, y, border))
     for plane, channel in zip(out, frame.channels, strict=True):
         # The one call in OpenCV's Python interface that converts and scales in a single pass.
@@ -128,7 +129,7 @@ def _crop_with_numpy(frame: Frame, positions: _Positions, border: Border, out: N
     lines += blocks[:, 1] * right.astype(np.int16)
     levels = lines[0] * upper
     levels += lines[1] * lower
-    levels += _PIXEL**2 // 2
+    levels += PIXEL**2 // 2
     levels >>= 2 * _FRACTION_BITS
     np.multiply(levels.reshape(out.shape), _GREY_LEVEL, out=out, dtype=np.float32)
 
@@ -136,11 +137,11 @@ def _crop_with_numpy(frame: Frame, positions: _Positions, border: Border, out: N
 def _neighbours(positions: NDArray[np.float32], size: int, border: Border) -> tuple[NDArray[np.int32], ...]:
     """Along one axis: the first of two pixels inside the frame, and the weights of both in 32nds."""
     margin = 1 if border == "zero" else 0
-    fixed = np.rint(positions.clip(-margin, size - 1 + margin) * _PIXEL).astype(np.int32)
+    fixed = np.rint(positions.clip(-margin, size - 1 + margin) * PIXEL).astype(np.int32)
     first = (fixed >> _FRACTION_BITS).clip(np.int32(0), np.int32(size - 2))
     offset = fixed - (first << _FRACTION_BITS)
     if border == "replicate":
-        return first, _PIXEL - offset, offset
-    first_weight = np.maximum(_PIXEL - abs(offset), 0)
-    second_weight = np.maximum(_PIXEL - abs(offset - _PIXEL), 0)
+        return first, PIXEL - offset, offset
+    first_weight = np.maximum(PIXEL - abs(offset), 0)
+    second_weight = np.maximum(PIXEL - abs(offset - PIXEL), 0)
     return first, first_weight, second_weight

@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
-from typing import Any, TypeAlias, TypedDict, cast
+from typing import Any, NamedTuple, TypeAlias, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,11 @@ def read_task(task: Bundles, limits: Limits) -> Bundle:
     return joined
 
 
+class Opened(NamedTuple):
+    runner: Runner
+    keywords: dict[str, Any]
+
+
 class Networks:
     """A bundle's models, and the runners that have been opened on them."""
 
@@ -74,6 +79,8 @@ class Networks:
         self.limits = options.get("limits", DEFAULT_LIMITS)
         self.bundle = read_task(task, self.limits)
         self.options = options
+        self.opened: dict[str, Opened] = {}
+        """Each model as it was first opened, which is for one sample."""
         self._runners: list[Runner] = []
 
     @property
@@ -98,12 +105,13 @@ class Networks:
     def entry(self, name: str) -> Entry:
         """What a model declares, for a look at it before it is opened."""
         with about(name, but=(InputError,)):
-            return load(self._model(name), Options(), self.limits).entry
+            return load(self.model(name), Options(), self.limits).entry
 
     def open(self, name: str, **keywords: Any) -> Runner:
         with about(name, but=(InputError,)):  # a bad option is no model's fault
-            runner = Runner(self._model(name), **{**self.options, **keywords})
+            runner = Runner(self.model(name), **{**self.options, **keywords})
         self._runners.append(runner)
+        self.opened.setdefault(name, Opened(runner, keywords))
         return runner
 
     def open_for_one(self, name: str, *input_shapes: tuple[int, ...]) -> Runner:
@@ -116,7 +124,7 @@ class Networks:
         for runner in self._runners:
             runner.close()
 
-    def _model(self, name: str) -> bytes:
+    def model(self, name: str) -> bytes:
         return self.bundle.models[full_name(name, self.bundle.models)]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from lite2onnx.tracking.vision.regions import Floats
 
 USUAL_FRAME_SECONDS = 1 / 30
-_SPEED_CUTOFF = 1.0
+SPEED_CUTOFF = 1.0
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class OneEuro:
         if elapsed <= 0:
             return last
         raw_speed = (raw - last.raw) / elapsed / np.where(object_size > 0, object_size, 1)
-        speed = _low_pass(last.speed, raw_speed, _SPEED_CUTOFF, elapsed)
+        speed = _low_pass(last.speed, raw_speed, SPEED_CUTOFF, elapsed)
         cutoff = self.min_cutoff + self.beta * abs(speed)
         return Smoothed(_low_pass(last.values, raw, cutoff, elapsed), raw, speed, time)
 
