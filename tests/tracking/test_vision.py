@@ -194,11 +194,11 @@ def test_one_euro_follows_the_paper():
 
 
 @pytest.mark.parametrize(
-    ("device", "threads", "pair_seconds", "is_paired"),
+    ("device", "threads", "pair_ms", "is_paired"),
     [("reference", 1, 1.9, True), ("reference", 1, 2.1, False), ("cpu", 2, 2.1, True), ("cpu", 1, 1.9, False)],
 )
-def test_crops_go_in_pairs_where_that_is_faster(monkeypatch, device, threads, pair_seconds, is_paired):
-    monkeypatch.setattr(networks, "_seconds_per_run", lambda runner: pair_seconds ** (runner.inputs[0].shape[0] - 1))
+def test_crops_go_in_pairs_where_that_is_faster(monkeypatch, device, threads, pair_ms, is_paired):
+    monkeypatch.setattr(networks, "_ms_per_run", lambda runner: pair_ms ** (runner.inputs[0].shape[0] - 1))
     crops = np.random.default_rng(0).random((3, 3, 32, 32), np.float32)
     opened = networks.Networks(toy.task(), {"device": device, "threads": threads})
     network = networks.ImageNetwork(opened, "hand_landmarks_detector", most_crops=2)
