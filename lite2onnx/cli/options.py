@@ -44,6 +44,25 @@ Limit = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
+def _count(meaning: str) -> object:
+    return typer.Option(metavar="N", min=1, help=meaning)
+
+
+def _threshold(meaning: str) -> object:
+    return typer.Option(metavar="P", min=0, max=1, help=meaning)
+
+
+# A tracker's.
+NumHands = Annotated[int | None, _count("The most hands to find; by default 2.")]
+NumPoses = Annotated[int | None, _count("The most bodies to find; by default 1.")]
+NumFaces = Annotated[int | None, _count("The most faces to find; by default 1.")]
+DetectEvery = Annotated[int, _count("Look for missing subjects once in N frames.")]
+Mirrored = Annotated[bool, typer.Option("--mirrored", help="The input is a mirror image, as in a selfie.")]
+MinDetection = Annotated[float, _threshold("The least score of a detection.")]
+MinPresence = Annotated[float, _threshold("The presence that a subject must exceed.")]
+MinTracking = Annotated[float, _threshold("The overlap above which a detection is already tracked.")]
+
+
 def limits(settings: Sequence[str] | None) -> Limits:
     return Limits(**dict(map(_limit, settings or ())))
 

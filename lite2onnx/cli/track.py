@@ -26,14 +26,6 @@ else:
     Format = choices(plan.FORMATS)
 
 
-def _count(meaning: str) -> object:
-    return typer.Option(metavar="N", min=1, help=meaning)
-
-
-def _threshold(meaning: str) -> object:
-    return typer.Option(metavar="P", min=0, max=1, help=meaning)
-
-
 def track(
     task: Annotated[
         Path, typer.Argument(metavar="TASK", readable=False, help="A hand, gesture, pose, face or holistic bundle.")
@@ -62,18 +54,18 @@ def track(
         list[Path] | None,
         typer.Option("--with", metavar="TASK", readable=False, help="Join pose, face and hand bundles. Repeatable."),
     ] = None,
-    num_hands: Annotated[int | None, _count("The most hands to find; by default 2.")] = None,
-    num_poses: Annotated[int | None, _count("The most bodies to find; by default 1.")] = None,
-    num_faces: Annotated[int | None, _count("The most faces to find; by default 1.")] = None,
-    detect_every: Annotated[int, _count("Look for missing subjects once in N frames.")] = 1,
+    num_hands: options.NumHands = None,
+    num_poses: options.NumPoses = None,
+    num_faces: options.NumFaces = None,
+    detect_every: options.DetectEvery = 1,
     smooth: Annotated[bool, typer.Option("--smooth", help="Smooth the landmarks; write the raw ones too.")] = False,
-    mirrored: Annotated[bool, typer.Option("--mirrored", help="The input is a mirror image, as in a selfie.")] = False,
+    mirrored: options.Mirrored = False,
     fps: Annotated[
         float | None, typer.Option(metavar="RATE", min=0.01, max=10_000, help="By default the video's own, or 30.")
     ] = None,
-    min_detection: Annotated[float, _threshold("The least score of a detection.")] = 0.5,
-    min_presence: Annotated[float, _threshold("The presence that a subject must exceed.")] = 0.5,
-    min_tracking: Annotated[float, _threshold("The overlap above which a detection is already tracked.")] = 0.5,
+    min_detection: options.MinDetection = 0.5,
+    min_presence: options.MinPresence = 0.5,
+    min_tracking: options.MinTracking = 0.5,
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, fastest, or a device such as cuda.")] = "auto",
     threads: options.Threads = None,
     adapter: options.Adapter = None,

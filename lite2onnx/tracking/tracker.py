@@ -1,9 +1,11 @@
 """`Tracker`: the one tracking loop. A `Pipeline` tells it all that depends on the subject."""
 
 import math
+import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Self
 
 import numpy as np
@@ -14,6 +16,7 @@ from lite2onnx.files import pickling
 from lite2onnx.limits import Limits
 from lite2onnx.options import positive
 from lite2onnx.reader.bundle import Bundle
+from lite2onnx.targets import TargetName
 from lite2onnx.tracking.kind import Kind
 from lite2onnx.tracking.pipeline import Pipeline, R
 from lite2onnx.tracking.plain import from_plain, to_plain
@@ -118,6 +121,26 @@ class Tracker(Generic[S, R]):
         """Forget the clip. Ids start from 0 again."""
         self._resume(History())
 
+    def export(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        target: TargetName = "portable",
+        frame_size: tuple[int, int] | None = None,
+        samples: Iterable[ArrayLike] = (),
+        device: str = "cpu",
+    ) -> dict[str, Any]:
+        """Write this tracker as `detect.onnx`, `track.onnx` and `tracker.json`, whose contents are returned.
+
+        `frame_size` is (width, height); by default the graphs take any. They are verified against this tracker first,
+        on `device`, with seeded data and with the `samples`, which are pictures or the frames of a clip.
+        """
+        from lite2onnx.tracking.export.exporter import Original, export
+
+        self._check_is_open()
+        original = Original(self._kind, self._networks, self._pipeline, self._features)
+        return export(original, Path(folder), target, frame_size, samples, device)
+
     def close(self) -> None:
         self._is_closed = True
         self._networks.close()
@@ -134,9 +157,12 @@ class Tracker(Generic[S, R]):
 
     # One frame
 
-    def _frame(self, image: ArrayLike, time: float | None) -> Frame:
+    def _check_is_open(self) -> None:
         if self._is_closed:
             raise Lite2OnnxError("the tracker is closed")
+
+    def _frame(self, image: ArrayLike, time: float | None) -> Frame:
+        self._check_is_open()
         return Frame(image, bgr=self._settings.bgr, flip=self._settings.mirrored, time=time)
 
     def _check_step(self, step: float) -> None:

@@ -36,7 +36,7 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
     inputs, arguments = _inputs(g, entry, options.layout)
     driver = Driver(g, entry)
     bindings = driver.run(entry.index, arguments)
-    outputs = dict(zip(output_names, _outputs(g, bindings, options.layout), strict=True))
+    outputs = dict(zip(output_names, edge_outputs(g, bindings, options.layout), strict=True))
     if target.plain_inputs:
         state = start_from_zeros(g, driver.variables, entry.model, taken)
     else:
@@ -57,7 +57,7 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
     return model
 
 
-def _edge_order(layout: Layout, rank: int) -> Order:
+def edge_order(layout: Layout, rank: int) -> Order:
     return NCHW if layout == "nchw" and rank == 4 else natural(rank)
 
 
@@ -67,20 +67,20 @@ def _inputs(g: Builder, entry: Entry, layout: Layout) -> tuple[list[Value], list
     arguments = []
     for name, index in zip(entry.input_names, entry.graph.inputs, strict=True):
         tensor = entry.graph.tensors[index]
-        order = _edge_order(layout, len(tensor.shape))
+        order = edge_order(layout, len(tensor.shape))
         x = g.placeholder(name, tensor.dtype, tuple(tensor.shape[axis] for axis in order))
         inputs.append(x)
         arguments.append(tensors.from_file_form(g, x.transposed(inverse(order)), tensor))
     return inputs, arguments
 
 
-def _outputs(g: Builder, bindings: Bindings, layout: Layout) -> Iterator[Value]:
+def edge_outputs(g: Builder, bindings: Bindings, layout: Layout) -> Iterator[Value]:
     for index in bindings.graph.outputs:
         value = bindings[index]
         if not isinstance(value, Value):
             raise UnsupportedError.listing(["an output that is complex, a list or a variable's handle"])
         stored = qdq.to_float(g, tensors.to_file_form(g, value, bindings.graph.tensors[index]))
-        yield g.view(stored, _edge_order(layout, value.rank))
+        yield g.view(stored, edge_order(layout, value.rank))
 
 
 def _locations(bindings: Bindings, names: Mapping[str, str]) -> Iterator[tuple[int, Location]]:

@@ -18,6 +18,9 @@ BUNDLES = {
     "gesture": "gesture_recognizer",
     "holistic": "holistic_standin",
 }
+PHOTOS = {"mean": 0.1, "worst": 2, "depth": 0.3}
+STEPPED = {"mean": 0.05, "worst": 2, "depth": 0.15}
+"""The gates against MediaPipe, in pixels."""
 
 
 def task(kind):

@@ -18,11 +18,9 @@ from lite2onnx.tracking.hands.geometry import Hand
 from lite2onnx.tracking.vision.frame import Frame
 from tests.hands import toy
 from tests.support.environment import require_webgpu, shared
-from tests.tracking.people import Recording, assert_one_id_for_each_stay, frames, joined, photo, task
+from tests.tracking.people import PHOTOS, STEPPED, Recording, assert_one_id_for_each_stay, frames, joined, photo, task
 
 slow = pytest.mark.slow
-PHOTOS = {"mean": 0.1, "worst": 2, "depth": 0.3}
-STEPPED = {"mean": 0.05, "worst": 2, "depth": 0.15}
 HANDS = {"left_": "left_hand", "right_": "right_hand"}
 
 

@@ -32,7 +32,7 @@ BODIES = DetectorSpec(
     box_scale=1.25,
 )
 _POINTS, _SCORE, _MASK, _HEATMAPS, _WORLD = range(5)
-_HEATMAP_STRIDE = 4
+HEATMAP_STRIDE = 4
 VISIBILITY_RATE = 0.1
 
 
@@ -49,7 +49,7 @@ class PosePipeline(Pipeline[Pose, Poses]):
             kept.append(_MASK)
         self._network = ImageNetwork(networks, LANDMARK_MODEL, kept, most_crops=settings.count)
         size = self._network.size
-        self._heatmap_shape = (NETWORK_POINTS, size // _HEATMAP_STRIDE, size // _HEATMAP_STRIDE)
+        self._heatmap_shape = (NETWORK_POINTS, size // HEATMAP_STRIDE, size // HEATMAP_STRIDE)
         shapes = [(5 * NETWORK_POINTS,), (1,), (size, size), self._heatmap_shape, (3 * NETWORK_POINTS,)]
         self._network.check_outputs(*(shapes[position] for position in kept))
 

@@ -53,7 +53,7 @@ class Detector:
     """A network that gives a box, keypoints and a logit for each anchor."""
 
     def __init__(self, networks: Networks, spec: DetectorSpec, min_score: float) -> None:
-        self._spec = spec
+        self.spec = spec
         self._min_score = min_score
         self._network = ImageNetwork(networks, spec.model)
         self._anchors = anchors(self._network.size, spec.anchors_by_stride)
@@ -67,13 +67,13 @@ class Detector:
         size = self._network.size
         image = np.empty((1, 3, size, size), np.float32)
         crop(frame, letterbox, "zero", image[0])
-        if self._spec.is_signed:
+        if self.spec.is_signed:
             image *= 2
             image -= 1
         [(regressors, logits)] = self._network.run(image)
         by_anchor = regressors.reshape(len(self._anchors), -1)
         scores, points = decode(by_anchor, logits, self._anchors, size, self._min_score)
-        for score, merged in weighted_nms(scores, points, self._spec.max_overlap):
+        for score, merged in weighted_nms(scores, points, self.spec.max_overlap):
             placed = letterbox.to_frame(merged)
             yield Detection(score, placed[:2], placed[2:])
 
@@ -85,15 +85,15 @@ class Detector:
         """The subject nearest to the middle of an upright square, since a neighbour may reach into it."""
         inside = [
             self._found(detection)
-            for detection in self.detect(frame, box.squared(self._spec.box_context))
+            for detection in self.detect(frame, box.squared(self.spec.box_context))
             if abs(detection.box.mean(axis=0) - box.centre).max() < box.width / 2
         ]
         if not inside:
-            return Found(box.scaled(self._spec.box_scale))
+            return Found(box.scaled(self.spec.box_scale))
         return min(inside, key=lambda found: math.dist(found.region.centre, box.centre))
 
     def _found(self, detection: Detection) -> Found:
-        return Found(self._spec.region_of(detection), detection.score)
+        return Found(self.spec.region_of(detection), detection.score)
 
 
 def sigmoid(logits: Floats) -> Floats:
