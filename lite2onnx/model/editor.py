@@ -152,7 +152,8 @@ class Editor:
     def copy(self, index: int, shape: Shape) -> int:
         """A computed tensor with the type and quantization of another."""
         tensor = self.tensors[index]
-        return self.new(replace(tensor, name="", shape=shape, data=None, stands_for=None, channels_of=None))
+        no_origin: dict[str, Any] = {"stands_for": None, "channels_of": None, "steps_of": None}
+        return self.new(replace(tensor, name="", shape=shape, data=None, **no_origin))
 
     def change(self, index: int, **fields: Any) -> int:
         self.tensors[index] = replace(self.tensors[index], **fields)

@@ -57,6 +57,8 @@ class Tensor:
     """Set by a pass: a tensor whose elements this one holds, with more channels or with pixels packed together."""
     channels_of: tuple[int, tuple[int, ...]] | None = None
     """Set by a pass: a tensor, and which of its channels this one holds. The others were dropped."""
+    steps_of: tuple[int, float] | None = None
+    """Set by a pass: a quantized tensor whose steps this one counts, and the real value of one of them."""
 
     @classmethod
     def constant(cls, data: Array, quantization: Quantization | None = None) -> "Tensor":

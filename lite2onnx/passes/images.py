@@ -9,6 +9,8 @@ import numpy as np
 from lite2onnx.model import ACTIVATION, Array, Op
 from lite2onnx.model.editor import Editor
 
+ACTIVATIONS = frozenset({"HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "PRELU", "RELU", "RELU6", "TANH"})
+RESIZES = frozenset({"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"})
 NO_MARGIN = (0, 0)
 DENSE_WINDOWS = {"padding": "VALID", "stride_h": 1, "stride_w": 1, "dilation_h_factor": 1, "dilation_w_factor": 1}
 
@@ -84,13 +86,17 @@ class ImageEditor(Editor):
         sizes = [-1 if new == old else new for new, old in pairs]
         return self.add("SLICE", (x, self.integers([0] * 4), self.integers(sizes)), result)
 
-    def scale(self, x: int, factors: Any, result: int | None = None, *, activation: str = "NONE") -> int:
-        """x * factors for each channel, as a 1x1 depthwise convolution."""
-        kernel = self.constant(np.broadcast_to(factors, self.channels(x)).reshape(1, 1, 1, -1))
+    def scale(
+        self, x: int, factors: Any, result: int | None = None, *, offsets: Any = None, activation: str = "NONE"
+    ) -> int:
+        """x * factors + offsets for each channel, as a 1x1 depthwise convolution."""
+        inputs = [x, self.constant(np.broadcast_to(factors, self.channels(x)).reshape(1, 1, 1, -1))]
+        if offsets is not None:
+            inputs.append(self.constant(np.broadcast_to(offsets, self.channels(x))))
         if result is None:
             result = self.like(x)
         options = DENSE_WINDOWS | {"depth_multiplier": 1, ACTIVATION: activation}
-        return self.add("DEPTHWISE_CONV_2D", (x, kernel), result, **options)
+        return self.add("DEPTHWISE_CONV_2D", inputs, result, **options)
 
     def mix(self, x: int, matrix: Array, result: int, *, bias: Array | None = None, activation: str = "NONE") -> int:
         """A 1x1 convolution by a matrix of [out, in]."""

@@ -23,6 +23,9 @@ class Pass:
             log.debug("%s removed %d operators and added %d", self.name, len(before - after), len(after - before))
         return result
 
+    def only_if(self, holds: Callable[[Program], bool]) -> "Pass":
+        return Pass(self.name, lambda program: self.rewrite(program) if holds(program) else program)
+
 
 def on_program(rewrite: Callable[..., Program], **settings: object) -> Pass:
     return Pass(rewrite.__name__, partial(rewrite, **settings))

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 from lite2onnx.errors import InputError
 from lite2onnx.options import one_of
 from lite2onnx.targets.cpu import CPU_FALLBACK, for_cpu, for_this_cpu
-from lite2onnx.targets.gpu import GPU, for_provider
+from lite2onnx.targets.gpu import GPU, GPU_FALLBACK, for_provider
 from lite2onnx.targets.plain import PLAIN
 from lite2onnx.targets.portable import PORTABLE
 from lite2onnx.translate.provenance import Provenance
@@ -15,6 +15,7 @@ from lite2onnx.translate.target import Target
 __all__ = [
     "CPU_FALLBACK",
     "GPU",
+    "GPU_FALLBACK",
     "NAMES",
     "PLAIN",
     "PORTABLE",

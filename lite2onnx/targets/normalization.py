@@ -173,6 +173,10 @@ def layer_norm(g: Builder, x: Value, gamma: Value, beta: Value | None = None, *,
 def rms_norm(g: Builder, x: Value, gamma: Value, *, epsilon: float) -> Value:
     """Opset 17 has no RMS norm, so it is spelled in just the way that ONNX Runtime's optimizer recognises."""
     x = g.view(x)
+    if (own := "SimplifiedLayerNormalization") in g.target.extras and x.size != 0:
+        inputs = [g.name_of(x), g.name_of(g.reshape(gamma, [-1]))]
+        (name,) = g.graph.add(own, inputs, 1, {"axis": -1, "epsilon": epsilon})
+        return g.placeholder(name, x.dtype, x.shape)
     mean_square = g.emit("ReduceMean", g.map("Pow", x, 2), axes=[-1])
     normal = g.map("Div", x, g.map("Sqrt", mean_square + epsilon))
     return normal * g.reshape(gamma, [-1])

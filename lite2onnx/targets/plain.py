@@ -1,6 +1,6 @@
 """The model as it is, in standard ONNX. The other targets start from this one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lite2onnx.passes.batch import rebatch, single_sample
@@ -16,11 +16,17 @@ from lite2onnx.translate.inference import resolved
 from lite2onnx.translate.target import Target
 
 
-def schedule(on_stored_weights: Sequence[Pass] = (), tuning: Sequence[Pass] = ()) -> tuple[Pass, ...]:
+def schedule(
+    on_stored_weights: Sequence[Pass] = (),
+    tuning: Sequence[Pass] = (),
+    tunes: Callable[[Program], bool] = lambda _: True,
+) -> tuple[Pass, ...]:
     """Every target's passes, with a target's own among them.
 
-    Those `on_stored_weights` go before anything turns weights into floats. Those of `tuning` see true shapes.
+    Those `on_stored_weights` go before anything turns weights into floats. Those of `tuning` see true shapes, and
+    are left out for a program of which `tunes` is false.
     """
+    on_true_shapes = [on_program(resolved), *tuning] if tuning else []
     return (
         on_every_subgraph(relabel_constants),
         on_every_subgraph(fold_spatial_pad),
@@ -30,7 +36,7 @@ def schedule(on_stored_weights: Sequence[Pass] = (), tuning: Sequence[Pass] = ()
         *on_stored_weights,
         on_program(loops_as_scans),
         on_program(apply_batch),
-        *([on_program(resolved), *tuning] if tuning else []),
+        *(each.only_if(tunes) for each in on_true_shapes),
         on_program(apply_float16),
     )
 

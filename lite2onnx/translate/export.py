@@ -90,6 +90,9 @@ def _locations(bindings: Bindings, names: Mapping[str, str]) -> Iterator[tuple[i
         if not isinstance(value, Value) or value.name not in names or index in bindings.graph.inputs:
             continue
         location = Location(names[value.name], value.order)
+        if steps_of := declared[index].steps_of:
+            index, unit = steps_of
+            location = location._replace(unit=unit)
         if (original := declared[index].stands_for) is not None:
             location = location._replace(channels=_values_per_pixel(value, declared[original].shape[2]))
             index = original

@@ -25,6 +25,8 @@ class Location(NamedTuple):
     """If it is reshaped or has further channels there: how many values each pixel has."""
     kept: tuple[int, ...] = ()
     """If some of its channels were dropped there: the others."""
+    unit: float = 0
+    """If it is quantized, and floats count its steps there: the real value of a count of 1."""
 
 
 class StatePair(NamedTuple):
@@ -48,7 +50,7 @@ class Provenance:
     """In the order of the graph's last inputs and outputs. The oldest files have state, and do not list it."""
 
     def properties(self) -> dict[str, str]:
-        locations = {index: at if at.kept else at[:3] for index, at in self.locations.items()}
+        locations = {index: at if at.unit else at[:4] if at.kept else at[:3] for index, at in self.locations.items()}
         properties = {
             _SOURCE: self.source_sha256,
             _OPTIONS: self.options.to_json(),
@@ -74,8 +76,8 @@ class Provenance:
             raise InvalidModelError(f"the ONNX model's lite2onnx metadata is damaged: {error}") from error
 
 
-def _location(name: str, order: Sequence[int], channels: int, kept: Sequence[int] = ()) -> Location:
-    return Location(str(name), tuple(map(int, order)), int(channels), tuple(map(int, kept)))
+def _location(name: str, order: Sequence[int], channels: int, kept: Sequence[int] = (), unit: float = 0) -> Location:
+    return Location(str(name), tuple(map(int, order)), int(channels), tuple(map(int, kept)), float(unit))
 
 
 def _state_pair(input: str, output: str, variable: Sequence[str | int] = ()) -> StatePair:

@@ -43,7 +43,11 @@ class Target:
     """A loop of at most this many trips is written out."""
     lacks: frozenset[str] = frozenset()
     """ONNX operators that its runtimes lack, and that translators spell out."""
+    extras: frozenset[str] = frozenset()
+    """ONNX Runtime's own operators that its runtime has, and would not find by itself."""
     any_cell: bool = True
     """Whether LSTM, GRU and RNN may have peepholes, and other activations than their defaults."""
+    channel_last: bool = False
+    """Whether its runtime holds images channel-last. It drops a Transpose to or from that order, but not a Reshape."""
     integer_state: bool = False
     """Whether quantized variables stay integers between runs."""

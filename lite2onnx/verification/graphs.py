@@ -117,6 +117,8 @@ def input_like(name: str, example: Array, *, any_shape: bool = False) -> onnx.Va
 
 def from_graph(value: Array, location: Location, tensor: Tensor, dtype: DType) -> Array:
     """A value of the graph, with the axes and the `dtype` that the reference gives it."""
+    if location.unit and value.dtype.kind == "f":
+        value = value * np.float32(location.unit)
     if value.dtype == np.uint8 and dtype == np.int8:
         value = other_sign(value)
     elif value.dtype.kind == "f" and dtype.kind == "f":

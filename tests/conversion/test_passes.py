@@ -11,20 +11,11 @@ from lite2onnx import Runner, convert, verify
 from lite2onnx.backends import build
 from lite2onnx.conversion import translate
 from lite2onnx.options import Options
+from lite2onnx.passes import convolutions, widening
 from lite2onnx.passes.canonical import padding
 from lite2onnx.program import load
 from lite2onnx.targets import PLAIN, for_cpu
-from lite2onnx.targets.cpu import (
-    blocked,
-    channel_block,
-    interpolation,
-    narrow,
-    packing,
-    reordering,
-    scales,
-    shortcuts,
-    widening,
-)
+from lite2onnx.targets.cpu import blocked, channel_block, interpolation, narrow, packing, scales, shortcuts
 from lite2onnx.translate.export import export
 from lite2onnx.translate.inference import resolved
 from tests.support.environment import shared
@@ -102,14 +93,14 @@ REWRITES = {
         [SCALE, "ADD", "INTERNAL_HARD_SIGMOID", SCALE, SCALE, "MUL", "ADD", "INTERNAL_HARD_SIGMOID", SCALE],
     ),
     "scale before a window": (
-        scales.fold_scale_into_conv,
+        convolutions.fold_scale_into_conv,
         lambda g, x: depthwise(
             g, normalized(g, conv(g, normalized(g, x), 16, 16, 2, padding="VALID")), 16, padding="VALID"
         ),
         [CONV, SCALE],
     ),
     "scale before a padding": (
-        scales.fold_scale_into_conv,
+        convolutions.fold_scale_into_conv,
         lambda g, x: depthwise(g, normalized(g, x), 16),
         [SCALE, SCALE],
     ),
@@ -129,7 +120,7 @@ REWRITES = {
         [CONV, "LOGISTIC", SCALE, CONV],
     ),
     "upsampling": (
-        reordering.conv_before_upsampling,
+        convolutions.conv_before_upsampling,
         lambda g, x: conv(g, g.op("RESIZE_BILINEAR", x, [16, 12]), 16, 16, 1, fused_activation_function="RELU"),
         [CONV, "RESIZE_BILINEAR", "RELU"],
     ),
@@ -142,7 +133,7 @@ CHEAPER = {
         [CONV, "PAD", "ADD", CONV],
     ),
     "one filter": (
-        reordering.single_filter_as_depthwise,
+        blocked.single_filter_as_depthwise,
         lambda g, x: conv(g, conv(g, x, 16, 1), 1, 16),
         [SCALE, CONV, CONV],
     ),

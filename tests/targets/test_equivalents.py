@@ -80,7 +80,7 @@ def test_a_float_becomes_a_bool_by_comparison(target):
 def test_a_quantized_gpu_graph_is_all_floats_and_keeps_its_rounding():
     data = quantized_network(blocks=2)
     model = convert(data, target="gpu", io="float")
-    assert node_counts(model).keys() == {"Add", "Ceil", "Clip", "Conv", "Div", "Mul", "Sub", "Transpose"}
+    assert node_counts(model).keys() == {"Add", "Ceil", "Clip", "Conv", "Mul", "Transpose"}
     image = np.random.default_rng(0).integers(-128, 128, (1, 24, 32, 3), np.int8)
     (stored,) = run_onnx(convert(data, target="gpu"), image)
     (expected,) = Reference(data).run(image).values()

@@ -123,3 +123,26 @@ def enter_blocks_before_sums(editor: BlockedEditor, op: Op) -> bool:
         return False
     editor.ops.append(replace(op, inputs=(editor.scale(outside, 1), inside)))
     return True
+
+
+@BlockedEditor.rewrites("CONV_2D")
+def single_filter_as_depthwise(editor: BlockedEditor, op: Op) -> bool:
+    """
+    before: CONV_2D(x, one filter of k x k)
+    after:  CONV_2D(DEPTHWISE_CONV_2D(x, that filter), a 1x1 sum of the channels)
+
+    A blocked convolution computes a whole block of filters even where only one is asked for.
+    """
+    x = op.operands[0]
+    y = op.outputs[0]
+    if not editor.is_blocked(x) or editor.channels(y) != 1 or not editor.is_plain_conv(op):
+        return False
+    kernel = np.asarray(editor.real_values(op.operands[1]))
+    _, height, width, depth = kernel.shape
+    if height * width < 4:
+        return False
+    options = {**without_activation(op).options, "depth_multiplier": 1}
+    filtered = editor.add("DEPTHWISE_CONV_2D", (x, editor.constant(kernel)), editor.like(y, channels=depth), **options)
+    bias = editor.real_values(op.operand(2))
+    editor.mix(filtered, np.ones((1, depth)), y, bias=bias, activation=op.activation)
+    return True

@@ -3,10 +3,8 @@
 from functools import cached_property
 
 from lite2onnx.model import Op
-from lite2onnx.passes.images import ImageEditor
+from lite2onnx.passes.images import ACTIVATIONS, RESIZES, ImageEditor
 
-ACTIVATIONS = frozenset({"HARD_SWISH", "LEAKY_RELU", "LOGISTIC", "PRELU", "RELU", "RELU6", "TANH"})
-RESIZES = frozenset({"RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR"})
 _ENTER_BLOCKS = frozenset({"AVERAGE_POOL_2D", "CONV_2D", "DEPTHWISE_CONV_2D", "MAX_POOL_2D", "MEAN"})
 _KEEP_BLOCKS = ACTIVATIONS | RESIZES | {"ADD", "CONCATENATION", "INTERNAL_HARD_SIGMOID", "MUL", "PAD", "SLICE"}
 

@@ -7,7 +7,7 @@ import numpy as np
 from lite2onnx.model import Array, Op, Subgraph
 from lite2onnx.model.constants import Weights
 from lite2onnx.passes.images import NO_MARGIN, ImageEditor
-from lite2onnx.targets.cpu.widening import INTEGER_BLOCK, integer_weights
+from lite2onnx.passes.widening import INTEGER_BLOCK, integer_weights
 
 _CHANNELS_AT_ONCE = 4
 """Integer kernels multiply this many input channels at a time."""

@@ -1,5 +1,6 @@
 """The order of the passes for ONNX Runtime's CPU provider."""
 
+from lite2onnx.passes import convolutions, widening
 from lite2onnx.passes.scope import Pass, on_program
 from lite2onnx.passes.scope import on_reachable_subgraphs as everywhere
 from lite2onnx.targets import gelu, normalization
@@ -12,10 +13,8 @@ from lite2onnx.targets.cpu import (
     interpolation,
     narrow,
     packing,
-    reordering,
     scales,
     shortcuts,
-    widening,
 )
 from lite2onnx.targets.plain import schedule
 
@@ -31,8 +30,8 @@ def passes(block: int, *, signed_weights: bool, fuses_hard_sigmoid: bool) -> tup
         everywhere(attention.update_rows_in_one_copy),
         everywhere(normalization.fuse_norms),
         everywhere(gelu.fuse_gelu),
-        everywhere(reordering.pointwise_as_dense),
-        everywhere(reordering.conv_before_upsampling),
+        everywhere(convolutions.pointwise_as_dense),
+        everywhere(convolutions.conv_before_upsampling),
         *(_for_blocks(block, signed_weights, fuses_hard_sigmoid) if block else []),
         everywhere(integer_elementwise.maximum_on_integers),
         everywhere(integer_elementwise.rescale_by_adding_zero),
@@ -49,10 +48,10 @@ def _for_blocks(block: int, signed_weights: bool, fuses_hard_sigmoid: bool) -> l
         pack_pixels,
         everywhere(narrow.prelu_in_spare_channels, block=block),
         everywhere(widening.widen_channels, block=block),
-        everywhere(reordering.single_filter_as_depthwise),
+        everywhere(blocked.single_filter_as_depthwise),
         everywhere(shortcuts.sum_without_channel_pad, block=block),
         *([everywhere(scales.clamp_sums_in_sixths)] if fuses_hard_sigmoid else []),
-        everywhere(scales.fold_scale_into_conv),
+        everywhere(convolutions.fold_scale_into_conv),
         everywhere(blocked.prelu_as_convs),
         everywhere(blocked.enter_blocks_before_sums),
         everywhere(blocked.clamp_in_conv),

@@ -18,6 +18,7 @@ from lite2onnx.translate.builder.entries import entries_of, moved_entries
 from lite2onnx.translate.builder.folding import can_fold, fold
 from lite2onnx.translate.builder.graph import Graph
 from lite2onnx.translate.builder.layout import (
+    NCHW,
     Order,
     inverse,
     natural,
@@ -131,9 +132,14 @@ class Builder:
         stored = qdq.integers(x.as_stored)
         longer_axes = without(x.order, unit_axes(x.shape))
         moves_only_unit_axes = longer_axes == natural(len(longer_axes))
-        if moves_only_unit_axes and _is_reshape_target(x.shape):
+        is_dropped = self.target.channel_last and x.order in (NCHW, inverse(NCHW))
+        if moves_only_unit_axes and not is_dropped and _is_reshape_target(x.shape):
             return self.emit("Reshape", stored, [size or -1 for size in x.shape], shape=x.shape)
         return self.emit("Transpose", stored, perm=inverse(x.order))
+
+    def _as_in_memory(self, x: Value) -> Value:
+        """An image that a node is about to reshape, in the order in which the runtime has it."""
+        return self.view(x) if self.target.channel_last and x.order == NCHW else x
 
     def cast(self, x: Value, dtype: DTypeLike) -> Value:
         if x.dtype == dtype:
@@ -177,6 +183,7 @@ class Builder:
             # Only unit axes come and go, so the data may stay in the order that it has.
             if shape == x.shape:
                 return x
+            x = self._as_in_memory(x)
             order = with_unit_axes(without(x.order, unit_axes(x.shape)), unit_axes(shape))
             stored = [-1 if shape[axis] is None else shape[axis] or 0 for axis in order]
             return self.emit("Reshape", x.as_stored, stored, order=order, allowzero=int(0 in shape))
@@ -188,6 +195,7 @@ class Builder:
         gone = {positive_axis(axis, x.rank) for axis in axes}
         if not gone:
             return x
+        x = self._as_in_memory(x)
         return self.emit("Squeeze", x.as_stored, sorted(map(x.axis, gone)), order=without(x.order, gone))
 
     def unsqueeze(self, x: Value, axes: Sequence[int]) -> Value:

@@ -65,7 +65,7 @@ class Isolation:
                 tensor = self._model.tensors[index]
                 start = rng.integers(_POOL_MARGIN)
                 noise = pool[start : start + like.size].reshape(like.shape)
-                feed[name] = _in_form_of(like, noise * _amplitude(like, tensor, gain), tensor)
+                feed[name] = _in_form_of(like, noise * _amplitude(like, tensor, gain), tensor, self._locations[index])
         return feed
 
     def fewest_places(self, values: Values) -> int:
@@ -178,7 +178,8 @@ def trial_feeds(
     for bounds in FLOAT_RANGES:
         for index, location in fed.items():
             like = values[location.name]
-            feed[location.name] = _in_form_of(like, uniform(bounds, rng.random(like.shape, np.float32)), tensors[index])
+            real = uniform(bounds, rng.random(like.shape, np.float32))
+            feed[location.name] = _in_form_of(like, real, tensors[index], location)
         try:
             outputs = reference.run_from_reset(inputs, substitute)
         except (InputError, LimitError):
@@ -208,11 +209,13 @@ def _amplitude(like: Array, tensor: Tensor, gain: float) -> float:
 
 
 @np.errstate(all="ignore")
-def _in_form_of(like: Array, real: Array, tensor: Tensor) -> Array:
+def _in_form_of(like: Array, real: Array, tensor: Tensor, location: Location) -> Array:
     """Real numbers as values of `tensor`, held as the graph holds `like`."""
     if tensor.quantization:
         real = to_stored(real, tensor)
-        if like.dtype.kind == "f":
+        if location.unit:
+            real = np.round(to_real(real, tensor) / location.unit)
+        elif like.dtype.kind == "f":
             real = to_real(real, tensor)
         elif real.dtype == np.int8 and like.dtype == np.uint8:
             return other_sign(real)

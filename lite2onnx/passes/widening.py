@@ -12,8 +12,7 @@ import numpy as np
 
 from lite2onnx.model import Array, Op, Subgraph
 from lite2onnx.model.constants import Weights
-from lite2onnx.passes.images import NO_MARGIN, ImageEditor
-from lite2onnx.targets.cpu.layout import ACTIVATIONS, RESIZES
+from lite2onnx.passes.images import ACTIVATIONS, NO_MARGIN, RESIZES, ImageEditor
 
 INTEGER_BLOCK = 16
 _POOLS = frozenset({"AVERAGE_POOL_2D", "MAX_POOL_2D"})

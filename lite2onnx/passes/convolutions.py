@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.model import ACTIVATION, Op, Subgraph
+from lite2onnx.model import ACTIVATION, Array, Op, Subgraph
 from lite2onnx.model.editor import without_activation
 from lite2onnx.model.operators import facts
-from lite2onnx.passes.images import ImageEditor
-from lite2onnx.targets.cpu.layout import RESIZES, BlockedEditor
+from lite2onnx.passes.images import NO_MARGIN, RESIZES, ImageEditor
 
 
 @ImageEditor.rewrites("CONV_2D")
@@ -39,37 +38,12 @@ def conv_before_upsampling(editor: ImageEditor, op: Op) -> bool:
     return True
 
 
-@BlockedEditor.rewrites("CONV_2D")
-def single_filter_as_depthwise(editor: BlockedEditor, op: Op) -> bool:
-    """
-    before: CONV_2D(x, one filter of k x k)
-    after:  CONV_2D(DEPTHWISE_CONV_2D(x, that filter), a 1x1 sum of the channels)
-
-    A blocked convolution computes a whole block of filters even where only one is asked for.
-    """
-    x = op.operands[0]
-    y = op.outputs[0]
-    if not editor.is_blocked(x) or editor.channels(y) != 1 or not _has_constant_bias(editor, op):
-        return False
-    kernel = editor.real_values(op.operand(1))
-    if kernel is None:
-        return False
-    _, height, width, depth = kernel.shape
-    if height * width < 4 or depth != editor.channels(x):
-        return False
-    options = {**without_activation(op).options, "depth_multiplier": 1}
-    filtered = editor.add("DEPTHWISE_CONV_2D", (x, editor.constant(kernel)), editor.like(y, channels=depth), **options)
-    bias = editor.real_values(op.operand(2))
-    editor.mix(filtered, np.ones((1, depth)), y, bias=bias, activation=op.activation)
-    return True
-
-
 def pointwise_as_dense(graph: Subgraph) -> Subgraph:
     """
     before: CONV_2D(x, 1x1 kernel), where no operator of the graph looks at neighbouring pixels, as in an MLP-Mixer
     after:  RESHAPE(FULLY_CONNECTED(x, kernel))
 
-    Such a graph gains nothing from the blocked layout, and would pay a transpose and a reorder at every layer.
+    Such a graph gains nothing from a convolution's layout, and would pay a transpose at every layer.
     """
     editor = ImageEditor(graph)
     on_images = {op for op in graph.ops if facts(op.name).least_rank == 4}
@@ -91,17 +65,49 @@ def pointwise_as_dense(graph: Subgraph) -> Subgraph:
     return editor.rewrite(as_dense)
 
 
+@ImageEditor.rewrites("CONV_2D", "DEPTHWISE_CONV_2D")
+def fold_scale_into_conv(editor: ImageEditor, op: Op) -> bool:
+    """
+    before: CONV_2D(scale(x, a) + b, k), as after a batch normalization that follows its activation
+    after:  CONV_2D(x, k a) + k b
+
+    The zeros of a padding have no `b` added, so with both it stays as it is.
+    """
+    scale = editor.producers.get(op.operands[0])
+    if scale is None or not _is_scale(editor, scale) or not editor.is_plain_conv(op) or _is_scale(editor, op):
+        return False
+    kernel = editor.real_values(op.operands[1])
+    factors = editor.real_values(scale.operands[1])
+    assert kernel is not None
+    assert factors is not None
+    bias = op.operand(2)
+    if (offsets := editor.real_values(scale.operand(2))) is not None and offsets.any():
+        if not has_no_padding(editor, op):
+            return False
+        bias = editor.constant(moved_bias(editor, op, kernel * offsets))
+    editor.ops.append(replace(op, inputs=(scale.operands[0], editor.constant(kernel * factors), bias)))
+    return True
+
+
+def _is_scale(editor: ImageEditor, op: Op) -> bool:
+    return op.name == "DEPTHWISE_CONV_2D" and op.activation == "NONE" and _is_pointwise(editor, op)
+
+
+def has_no_padding(editor: ImageEditor, op: Op) -> bool:
+    if any(margin != NO_MARGIN for margin in op.options.get("leading_pad", ())):
+        return False
+    return op.options["padding"] == "VALID" or editor.pixels(op.operands[1]) == 1
+
+
+def moved_bias(editor: ImageEditor, op: Op, products: Array) -> Array:
+    """The bias of `op` plus each filter's sum of `products`, which has the shape of its kernel."""
+    summed = (1, 2, 3) if op.name == "CONV_2D" else (0, 1, 2)
+    bias = editor.real_values(op.operand(2))
+    return np.asarray(products.sum(summed, np.float64) + (0 if bias is None else bias))
+
+
 def _is_pointwise(editor: ImageEditor, op: Op) -> bool:
     """A float 1x1 convolution of constant weights that keeps each pixel in its place."""
-    x = op.operands[0]
-    if not editor.is_image(x) or "leading_pad" in op.options or not _has_constant_bias(editor, op):
+    if not editor.is_plain_conv(op) or "leading_pad" in op.options:
         return False
-    kernel = editor.real_values(op.operand(1))
-    if kernel is None or kernel.shape[1:] != (1, 1, editor.channels(x)):
-        return False
-    return bool(op.options["stride_h"] == op.options["stride_w"] == 1)
-
-
-def _has_constant_bias(editor: ImageEditor, op: Op) -> bool:
-    bias = op.operand(2)
-    return bias is None or editor.has_real_values(bias)
+    return editor.size(op.operands[1]) == (op.options["stride_h"], op.options["stride_w"]) == (1, 1)
