@@ -6,7 +6,7 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
-from lite2onnx.errors import InvalidModelError, LimitError, Lite2OnnxError, UnsupportedError
+from lite2onnx.errors import InvalidModelError, LimitError, UnsupportedError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array, Metadata, Model, Op, Signature, Subgraph
 from lite2onnx.reader import integrity
@@ -47,24 +47,8 @@ def read_model(source: Source, limits: Limits = DEFAULT_LIMITS) -> Model:
         raise integrity.explain(data, error) from error
     except MemoryError as error:
         raise LimitError("there is not enough memory for the model's weights") from error
-    except Lite2OnnxError as error:
-        if integrity.was_converted_to_text(data) and not isinstance(error, LimitError):
-            raise integrity.line_ending_error() from error
-        raise
-    if integrity.has_only_windows_line_ends(data, parser.extent) and _parses(data.replace(b"\r\n", b"\n"), limits):
-        raise integrity.line_ending_error()  # too few to be sure by their count
     validate(model, limits)
     return replace(model, metadata=parser.metadata())
-
-
-def _parses(data: bytes, limits: Limits) -> bool:
-    try:
-        parser = _Parser(data, limits)
-        parser.model()
-        parser.check_ending()
-    except (Damage, Lite2OnnxError):
-        return False
-    return True
 
 
 class _Parser:

@@ -78,11 +78,11 @@ def test_conversion_to_lf(layout, count):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_conversions_that_keep_the_length(layout):
-    data = LAYOUTS[layout](dense_object(floats(50, 50)))
-    for changed in (data.replace(b"\r", b"\n"), data.replace(b"\n", b"\r")):
-        with pytest.raises(InvalidModelError, match="line-ending"):
-            read_model(changed)
+@pytest.mark.parametrize("line_end", [b"\n", b"\r", b"\r\n"])
+def test_weights_that_look_like_converted_text_are_sound(layout, line_end):
+    row = bytes([9, 11, 12, 14, 15, 17, 19]) + line_end
+    weights = np.frombuffer(row * 2000, np.int8).reshape(2000, -1)
+    assert weights.tobytes() in [tensor[3] for tensor in content(LAYOUTS[layout](dense_object(weights)))[0]]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
