@@ -1,15 +1,19 @@
 """Everything about a model that cannot be converted, found before any work starts."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from lite2onnx.errors import InvalidModelError, Malformed, UnsupportedError
+from lite2onnx.errors import InvalidModelError, LimitError, Malformed, UnsupportedError
 from lite2onnx.model import Op, Subgraph
 from lite2onnx.model.interface import Entry
 from lite2onnx.model.operands import check_options, check_types
 from lite2onnx.model.operators import facts
 from lite2onnx.translate.registry import problems_of, translator_for
 
+_BRANCHING = ("IF", "STABLEHLO_CASE")
+_FEW_OPERATORS = 2000
+_MOST_GROWTH = 16
 _ONLY_INSIDE = {"RESOURCE": "a resource variable", "VARIANT": "a TensorList"}
 
 
@@ -24,6 +28,25 @@ def check_supported(entry: Entry) -> None:
     for graph in entry.model.reachable(entry.index):
         for op in graph.ops:
             _check_operator(op, graph)
+    _check_branching(entry)
+
+
+def _check_branching(entry: Entry) -> None:
+    """ONNX's branches cannot share a subgraph. Nested ones that do double the graph at each level, but not a run."""
+
+    @functools.cache
+    def op_count(index: int, of_branches: Callable[[list[int]], int]) -> int:
+        total = 0
+        for op in entry.model.subgraphs[index].ops:
+            counts = [op_count(callee, of_branches) for callee in set(op.callees)]
+            total += 1 + (of_branches(counts) if counts and op.name in _BRANCHING else sum(counts))
+        return total
+
+    inlined = op_count(entry.index, sum)
+    stored = sum(len(graph.ops) for graph in entry.model.subgraphs)
+    longest_run = op_count(entry.index, max)
+    if inlined > max(_FEW_OPERATORS, _MOST_GROWTH * (stored + longest_run)):
+        raise LimitError(f"the model's nested branches share subgraphs, so its {stored} operators become {inlined:,}")
 
 
 def _check_operator(op: Op, graph: Subgraph) -> None:

@@ -26,6 +26,8 @@ class Variables:
         self.inputs: dict[Hashable, Value] = {}
         self.written: dict[Hashable, Value] = {}
         """The latest value of each variable that was assigned so far."""
+        self.written_by: dict[Hashable, list[Hashable]] = {}
+        """The variables that a branch or a loop may assign, for each that has been looked into."""
 
     def declare(self, key: Hashable, initial: Array) -> None:
         name = self._g.graph.fresh("state")

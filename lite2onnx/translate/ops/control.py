@@ -56,6 +56,8 @@ def case(driver: Driver, index: Value, *operands: AnyValue, branch_subgraph_indi
 def _switch(driver: Driver, index: Value, branches: Sequence[int], operands: Sequence[AnyValue]) -> list[AnyValue]:
     if index.is_constant:
         return driver.call(branches[index.array.item()], operands)
+    if len(set(branches)) == 1:
+        return driver.call(branches[0], operands)
     written = _variables_written(driver, branches, operands)
     by_branch: list[list[AnyValue]] = []
 
@@ -195,10 +197,19 @@ def assign_variable(driver: Driver, handle: Handle, value: Value) -> list[AnyVal
 
 
 def _variables_written(driver: Driver, callees: Sequence[int], operands: Sequence[AnyValue]) -> list[Hashable]:
-    """Found by translating the callees once, and throwing the nodes away."""
     graphs = [graph for callee in callees for graph in driver.model.reachable(callee)]
     if not any(tensor.is_state for graph in graphs for tensor in graph.tensors):
         return []
+    # Remembered, or each level of nesting would translate all those inside it twice.
+    handles = tuple(x for x in operands if isinstance(x, Handle))
+    call = tuple(callees), handles, tuple(x.shape for x in flatten(operands))
+    if call not in driver.variables.written_by:
+        driver.variables.written_by[call] = _written_in_a_dry_run(driver, callees, operands)
+    return driver.variables.written_by[call]
+
+
+def _written_in_a_dry_run(driver: Driver, callees: Sequence[int], operands: Sequence[AnyValue]) -> list[Hashable]:
+    """Found by translating the callees once, and throwing the nodes away."""
     before = dict(driver.variables.written)
     changed: list[Hashable] = []
     with driver.g.graph.scope():
