@@ -8,7 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.translate.builder.nodes import OPSET
+from lite2onnx.translate.builder.nodes import OPSET, opset_of
 
 _IR_VERSIONS = {13: 7, 14: 7, 15: 8, 16: 8, 17: 8, 18: 8, 19: 9, 20: 9, 21: 10}
 _REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
@@ -20,13 +20,12 @@ _GRID_MODES = {b"bilinear": b"linear", b"bicubic": b"cubic"}
 
 def stamp(model: onnx.ModelProto, opset: int, *, may_rise: bool) -> None:
     """Make `model` one of `opset`. If it needs a higher one, it gets that or is refused."""
-    if opset < OPSET:
-        needs = {(_least_opset(node, opset), node.op_type) for node in all_nodes(model.graph)}
-        needed = max((version for version, _ in needs), default=opset)
-        if needed > opset and not may_rise:
-            names = ", ".join(sorted({name for version, name in needs if version > opset}))
-            raise UnsupportedError(f"the model needs opset {needed} or later, for {names}; opset {opset} was asked for")
-        opset = needed
+    needs = {(_least_opset(node, min(opset, OPSET)), node.op_type) for node in all_nodes(model.graph)}
+    needed = max((version for version, _ in needs), default=opset)
+    if needed > opset and not may_rise:
+        names = ", ".join(sorted({name for version, name in needs if version > opset}))
+        raise UnsupportedError(f"the model needs opset {needed} or later, for {names}; opset {opset} was asked for")
+    opset = max(opset, needed)
     if opset != OPSET:
         _adapt(model.graph, opset)
     model.ir_version = _IR_VERSIONS[opset]
@@ -46,6 +45,8 @@ def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
 def _least_opset(node: onnx.NodeProto, lowest: int) -> int:
     if node.domain or node.op_type == "HardSwish":  # spelled out where it is missing
         return lowest
+    if (written := opset_of(node)) > OPSET:
+        return written
     for opset in range(lowest, OPSET):
         known = _attribute_names(node.op_type, opset)
         if known is not None and all(a.name in known or _is_default(node, a) for a in node.attribute):
@@ -73,7 +74,7 @@ def _adapt(graph: onnx.GraphProto, opset: int) -> None:
         for attribute in node.attribute:
             if attribute.HasField("g"):
                 _adapt(attribute.g, opset)
-        if node.domain:
+        if node.domain or opset_of(node) > OPSET:
             nodes.append(node)
         elif opset < OPSET:
             nodes += _lowered(node, opset)

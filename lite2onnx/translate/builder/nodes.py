@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from lite2onnx.errors import Malformed
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, DType, Shape
 
 if TYPE_CHECKING:
     import onnx
 
 OPSET = 17
-"""The one that translators write."""
+"""The one that translators write, unless a node is only to be had in a later one."""
+LAST_OPSET = 21
 SMALL = 64
 """Constants up to this many elements may be shapes or axes."""
 
@@ -95,11 +96,37 @@ def _infer(
         for name, x in present.items()
         if x.data is not None
     }
+    schema = onnx.defs.get_schema(op_type, opset_of(node))
+    if not schema.has_type_and_shape_inference_function:
+        raise UnsupportedError(f"ONNX does not say what its {op_type} gives; spell it out in other operators")
     try:
-        results = onnx.shape_inference.infer_node_outputs(onnx.defs.get_schema(op_type, OPSET), node, types, data)
-    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, onnx.defs.SchemaError) as error:
+        results = onnx.shape_inference.infer_node_outputs(schema, node, types, data)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
         raise Malformed(f"its operands do not fit ONNX's {op_type}: {' '.join(str(error).split())}") from error
     return tuple(_dtype_and_shape(results[name].tensor_type) for name in node.output)
+
+
+def opset_of(node: onnx.NodeProto) -> int:
+    """The first opset, from ours on, whose operator has the node's attributes and as many inputs."""
+    return _opset_of(node.op_type, frozenset(attribute.name for attribute in node.attribute), len(node.input))
+
+
+@functools.cache
+def _opset_of(op_type: str, attributes: frozenset[str], input_count: int) -> int:
+    import onnx
+
+    opsets = [opset for opset in range(OPSET, onnx.defs.onnx_opset_version() + 1) if onnx.defs.has(op_type, opset)]
+    if not opsets:
+        raise UnsupportedError(f"ONNX has no operator called {op_type}")
+
+    def fits(opset: int) -> bool:
+        schema = onnx.defs.get_schema(op_type, opset)
+        return not schema.deprecated and attributes <= schema.attributes.keys() and input_count <= schema.max_input
+
+    first = next(filter(fits, opsets), opsets[0])  # if none does, inference will say what is wrong
+    if first > LAST_OPSET:
+        raise UnsupportedError(f"this {op_type} needs ONNX's opset {first}, and lite2onnx writes up to {LAST_OPSET}")
+    return first
 
 
 def element_type(dtype: DType) -> int:

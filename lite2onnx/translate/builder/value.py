@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple, NoReturn, TypeAlias, TypeVar
@@ -43,6 +44,14 @@ class Value:
             "a Value has no truth before the model runs: choose with a Where node, "
             "and test an optional operand with `is None`"
         )
+
+    def __eq__(self, other: object) -> bool:
+        """Python would compare identities, and so call an open size unequal to every number."""
+        if other is not self and isinstance(other, Value | numbers.Number | np.ndarray | np.generic):
+            raise TypeError("a Value is not known before the model runs: compare with an Equal node, or use its shape")
+        return other is self
+
+    __hash__ = object.__hash__
 
     @property
     def rank(self) -> int:

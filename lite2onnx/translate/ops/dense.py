@@ -21,6 +21,8 @@ def fully_connected(
 
 
 def _as_rows(g: Builder, x: Value, depth: int | Value) -> Value:
+    if isinstance(depth, Value):
+        return g.reshape(x, [-1, depth])
     if x.rank == 2 and x.shape[1] == depth:
         return x
     if depth == 0:  # then the number of rows does not follow from the size

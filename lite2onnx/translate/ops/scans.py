@@ -70,7 +70,7 @@ def leading_rows(g: Builder, x: Value | TensorList, count: Value) -> Value:
     if leading.shape[0] is None:
         # Without the cast, ONNX Runtime turns this into a slice, which never fails.
         return take(g, rows, g.cast(arange(g, length), np.int32))
-    if leading.shape[0] != length:
+    if isinstance(length, Value) or leading.shape[0] != length:
         raise Malformed(f"it reads {length} rows of a tensor that has {rows.shape[0]}")
     return leading
 
