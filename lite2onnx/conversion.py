@@ -1,13 +1,12 @@
 """`convert`: load, rewrite, translate."""
 
-import warnings
 from typing import Unpack
 
 import numpy as np
 import onnx
 
 from lite2onnx import targets
-from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationWarning
+from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationWarning, warn
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model.operators import facts
 from lite2onnx.options import InterfaceOptions, Options
@@ -15,6 +14,7 @@ from lite2onnx.program import Program, load
 from lite2onnx.reader import Source
 from lite2onnx.targets import Target, TargetName
 from lite2onnx.translate.export import export
+from lite2onnx.translate.open_sizes import warn_if_rigid
 from lite2onnx.translate.opsets import all_nodes
 from lite2onnx.translate.support import check_supported
 
@@ -48,6 +48,7 @@ def translate(program: Program, target: Target) -> onnx.ModelProto:
     except MemoryError as error:
         raise LimitError("there is not enough memory to convert this model") from error
     _warn_of_foreign_operators(program, model, target)
+    warn_if_rigid(program)
     return model
 
 
@@ -67,7 +68,7 @@ def _warn_of_quantized_operators(program: Program) -> None:
     products = [op for op in graph.ops if facts(op.name).sums_products]
     if any(graph.tensors[index].quantization for op in products for index in op.outputs):
         message = "precision='float16' leaves this model's quantized operators as they are"
-        warnings.warn(message, VerificationWarning, stacklevel=6)
+        warn(message, VerificationWarning)
 
 
 def _warn_of_foreign_operators(program: Program, model: onnx.ModelProto, target: Target) -> None:
@@ -80,6 +81,4 @@ def _warn_of_foreign_operators(program: Program, model: onnx.ModelProto, target:
     if unreliable := {op.name for graph in graphs for op in graph.ops} & target.unreliable:
         problems.append(f"some runtimes get {', '.join(sorted(unreliable))} wrong")
     if problems:
-        warnings.warn(
-            f"the graph is not wholly {target.name}: {'; '.join(problems)}", VerificationWarning, stacklevel=5
-        )
+        warn(f"the graph is not wholly {target.name}: {'; '.join(problems)}", VerificationWarning)

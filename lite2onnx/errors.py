@@ -1,6 +1,8 @@
-"""Every error that lite2onnx raises on purpose."""
+"""Every error that lite2onnx raises on purpose, and every warning that it gives."""
 
 import contextlib
+import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Literal, NoReturn
 
@@ -85,3 +87,19 @@ def raise_bug(error: Exception, where: object, role: Literal["kernel", "translat
         error.add_note(f"{in_users_code}{where}")
         raise error
     raise InternalError(f"{where}: a bug in lite2onnx, please report it: {type(error).__name__}: {error}") from error
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Give a warning that points at the caller's own line, however deep in the library it arises."""
+    level = 1
+    frame = sys._getframe()
+    while frame.f_back and _is_between_us_and_the_caller(frame.f_globals.get("__name__", "")):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def _is_between_us_and_the_caller(module: str) -> bool:
+    """Our own modules, and those that lend us decorators and context managers."""
+    package = module.partition(".")[0]
+    return package in ("lite2onnx", "lite2onnx_reference", "numpy", "contextlib", "functools")

@@ -14,7 +14,7 @@ from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.errors import DeviceError, about
 from lite2onnx.model import Array
 from lite2onnx.options import Options
-from lite2onnx.program import load
+from lite2onnx.program import keywords_by_model, load
 from lite2onnx.runtime.timing import times_ms
 
 if TYPE_CHECKING:
@@ -78,20 +78,20 @@ def bench(
 
     threads = DeviceOptions.checked("auto", chosen_adapter, threads).threads
     settings: RunnerOptions = {"threads": threads, "adapter": chosen_adapter, "samples": own_samples, "limits": limits}
-    settings.update(given)  # type: ignore[typeddict-item]
     settings["cache"] = not no_cache
     settings["tolerance"] = TOLERANCE if tolerance is None else checked_tolerance(tolerance)
     cache = Cache.checked(not no_cache)
     names = list(dict.fromkeys(devices or [*(device.name for device in installed()), "reference"]))
     for device in names:
         check_name(device)
-    checked = Options.checked(given)
+    with about(file):
+        keywords = keywords_by_model(found, given, limits)
     rows = []
     may_gain = []
     shapes_timed = {}
     for name, data in found.items():
         with about(file), about(name):
-            program = load(data, checked, limits)
+            program = load(data, Options.checked(keywords[name]), limits)
             check_supported(program.entry)
             reference = ReferenceModel(program)
             inputs = Verifier(reference, own_samples, settings["tolerance"], cache).probes[0].inputs
@@ -100,7 +100,8 @@ def bench(
                 may_gain.append(model)
             shapes_timed[model] = {info.name: x.shape for info, x in zip(reference.inputs, inputs, strict=True)}
             for device in terminal.progress(names, "timing"):
-                rows.append(_measure(model, data, {**settings, "device": device}, inputs, runs, bool(devices)))
+                chosen = keywords[name] | settings | {"device": device}
+                rows.append(_measure(model, data, chosen, inputs, runs, bool(devices)))
     if as_json:
         terminal.print_json({"threads": threads, "inputs": shapes_timed, "results": list(map(asdict, rows))})
         return

@@ -16,7 +16,7 @@ from lite2onnx.errors import Lite2OnnxError, VerificationError, about
 from lite2onnx.files.atomic import staged
 from lite2onnx.limits import Limits
 from lite2onnx.options import Options
-from lite2onnx.program import Program, load
+from lite2onnx.program import Program, keywords_by_model, load
 from lite2onnx.reader import read_model
 
 if TYPE_CHECKING:
@@ -109,16 +109,16 @@ class _Job:
     signatures: Sequence[str]
     all_signatures: bool
 
-    def pieces(self, name: str, data: bytes) -> dict[Piece, Options]:
+    def pieces(self, name: str, data: bytes, chosen: Options) -> dict[Piece, Options]:
         """The files to make of one model, with the options of each."""
         keys = list(dict.fromkeys(self.signatures))
         if self.all_signatures:
             keys = [signature.key for signature in read_model(data, self.limits).signatures]
         if not keys:
-            return {Piece(name): self.options}
+            return {Piece(name): chosen}
         if len(keys) == 1:
-            return {Piece(name): replace(self.options, signature=keys[0])}
-        return {Piece(name, key): replace(self.options, signature=key) for key in keys}
+            return {Piece(name): replace(chosen, signature=keys[0])}
+        return {Piece(name, key): replace(chosen, signature=key) for key in keys}
 
     def run(self, data: bytes, chosen: Options) -> _Converted:
         program = load(data, chosen, self.limits)  # a bad file is refused before the slow imports
@@ -135,9 +135,9 @@ class _Job:
 def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destinations: Destinations) -> None:
     """All the files of one source are written, or none."""
     pieces: dict[Piece, Options] = {}
-    for name, data in models.items():
+    for name, keywords in keywords_by_model(models, job.options.changed(), job.limits).items():
         with about(name):
-            pieces |= job.pieces(name, data)
+            pieces |= job.pieces(name, models[name], Options.checked(keywords))
     folder = destinations.folder(source, pieces)
     converted = {}
     for piece, chosen in pieces.items():

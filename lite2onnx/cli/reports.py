@@ -26,7 +26,9 @@ def distance(error: float, info: TensorInfo) -> str:
 
 def differences(info: TensorInfo, report: "Report") -> str:
     parts = []
-    if info.name in report.errors:
+    if info.name in report.reordered:
+        parts.append("near ties changed places")
+    elif info.name in report.errors:
         parts.append(f"|diff| {distance(report.errors[info.name], info)}")
     is_quantized = info.scale is not None or any(report.quantization_errors.values())
     if is_quantized and info.name in report.quantization_errors:
@@ -71,7 +73,10 @@ def show_agreement(outputs: Iterable[TensorInfo], report: "Report") -> None:
     verified = ("  verified", "bold green")
     if report.stepwise:
         terminal.say(verified, f" on {report.device}, operator by operator: each agrees with the NumPy reference")
-        terminal.say(f"  end to end, where rounding and near ties add up, max |diff| {worst}")
+        if report.reordered:
+            terminal.say("  end to end, rounding made candidates that score almost the same change places")
+        else:
+            terminal.say(f"  end to end, where rounding adds up, max |diff| {worst}")
     else:
         terminal.say(verified, f" on {report.device} against the NumPy reference: max |diff| {worst}")
     if report.drift:

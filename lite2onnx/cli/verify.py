@@ -13,6 +13,7 @@ from lite2onnx.cli.files import models_in, read_samples, title
 from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.errors import InputError, about
 from lite2onnx.model.interface import Entry
+from lite2onnx.program import keywords_by_model
 
 if TYPE_CHECKING:
     from lite2onnx.runtime.verify import Report
@@ -61,10 +62,12 @@ def verify(
             stored = verification.load_onnx(converted)
             origin = provenance_of(stored)
         found = _source_among(found, origin)
+    with about(file):
+        keywords = keywords_by_model(found, given, limits)
     results = {}
     for name, data in found.items():
         with about(file), about(name):
-            program, graph = verification.load_both(data, stored, device, target, given, limits)
+            program, graph = verification.load_both(data, stored, device, target, keywords[name], limits)
             results[name] = verification.verify_loaded(program, graph, where, own_samples, tolerance)
         if not as_json:
             terminal.say((title(file, name), "bold"), " against ", (str(converted or "a fresh conversion"), "bold"))

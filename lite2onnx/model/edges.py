@@ -22,7 +22,9 @@ def with_real_edges(entry: Entry) -> Entry:
     inputs = tuple(map(editor.real_input, entry.graph.inputs))
     editor.ops += entry.graph.ops
     outputs = tuple(map(editor.real_output, entry.graph.outputs))
-    return entry.with_graph(editor.result(inputs=inputs, outputs=outputs))
+    published = [position for position in entry.model.metadata.normalization if position < len(inputs)]
+    rules = {position: rule for position in published if (rule := _normalization_of_reals(entry, position))}
+    return _with_normalization(entry.with_graph(editor.result(inputs=inputs, outputs=outputs)), rules)
 
 
 def with_pixel_inputs(entry: Entry, given: Normalization | None) -> Entry:
@@ -37,7 +39,10 @@ def with_pixel_inputs(entry: Entry, given: Normalization | None) -> Entry:
     if not images:
         inputs = ", ".join(map(str, entry.inputs))
         raise InputError(f"io='pixels' needs an input of [batch, height, width, 1, 3 or 4], unlike {inputs}")
-    scalings = {position: given or _published_normalization(entry, position) for position in images}
+    real = [position for position in images if graph.tensors[graph.inputs[position]].is_real]
+    if given and not real:
+        raise InputError("mean and std do not apply: the model takes plain uint8 pixels already")
+    scalings = {position: given or _required_normalization(entry, position) for position in real}
 
     entry = with_real_edges(entry)
     editor = _EdgeEditor(entry.graph)
@@ -47,23 +52,43 @@ def with_pixel_inputs(entry: Entry, given: Normalization | None) -> Entry:
     editor.ops += entry.graph.ops
     entry = entry.with_graph(editor.result(inputs=tuple(indices)))
 
-    metadata = entry.model.metadata
-    still_to_do = {position: rule for position, rule in metadata.normalization.items() if position not in images}
-    return replace(entry, model=replace(entry.model, metadata=replace(metadata, normalization=still_to_do)))
+    rules = entry.model.metadata.normalization
+    return _with_normalization(entry, {position: rule for position, rule in rules.items() if position not in images})
+
+
+def takes_an_image(entry: Entry) -> bool:
+    return any(_is_image(entry.graph.tensors[index]) for index in entry.graph.inputs)
 
 
 def _is_image(tensor: Tensor) -> bool:
-    return tensor.is_real and len(tensor.shape) == 4 and tensor.shape[3] in _IMAGE_CHANNELS
+    return (
+        (tensor.is_real or tensor.dtype == np.uint8) and len(tensor.shape) == 4 and tensor.shape[3] in _IMAGE_CHANNELS
+    )
 
 
-def _published_normalization(entry: Entry, position: int) -> Normalization:
-    published = entry.model.metadata.normalization.get(position)
-    if published and published.mean and published.std:
-        return published
+def _normalization_of_reals(entry: Entry, position: int) -> Normalization | None:
+    """From pixels to the real numbers of an input.
+
+    One of uint8 takes pixels as they are, as in MediaPipe. Its metadata describes the float model that it was made of.
+    """
     info = entry.inputs[position]
     if info.dtype == np.uint8 and info.scale and info.zero_point is not None:
-        return Normalization((info.zero_point,), (1 / info.scale,))  # it takes pixels as it is
-    raise InputError(f"the model does not say how input {info.name!r} is normalised; give mean= and std=")
+        return Normalization((info.zero_point,), (1 / info.scale,))
+    return entry.model.metadata.normalization.get(position)
+
+
+def _required_normalization(entry: Entry, position: int) -> Normalization:
+    found = _normalization_of_reals(entry, position)
+    if found and found.mean and found.std:
+        return found
+    raise InputError(
+        f"the model does not say how input {entry.input_names[position]!r} is normalised; give mean= and std="
+    )
+
+
+def _with_normalization(entry: Entry, normalization: dict[int, Normalization]) -> Entry:
+    metadata = replace(entry.model.metadata, normalization=normalization)
+    return replace(entry, model=replace(entry.model, metadata=metadata))
 
 
 class _EdgeEditor(Editor):

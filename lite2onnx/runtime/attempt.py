@@ -7,6 +7,9 @@ from typing import Any
 from lite2onnx.files import pickling
 from lite2onnx.verification.verdict import Divergence
 
+NEAR_TIES = "near ties changed places"
+"""In a detail. The largest difference is then one between two entries of a ranking, and says nothing."""
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -31,7 +34,7 @@ class Attempt:
 
     def __str__(self) -> str:
         facts = [self.detail] if self.detail else []
-        if self.max_diff is not None:
+        if self.max_diff is not None and NEAR_TIES not in self.detail:
             facts.append(f"max |diff| {self.max_diff:.2g}")
         if self.ms is not None:
             facts.append(f"{self.ms:.3g} ms")

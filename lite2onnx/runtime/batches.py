@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from lite2onnx.files.locks import fork_safe_lock
 from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import Options
 from lite2onnx.program import Program
@@ -45,7 +46,7 @@ class BatchSizes:
         self._failed: set[int] = set()
         self._waiting_size = 0
         self._waiting_runs = 0
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._is_opening = False
 
     @property

@@ -1,9 +1,9 @@
 """A model that has been read, and what the runners of its signatures have in common."""
 
-import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from lite2onnx.files.locks import fork_safe_lock
 from lite2onnx.limits import Limits
 from lite2onnx.options import Options
 from lite2onnx.program import Program, program_of
@@ -22,7 +22,7 @@ class LoadedModel(Generic[R]):
         self.model = read_model(self.source, limits)
         self.variables = Variables()
         self._runners: dict[int, R] = {}
-        self._opening = threading.Lock()
+        self._opening = fork_safe_lock()
 
     def program(self, options: Options) -> Program:
         return program_of(self.model, options, self.limits)

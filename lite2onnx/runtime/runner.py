@@ -12,20 +12,19 @@ from numpy.typing import ArrayLike
 
 from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, DeviceOptions
-from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationWarning, about
+from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationWarning, about, warn
 from lite2onnx.files import pickling
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
 from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import InterfaceOptions, Options
-from lite2onnx.program import Program
+from lite2onnx.program import Program, keywords_by_model
 from lite2onnx.reader import BundleSource, Source, full_name
 from lite2onnx.reader.bundle import read_contents
 from lite2onnx.runtime import selection
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.cache import Cache, CacheOption
 from lite2onnx.runtime.loaded import LoadedModel
-from lite2onnx.runtime.notices import warn
 from lite2onnx.runtime.outcomes import Adopted
 from lite2onnx.runtime.reference import check_batch, open_reference
 from lite2onnx.runtime.signatures import foreign_variables, warning_if_alone, with_random_values
@@ -116,7 +115,8 @@ class Runner:
         cls, source: BundleSource, *, models: Iterable[str] | None = None, **options: Unpack[RunnerOptions]
     ) -> "Task":
         """Open the models of a MediaPipe `.task` bundle: all of them, or those that `models` names."""
-        bundle = read_contents(source, options.get("limits", DEFAULT_LIMITS))
+        limits = options.get("limits", DEFAULT_LIMITS)
+        bundle = read_contents(source, limits)
         found = bundle.models
         if models is None:
             models = found
@@ -124,11 +124,12 @@ class Runner:
             models = [models]
         if "samples" in options:
             options["samples"] = as_samples(options["samples"])
+        chosen = {name: found[name] for name in (full_name(name, found) for name in models)}
         runners: dict[str, Runner] = {}
         try:
-            for name in dict.fromkeys([full_name(name, found) for name in models]):
+            for name, keywords in keywords_by_model(chosen, options, limits).items():
                 with about(name):
-                    runners[name] = cls(found[name], **options)
+                    runners[name] = cls(chosen[name], **keywords)
         except BaseException:
             Task(runners).close()
             raise
@@ -136,7 +137,11 @@ class Runner:
 
     def run(self, /, *args: ArrayLike, cancel: threading.Event | None = None, **kwargs: ArrayLike) -> dict[str, Array]:
         """Inputs go by position or by name. The outputs come by name, in the model's order, and are the caller's."""
-        outputs = self._open_state().run(bind(self.inputs, args, kwargs), cancel)
+        try:
+            outputs = self._open_state().run(bind(self.inputs, args, kwargs), cancel)
+        except DeviceError:
+            self._open_state()  # another thread may have closed it meanwhile
+            raise
         return dict(zip(self._output_names, outputs))  # noqa: B905 - inner tensors may follow
 
     @property
@@ -231,7 +236,7 @@ class Runner:
 
     def _open_state(self) -> State:
         if (state := self._state) is None:
-            raise Lite2OnnxError("the runner is closed")
+            raise Lite2OnnxError("the runner is closed") from None
         return state
 
     def _record(self, attempt: Attempt, report: Callable[[Attempt], object] | None) -> None:

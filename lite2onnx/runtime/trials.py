@@ -27,7 +27,7 @@ from lite2onnx.backends.sessions.placement import Placement, objection_to_launch
 from lite2onnx.conversion import translate
 from lite2onnx.errors import DeviceError, Lite2OnnxError
 from lite2onnx.program import Program, load
-from lite2onnx.runtime.attempt import Attempt
+from lite2onnx.runtime.attempt import NEAR_TIES, Attempt
 from lite2onnx.runtime.batches import BatchSizes, has_open_batch, options_for
 from lite2onnx.runtime.cache import Cache
 from lite2onnx.runtime.outcomes import Adopted, Declined, Outcome, withdraw
@@ -155,6 +155,8 @@ class Trials:
         facts = [str(setup), str(placement)]
         if verdict.stepwise:
             facts.append("checked operator by operator")
+        if verdict.reordered:
+            facts.append(NEAR_TIES)
         if self.request.program.options.precision == "float16":
             facts += [f"{name!r} within {error:.2g} of float32" for name, error in verdict.errors.items()]
         max_diff = max(verdict.errors.values(), default=0)

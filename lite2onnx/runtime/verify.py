@@ -24,6 +24,7 @@ from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
 from lite2onnx.reader import Source, read_bytes
 from lite2onnx.targets import TargetName
+from lite2onnx.translate.open_sizes import warn_if_rigid
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.graphs import provenance_of
 from lite2onnx.verification.matching import input_names, interface_fault, sort_edges
@@ -54,6 +55,8 @@ class Report:
     """For a quantized graph that had to be judged by its outputs alone: the error that each was allowed."""
     quantization_errors: Mapping[str, float] = field(default_factory=dict)
     """With `dequantize=True`, each output's largest distance from the quantized model's."""
+    reordered: tuple[str, ...] = ()
+    """Outputs in which near ties changed places, as in a detector's list. Their `errors` compare different entries."""
 
     @property
     def max_diff(self) -> float:
@@ -65,6 +68,8 @@ class Report:
     def __str__(self) -> str:
         if not self.ok:
             return f"differs: {self.reason}"
+        if self.reordered:
+            return f"agrees on {self.device}; near ties changed places in {', '.join(map(repr, self.reordered))}"
         caveat = f", where the model's own rounding allows {max(self.drift.values()):.2g}" if self.drift else ""
         return f"agrees on {self.device}, max |diff| {self.max_diff:.2g}{caveat}"
 
@@ -116,7 +121,9 @@ def load_both(
     graph = deepcopy(onnx_model) if isinstance(onnx_model, onnx.ModelProto) else load_onnx(onnx_model)
     origin = provenance_of(graph)
     remembered = origin.options.changed() if origin else {}
-    return load(source, Options.checked({**remembered, **options}), limits), graph
+    program = load(source, Options.checked({**remembered, **options}), limits)
+    warn_if_rigid(program)
+    return program, graph
 
 
 def verify_loaded(
@@ -148,6 +155,7 @@ def verify_loaded(
         divergence=verdict.divergence,
         stepwise=verdict.stepwise,
         unproven=verdict.unproven,
+        reordered=verdict.reordered,
         drift=verdict.drift,
         quantization_errors=_distance_from_quantized(verifier) if reference.options.dequantize else {},
     )

@@ -1,5 +1,6 @@
 """Checking the arrays of a call, with a hint for each common mistake."""
 
+import sys
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import ArrayLike
 from lite2onnx.errors import InputError
 from lite2onnx.model import Array, Shape
 from lite2onnx.model.interface import TensorInfo, describe
+
+_FOREIGN_ENDIAN = "big" if sys.byteorder == "little" else "little"
 
 
 def bind(inputs: Sequence[TensorInfo], args: Sequence[ArrayLike], kwargs: Mapping[str, ArrayLike]) -> list[Array]:
@@ -41,7 +44,8 @@ def _checked(info: TensorInfo, given: ArrayLike) -> Array:
     if array.dtype == info.dtype and (array.shape == info.shape or fits(array.shape, info.shape)):
         return array
     wanted = describe(info.dtype, info.shape)
-    problem = f"input {info.name!r} must be {wanted}, not {describe(array.dtype, array.shape)}"
+    byte_order = "" if array.dtype.isnative else f"{_FOREIGN_ENDIAN}-endian "
+    problem = f"input {info.name!r} must be {wanted}, not {byte_order}{describe(array.dtype, array.shape)}"
     hints = _shape_hint(array.shape, info.shape), _dtype_hint(array, info)
     raise InputError("; ".join([problem, *filter(None, hints)]))
 
@@ -67,6 +71,8 @@ def _shape_hint(shape: tuple[int, ...], wanted: Shape) -> str:
 def _dtype_hint(array: Array, info: TensorInfo) -> str:
     if array.dtype == info.dtype:
         return ""
+    if not array.dtype.isnative and array.dtype.newbyteorder() == info.dtype:
+        return f"change its byte order with x.astype(np.{info.dtype})"
     if info.scale is not None and array.dtype.kind == "f":
         return f"quantize it with round(x / {info.scale:.6g}) + {info.zero_point}"
     if info.dtype.kind == "f" and array.dtype == np.uint8:

@@ -40,6 +40,9 @@ def for_session(evidence: Evidence) -> Iterator[Check]:
 def for_file(evidence: Evidence, as_written: Inspector) -> Iterator[Check]:
     """A file is used as it is, and in any runtime. Fused kernels ignore some of what it says; other kernels do not."""
     yield from for_session(evidence)
+    program = evidence.baseline.reference.program
+    if program.untouched and len(program.untouched.graph.ops) < len(program.entry.graph.ops):
+        yield named.edges_as_promised
     if evidence.inspector.locations:
         yield named.graph_as_a_whole
         yield partial(named.each_operator_on_noise, as_written)

@@ -1,8 +1,6 @@
 """All that is asked of a runtime, and the one way in which state is carried from run to run."""
 
-import os
 import threading
-import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol, TypeAlias
 
@@ -10,6 +8,7 @@ import numpy as np
 import onnx
 
 from lite2onnx.errors import InputError
+from lite2onnx.files.locks import fork_safe_lock
 from lite2onnx.model import Array
 from lite2onnx.translate.provenance import StatePair
 from lite2onnx.verification.graphs import dtype_of, feed_names, shape_of, state_pairs
@@ -30,8 +29,7 @@ class Variables:
 
     def __init__(self) -> None:
         self.values: dict[Hashable, Array] = {}
-        self.lock = threading.Lock()
-        _ALL_VARIABLES.add(self)
+        self.lock = fork_safe_lock()
 
 
 class State:
@@ -97,14 +95,3 @@ def with_state(session: Session, graph: onnx.ModelProto, inputs: Sequence[str] =
             shape = [1 if size is None else size for size in shape_of(value)]
             state.first_values[variables[value.name]] = np.zeros(shape, dtype_of(value))
     return state
-
-
-def _unlock_after_fork() -> None:
-    """The thread that held a lock stayed behind."""
-    for variables in _ALL_VARIABLES:
-        variables.lock = threading.Lock()
-
-
-_ALL_VARIABLES: weakref.WeakSet[Variables] = weakref.WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_unlock_after_fork)

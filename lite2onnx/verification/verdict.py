@@ -38,6 +38,8 @@ class Verdict:
     """Outputs that were all zeros or NaN, whatever was tried."""
     stepwise: bool = False
     """Whether it was judged operator by operator."""
+    reordered: tuple[str, ...] = ()
+    """Outputs that differ widely because near ties changed places in a ranking before them."""
     drift: Mapping[str, float] = field(default_factory=dict)
     """The error that each output was allowed, if that came from how far the model itself amplifies rounding."""
     must_expose: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from lite2onnx.verification.checks.bounds import Bounds
 from lite2onnx.verification.checks.evidence import Evidence, run_probes
 from lite2onnx.verification.checks.inspection import Inspector
 from lite2onnx.verification.checks.stepwise import Disagreement
+from lite2onnx.verification.checks.ties import reordered_outputs
 from lite2onnx.verification.graphs import casts_to_float16, digest_of
 from lite2onnx.verification.probes import Probe, Sample, bound_samples, find_probes
 from lite2onnx.verification.reference import ReferenceModel
@@ -56,7 +57,8 @@ class Verifier:
         parts = digest_of(graph), device_key, on_cpu, evidence.replays, self._tolerance
         key = saved.key_of("results", *parts, arrays=arrays)
         if self._cache.read(key) is not None:  # these very results were traced through this graph before
-            return replace(_verdict(evidence, []), stepwise=True)
+            verdict = _verdict(evidence, [])
+            return replace(verdict, stepwise=True, reordered=reordered_outputs(evidence, verdict.errors))
         verdict = _verdict(evidence, checks)
         if not verdict.fault and not verdict.must_expose:
             self._cache.write(key, {})
@@ -130,8 +132,8 @@ def _verdict(evidence: Evidence, checks: Sequence[plan.Check]) -> Verdict:
         except Disagreement as found:
             verdict = replace(verdict, fault=str(found), divergence=found.divergence)
         if verdict.fault:
-            break
-    return verdict
+            return verdict
+    return replace(verdict, reordered=reordered_outputs(evidence, verdict.errors)) if verdict.stepwise else verdict
 
 
 def _is_stepwise(checks: Sequence[plan.Check]) -> bool:

@@ -69,3 +69,31 @@ def late():
 threading.Thread(target=late).start()
 """
     assert printed_by(script) == ["served"]
+
+
+@needs_fork
+@pytest.mark.parametrize("device", ["cpu", "reference"])
+def test_a_child_that_is_forked_while_another_thread_runs_does_not_wait_for_it(device):
+    script = f"""
+import signal, threading
+runner = lite2onnx.Runner(accumulator(), {device!r}, threads=1)
+x = np.ones((1, 3), np.float32)
+is_inside, may_leave = threading.Event(), threading.Event()
+
+class Stall:
+    def is_set(self):
+        is_inside.set()
+        return not may_leave.wait()
+
+thread = threading.Thread(target=lambda: runner.run(x, cancel=Stall()))
+thread.start()
+is_inside.wait()
+if not os.fork():
+    signal.alarm(30)
+    print(*runner.run(x).popitem()[1][0, :1])
+    runner.close()
+    os._exit(0)
+print(os.wait()[1])
+may_leave.set()
+"""
+    assert printed_by(script) == ["1.0", "0"]

@@ -1,6 +1,5 @@
 """Creating an ONNX Runtime session that is on the provider that was asked for, or failing quietly."""
 
-import threading
 import traceback
 from typing import Any
 
@@ -13,6 +12,7 @@ from lite2onnx.backends.messages import brief
 from lite2onnx.backends.sessions.handover import loadable
 from lite2onnx.backends.sessions.placement import Placement, survey
 from lite2onnx.errors import DeviceError
+from lite2onnx.files.locks import fork_safe_lock
 
 _WARNING = 2
 _FATAL = 4
@@ -90,7 +90,7 @@ class _Quiet:
     """A provider that fails to load reports to the process-wide logger, whose level cannot be read back."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._threads_inside = 0
 
     def __enter__(self) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from lite2onnx.translate.provenance import Location
 from lite2onnx.verification.checks import drift
+from lite2onnx.verification.checks.edges import edge_fault
 from lite2onnx.verification.checks.evidence import Evidence, run_probes
 from lite2onnx.verification.checks.inspection import Inspector
 from lite2onnx.verification.graphs import with_outputs
@@ -73,6 +74,11 @@ def graph_as_a_whole(evidence: Evidence, verdict: Verdict) -> Verdict:
     if fault:
         return replace(verdict, fault=f"each operator agrees, but once optimized as a whole, {fault}")
     return replace(verdict, drift=allowed)
+
+
+def edges_as_promised(evidence: Evidence, verdict: Verdict) -> Verdict:
+    """With `io=`, the untouched model gets the inputs that the option promises, and gives the outputs."""
+    return replace(verdict, fault=edge_fault(evidence.baseline.reference.program, evidence.probes[0].inputs))
 
 
 def some_output_proven(evidence: Evidence, verdict: Verdict) -> Verdict:
