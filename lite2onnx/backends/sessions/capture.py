@@ -1,7 +1,7 @@
 """Graph capture: one launch for the whole model, on buffers that are bound once."""
 
+import contextlib
 import threading
-from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -10,13 +10,13 @@ import onnx
 
 from lite2onnx.backends.device import Capture, Setup
 from lite2onnx.backends.messages import brief
+from lite2onnx.backends.sessions.joining import JoinedOutputs
+from lite2onnx.backends.sessions.opening import QUIET
 from lite2onnx.backends.sessions.session import OrtSession
 from lite2onnx.backends.sessions.worker import Worker
 from lite2onnx.errors import DeviceError
 from lite2onnx.verification.graphs import dtype_of, feed_names, shape_of
 from lite2onnx.verification.sessions import Arrays
-
-_ONLY_COPY = frozenset({"Identity", "Reshape", "Squeeze", "Unsqueeze"})
 
 
 class CapturedSession(OrtSession):
@@ -31,9 +31,11 @@ class CapturedSession(OrtSession):
         self._binding: Any = None
         self._worker: Worker | None = None
         self._runs = 0
-        super().__init__(_with_computed_outputs(graph), setup, threads)
+        self._joined = JoinedOutputs(graph)
+        graph = self._joined.join(graph)
+        super().__init__(graph, setup, threads)
         try:
-            with setup.lock_held():
+            with setup.lock_held(), QUIET:
                 self._bind(graph.graph, capture)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             self.close()
@@ -54,7 +56,7 @@ class CapturedSession(OrtSession):
             self._binding.bind_ortvalue_output(value.name, self._outputs[-1])
 
     def _invoke(self, inputs: Arrays, options: Any) -> Arrays:
-        with self._lock:
+        with self._lock, QUIET if self._runs < self.warm_up_runs else contextlib.nullcontext():
             return self._worker.call(partial(self._replay, inputs)) if self._worker else self._replay(inputs)
 
     def _replay(self, inputs: Arrays) -> Arrays:
@@ -64,7 +66,8 @@ class CapturedSession(OrtSession):
                 buffer.update_inplace(np.require(inputs[name], requirements=["C", "A"]))
             self._session.run_with_iobinding(self._binding)
             self._runs += 1
-            return dict(zip(self._output_names, self._binding.copy_outputs_to_cpu(), strict=True))
+            outputs = self._binding.copy_outputs_to_cpu()
+        return self._joined.split(dict(zip(self._output_names, outputs, strict=True)))
 
     def close(self) -> None:
         if self._session is not None:  # after a fork it is gone, and the lock may never be free
@@ -94,22 +97,3 @@ def is_straight(graph: onnx.ModelProto) -> bool:
     """Whether it has neither control flow nor state."""
     branches = any(node.op_type in ("If", "Loop", "Scan") for node in graph.graph.node)
     return not branches and len(feed_names(graph)) == len(graph.graph.input)
-
-
-def _with_computed_outputs(graph: onnx.ModelProto) -> onnx.ModelProto:
-    """WebGPU records shaders but not copies, so an output that a Reshape writes would never change again.
-
-    Such an output is negated twice, which the optimizer leaves alone.
-    """
-    floats = {value.name for value in graph.graph.output if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT}
-    copied = {node.output[0] for node in graph.graph.node if node.op_type in _ONLY_COPY} & floats
-    if not copied:
-        return graph
-    copy = deepcopy(graph)
-    for node in copy.graph.node:
-        for names in (node.input, node.output):
-            names[:] = [f"{name}/copied" if name in copied else name for name in names]
-    for name in sorted(copied):
-        copy.graph.node.append(onnx.helper.make_node("Neg", [f"{name}/copied"], [f"{name}/negated"]))
-        copy.graph.node.append(onnx.helper.make_node("Neg", [f"{name}/negated"], [name]))
-    return copy

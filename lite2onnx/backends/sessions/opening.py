@@ -23,7 +23,7 @@ def open_session(graph: onnx.ModelProto, setup: Setup, threads: int) -> tuple[An
         try:
             if setup.provider == CPU_PROVIDER:
                 return _create(model, setup, threads), Placement()
-            with _QUIET:
+            with QUIET:
                 return _on_gpu(graph, model, setup, threads)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             traceback.clear_frames(error.__traceback__)  # what is left of the session must die under the lock
@@ -87,7 +87,7 @@ def _create(model: bytes | str, setup: Setup, threads: int) -> Any:
 
 
 class _Quiet:
-    """A provider that fails to load reports to the process-wide logger, whose level cannot be read back."""
+    """Providers write to the process-wide log as they load and first run. Its level cannot be read back."""
 
     def __init__(self) -> None:
         self._lock = fork_safe_lock()
@@ -105,4 +105,4 @@ class _Quiet:
                 ort.set_default_logger_severity(_WARNING)
 
 
-_QUIET = _Quiet()
+QUIET = _Quiet()

@@ -10,11 +10,11 @@ import onnx
 from onnx import numpy_helper
 
 from lite2onnx.backends.device import CPU_PROVIDER
+from lite2onnx.backends.sessions.joining import VIEWS
 from lite2onnx.translate.opsets import all_nodes
 
 _HEAVY = re.compile("Conv|Gemm|MatMul")
 _RECURRENT = frozenset({"GRU", "LSTM", "RNN"})
-_VIEWS = frozenset({"Identity", "Reshape", "Squeeze", "Unsqueeze"})
 _READ_ONLY_SIZES = frozenset({"Shape", "Size"})
 
 _MOST_LEFT = 0.5
@@ -175,7 +175,7 @@ def _bodies(node: onnx.NodeProto) -> list[onnx.GraphProto]:
 
 def _launches(graph: onnx.GraphProto, outer: Mapping[str, onnx.TensorProto]) -> int:
     constants = {**outer, **{tensor.name: tensor for tensor in graph.initializer}}
-    launches = sum(node.op_type not in _VIEWS for node in graph.node)
+    launches = sum(node.op_type not in VIEWS for node in graph.node)
     for node in graph.node:
         for body in _bodies(node):
             launches += _trips(node, constants) * _launches(body, constants)

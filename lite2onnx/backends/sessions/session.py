@@ -15,7 +15,7 @@ import onnxruntime as ort
 from lite2onnx.backends.device import CPU_PROVIDER, Setup
 from lite2onnx.backends.messages import brief
 from lite2onnx.backends.sessions.handover import is_large
-from lite2onnx.backends.sessions.opening import open_session
+from lite2onnx.backends.sessions.opening import QUIET, open_session
 from lite2onnx.errors import CancelledError, DeviceError
 from lite2onnx.verification.sessions import Arrays
 
@@ -32,6 +32,7 @@ class OrtSession:
         self._threads = threads
         self._output_names = [output.name for output in graph.graph.output]
         self._was_forked = False
+        self._has_run = False
         self._next_options = _releasing_memory() if setup.provider == CPU_PROVIDER and setup.keeps_memory else None
         # Keeping a large graph for the sake of a fork is not worth its memory.
         may_reopen = hasattr(os, "fork") and threads > 1 and setup.provider == CPU_PROVIDER and not is_large(graph)
@@ -67,7 +68,9 @@ class OrtSession:
     def _invoke(self, inputs: Arrays, options: Any) -> Arrays:
         if self._setup.lock is None:
             return self._fetch(self._output_names, inputs, options)
-        with self._setup.lock.held():
+        is_quiet = self._setup.logs_while_planning or not self._has_run
+        self._has_run = True
+        with self._setup.lock.held(), QUIET if is_quiet else contextlib.nullcontext():
             outputs = self._fetch(self._output_names, inputs, options)
             if self._setup.empty_output_spoils_others:
                 filled = [name for name, output in outputs.items() if output.size]
