@@ -87,7 +87,11 @@ class Setup:
     plugin_device: Any = None
     capture: Capture | None = None
     rival: "Setup | None" = None
-    """Another setup for graphs with convolutions, which is kept instead if it agrees and is faster."""
+    """Another setup for graphs with convolutions. `device="fastest"` keeps it instead, if it agrees and is faster."""
+    sizes: Literal["any", "best fixed", "only fixed"] = "any"
+    """Whether the provider is slower with open sizes, or must not be given them."""
+    logs_while_planning: bool = False
+    """Whether a run at any new size may write errors that do not matter to the process-wide log."""
     second: "Setup | None" = None
     """The provider that takes the nodes which this one leaves, before the CPU does."""
     compiles: bool = False
@@ -141,6 +145,8 @@ class Device(ABC):
     name: str
     on_request_only = False
     """Whether "auto" and "fastest" pass it over."""
+    pixel_layout: Literal["nhwc", "nchw"] | None = None
+    """The order in which it wants an image of bytes, if it can turn them into floats itself."""
 
     @abstractmethod
     def is_installed(self) -> bool:
@@ -149,6 +155,10 @@ class Device(ABC):
     @abstractmethod
     def setups(self, adapter: Adapter) -> list[Setup]:
         """The setups to try, best first. Raises `Unavailable`."""
+
+    def float16_setups(self, adapter: Adapter) -> list[Setup]:
+        """The setups to try for `precision="float16"`."""
+        return self.setups(adapter)
 
     def find_gpu(self) -> str:
         """The name of a GPU in this machine that it is meant for, whether or not it is installed."""

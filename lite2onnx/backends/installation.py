@@ -5,8 +5,13 @@ Nothing here imports ONNX Runtime, so it works where that is broken.
 
 import importlib.metadata
 import importlib.util
+import os
 import platform
 import sys
+from pathlib import Path
+
+_WINDOWS_ML = "onnxruntime-windowsml"
+"""DirectML's successor. It has the same provider, and calls itself onnxruntime-directml once it is loaded."""
 
 
 def installed_builds() -> dict[str, str]:
@@ -31,7 +36,9 @@ def is_x64() -> bool:
 
 
 def usual_build() -> str:
-    """The one that pyproject.toml picks for this platform."""
+    """The one that pyproject.toml picks for this platform, unless the user has chosen Windows ML."""
+    if _WINDOWS_ML in installed_builds():
+        return _WINDOWS_ML
     if is_x64() and system() == "win32":
         return "onnxruntime-directml"
     if is_x64() and system() == "linux":
@@ -40,15 +47,23 @@ def usual_build() -> str:
 
 
 def pip(arguments: str) -> str:
-    """Environments made by uv have no pip."""
+    """A command for this very interpreter, which the user's shell may not know. Environments made by uv have no pip."""
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
     if importlib.util.find_spec("pip"):
-        return f"python -m pip {arguments}"
-    return f"uv pip {arguments.replace(' -y ', ' ')}"
+        return f"{python} -m pip {arguments}"
+    action, _, packages = arguments.partition(" ")
+    return f"uv pip {action} {packages.removeprefix('-y ')} --python {python}"
 
 
 def switch_build(requirement: str) -> tuple[str, ...]:
     """Removing one build deletes files of the others, so all of them go."""
-    install = pip(f"install {requirement}")
+    steps = [pip(f"install {requirement}")]
     if builds := installed_builds():
-        return pip(f"uninstall -y {' '.join(builds)}"), install
-    return (install,)
+        steps.insert(0, pip(f"uninstall -y {' '.join(builds)}"))
+    if _is_uv_project():
+        steps.append("start programs with `uv run --no-sync` from now on, or uv will put the locked build back")
+    return tuple(steps)
+
+
+def _is_uv_project() -> bool:
+    return "UV_RUN_RECURSION_DEPTH" in os.environ or (Path(sys.prefix).parent / "uv.lock").exists()

@@ -66,7 +66,7 @@ def track(
     min_detection: options.MinDetection = 0.5,
     min_presence: options.MinPresence = 0.5,
     min_tracking: options.MinTracking = 0.5,
-    device: Annotated[str, typer.Option(metavar="NAME", help="auto, fastest, or a device such as cuda.")] = "auto",
+    device: Annotated[str, typer.Option(metavar="NAME", help="auto, fastest, gpu, or one such as cuda.")] = "auto",
     threads: options.Threads = None,
     adapter: options.Adapter = None,
     limit: options.Limit = None,

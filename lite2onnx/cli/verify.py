@@ -28,7 +28,7 @@ def verify(
         typer.Argument(metavar="ONNX", readable=False, help="Any tool's conversion of it. By default, a fresh one."),
     ] = None,
     device: Annotated[
-        str, typer.Option(metavar="NAME", help="A device such as cuda, or opencv, openvino or tract.")
+        str, typer.Option(metavar="NAME", help="A device such as gpu or cuda, or opencv, openvino or tract.")
     ] = "cpu",
     adapter: options.Adapter = None,
     target: Annotated[

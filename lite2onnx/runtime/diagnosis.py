@@ -63,9 +63,9 @@ def diagnose() -> Diagnosis:
 
 def _check_build(loaded: str) -> Check:
     builds = installed_builds()
-    if len(builds) < 2:
-        return Check(_BUILD, True, loaded)
     listed = " and ".join(f"{name} {version}" for name, version in builds.items())
+    if len(builds) < 2:
+        return Check(_BUILD, True, listed or loaded)
     detail = f"{listed} overwrite each other; what loads says that it is {loaded}"
     return Check(_BUILD, False, detail, switch_build(usual_build()))
 

@@ -32,6 +32,11 @@ class Declined:
     """Nothing is wrong with the device, but it is not the one for this model."""
 
     @property
+    def explanation(self) -> str:
+        """For someone who asked for this device. A guess would mislead them."""
+        return self.attempt.reason if self.is_guess else self.reason_and_remedy
+
+    @property
     def reason_and_remedy(self) -> str:
         if not self.remedy:
             return self.attempt.reason

@@ -56,8 +56,9 @@ class RunnerOptions(InterfaceOptions, total=False):
 class Runner:
     """Converts a model, and adopts an ONNX Runtime session only after it has agreed with the NumPy reference.
 
-    `device` is "auto" (GPUs first, then the CPU, then the reference with a warning), "fastest", or one of "cuda",
-    "directml", "coreml", "webgpu", "tensorrt", "cpu" and "reference", or a provider plugin's package.
+    `device` is "auto" (GPUs first, then the CPU, then the reference with a warning), "fastest", "gpu" (the first GPU
+    that agrees), or one of "cuda", "directml", "coreml", "webgpu", "tensorrt", "cpu" and "reference", or a provider
+    plugin's package.
     `samples` are checked besides seeded inputs, to `tolerance` of each output's peak. `report` is called with each
     device's `Attempt`. With `cache`, True or a folder, the reference's work is kept for the next time; every session
     is still run and compared.
@@ -218,8 +219,7 @@ class Runner:
                 outcome.state.first_values.update((variable, each.first) for variable, each in foreign.items())
                 identity = f"{build.description()} {where.adapter} {outcome.setup.identity()}"
             elif where.name not in selection.POLICIES:
-                reason = outcome.attempt.reason if outcome.is_guess else outcome.reason_and_remedy
-                raise DeviceError(f"cannot use {where.name}: {reason}")
+                raise DeviceError(f"cannot use {where.name}: {outcome.explanation}")
         if self._state is None:
             self._fall_to_reference(program, where.name, report)
         self._open_state().variables = self._loaded.variables

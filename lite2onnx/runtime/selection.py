@@ -1,12 +1,13 @@
 """Choosing among the devices."""
 
+import contextlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from lite2onnx.backends import devices
-from lite2onnx.backends.device import Device
+from lite2onnx.backends.device import Adapter, Device, Unavailable
 from lite2onnx.errors import DeviceError, DeviceWarning, VerificationError
 from lite2onnx.runtime.attempt import Attempt as Attempt  # version 0.1's pickles look for it here
 from lite2onnx.runtime.notices import warn_once
@@ -14,7 +15,7 @@ from lite2onnx.runtime.outcomes import Adopted, Declined, Outcome, withdraw
 from lite2onnx.runtime.timing import median_ms
 from lite2onnx.runtime.trials import Trials
 
-POLICIES = ("auto", "fastest", "reference")
+POLICIES = ("auto", "fastest", "gpu", "reference")
 """What `device=` takes besides the name of a device."""
 
 _TIMING_SECONDS = 0.5
@@ -27,6 +28,17 @@ def check_name(name: str) -> None:
         devices.named(name, POLICIES)
 
 
+def first_choice(name: str, adapter: Adapter) -> Device | None:
+    """The GPU that would be tried first, among those that this machine has. A model may yet end up elsewhere."""
+    if name in ("cpu", "reference"):
+        return None
+    for device in devices.gpus() if name in POLICIES else [devices.named(name, POLICIES)]:
+        with contextlib.suppress(Unavailable):
+            if device.is_installed() and device.setups(adapter):
+                return device
+    return None
+
+
 def choose(trials: Trials) -> Iterator[Outcome]:
     """An outcome for each device that is tried. At most one is adopted."""
     name = trials.request.where.name
@@ -34,6 +46,9 @@ def choose(trials: Trials) -> Iterator[Outcome]:
         yield trials.attempt(devices.named(name))
         return
     if name == "reference":
+        return
+    if name == "gpu":
+        yield from _first_gpu(trials)
         return
     outcomes = []
     try:
@@ -46,30 +61,41 @@ def choose(trials: Trials) -> Iterator[Outcome]:
         _warn_of_idle_gpu(outcomes, trials)
 
 
+def _first_gpu(trials: Trials) -> Iterator[Outcome]:
+    reasons = []
+    for device in devices.gpus():
+        outcome = _unless_software(device, trials.attempt(device), trials)
+        yield outcome
+        if isinstance(outcome, Adopted):
+            return
+        reasons.append(f"{device.name}: {outcome.explanation}")
+    raise DeviceError(f"cannot use gpu: {'; '.join(reasons)}")
+
+
 def _first_that_pays(trials: Trials) -> Iterator[Outcome]:
     for device in devices.installed():
-        outcome = trials.attempt(device, must_pay=True)
-        if isinstance(outcome, Adopted) and device.name != "cpu" and not device.allows_software():
-            outcome = _unless_software(device, outcome, trials)
+        outcome = _unless_software(device, trials.attempt(device, must_pay=True), trials)
         yield outcome
         if isinstance(outcome, Adopted):
             return
 
 
-def _unless_software(device: Device, adopted: Adopted, trials: Trials) -> Outcome:
+def _unless_software(device: Device, outcome: Outcome, trials: Trials) -> Outcome:
     """A provider may list a GPU, and then compute on a software renderer. That shows only in its time."""
+    if isinstance(outcome, Declined) or device.name == "cpu" or device.allows_software():
+        return outcome
     try:
-        if trials.median_ms(adopted.state, fewest=1) < _LONGEST_OVERHEAD_MS:
-            return adopted
-        gpu_ms = trials.median_ms(adopted.state)
+        if trials.median_ms(outcome.state, fewest=1) < _LONGEST_OVERHEAD_MS:
+            return outcome
+        gpu_ms = trials.median_ms(outcome.state)
     except DeviceError as error:
-        return withdraw(adopted, str(error), device.remedy_for_failure())
+        return withdraw(outcome, str(error), device.remedy_for_failure())
     trials.reference.reset()
     reference_ms = median_ms(partial(trials.reference.run, trials.verifier.probes[0].inputs), fewest=1)
     if gpu_ms < max(reference_ms, _LONGEST_OVERHEAD_MS):
-        return adopted
+        return outcome
     reason = f"a run takes {gpu_ms:.0f} ms, and {reference_ms:.0f} ms in NumPy: most likely it is a software renderer"
-    return withdraw(adopted, reason, device.remedy_for_failure())
+    return withdraw(outcome, reason, device.remedy_for_failure())
 
 
 def _fastest(trials: Trials) -> Iterator[Outcome]:
@@ -98,7 +124,7 @@ def _warn_of_idle_gpu(outcomes: Sequence[Outcome], trials: Trials) -> None:
     tried = {outcome.attempt.device: outcome for outcome in outcomes}
     if any(isinstance(outcome, Adopted) or outcome.is_unsuitable for name, outcome in tried.items() if name != "cpu"):
         return
-    candidates = [device for device in devices.DEVICES if not device.on_request_only and device.find_gpu()]
+    candidates = [device for device in devices.gpus() if device.find_gpu()]
     if not candidates:
         return
     device = min(candidates, key=lambda device: device.name not in tried)  # one that is installed, if any is

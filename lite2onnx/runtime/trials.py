@@ -1,7 +1,8 @@
 """Opening a model on one device, in the first setup that agrees with the reference."""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -20,12 +21,13 @@ from lite2onnx.backends.device import (
     Unsuitable,
     check_not_forked,
 )
+from lite2onnx.backends.devices.cpu import Cpu
 from lite2onnx.backends.sessions import opener
 from lite2onnx.backends.sessions.capture import can_capture, is_straight
 from lite2onnx.backends.sessions.edges import QuantizedEdges
 from lite2onnx.backends.sessions.placement import Placement, objection_to_launches
 from lite2onnx.conversion import translate
-from lite2onnx.errors import DeviceError, Lite2OnnxError
+from lite2onnx.errors import DeviceError, InputError, Lite2OnnxError, VerificationError
 from lite2onnx.program import Program, load
 from lite2onnx.runtime.attempt import NEAR_TIES, Attempt
 from lite2onnx.runtime.batches import BatchSizes, has_open_batch, options_for
@@ -77,12 +79,15 @@ class Trials:
         if self.request.program.options.precision == "int8" and device.name != "cpu":
             return _unsuitable(device, "precision='int8' needs the CPU's integer kernels")
         try:
-            setups = device.setups(self.request.where.adapter)
+            setups = self.setups(device)
             check_not_forked(setups[0].lock)
         except Unavailable as error:
             return Declined(Attempt(device.name, False, str(error)), error.remedy)
         if must_pay and device.name != "cpu" and (objection := objection_to_launches(self.graph(setups[0]).graph)):
             return _unsuitable(device, objection)
+
+        if setups[0].sizes == "only fixed" and any(None in info.shape for info in self.reference.inputs):
+            return self._attempt_fixed_batches(device, setups[0], must_pay)
 
         failures = []
         for setup in setups:
@@ -96,6 +101,10 @@ class Trials:
             log.info("%s", outcome.attempt)
             failures.append(outcome)
         return self._explained(device, failures)
+
+    def setups(self, device: Device) -> list[Setup]:
+        is_float16 = self.request.program.options.precision == "float16"
+        return (device.float16_setups if is_float16 else device.setups)(self.request.where.adapter)
 
     def attempt_setup(self, device: Device, setup: Setup, *, must_pay: bool = False) -> Outcome:
         """A graph that agrees only while some inner tensors are outputs is opened again with those."""
@@ -172,14 +181,22 @@ class Trials:
         return Declined(attempt, remedy, is_guess=True)
 
     def _sped_up(self, device: Device, setup: Setup, adopted: Adopted, capture: Capture | None) -> Outcome:
-        if setup.rival and any(node.op_type == "Conv" for node in self.graph(setup).graph.node):
+        has_convolutions = any(node.op_type == "Conv" for node in self.graph(setup).graph.node)
+        if setup.rival and has_convolutions and self.request.where.name == "fastest":
             rival = self.attempt_setup(device, replace(setup.rival, capture=setup.capture))
             try:
                 adopted = self._faster_of(adopted, rival)
             except DeviceError as error:  # the rival may have left the whole device in a bad state
                 return withdraw(adopted, str(error), device.remedy_for_failure())
-        if capture and has_open_batch(self.reference.inputs) and is_straight(self.graph(adopted.setup)):
-            return self._for_each_batch(device, replace(adopted.setup, capture=capture), adopted)
+        if not has_open_batch(self.reference.inputs) or not is_straight(self.graph(adopted.setup)):
+            return adopted
+        if capture or setup.sizes == "best fixed":
+            fixed = replace(adopted.setup, capture=capture)
+            sizes = BatchSizes(adopted.state, self.reference.inputs, self._batch_opener(device, fixed))
+            sizes.session_for(1)
+            if sizes.fixed_sizes:
+                note = f"{'captured' if capture else 'opened'} for each batch size, {adopted.attempt.detail}"
+                return _by_batch_size(adopted, sizes, replace(adopted.attempt, detail=note.removesuffix(", ")), fixed)
         return adopted
 
     def _faster_of(self, usual: Adopted, rival: Outcome) -> Adopted:
@@ -192,16 +209,30 @@ class Trials:
         log.info("%s", withdraw(loser, "it agrees, but is not the faster setup").attempt)
         return winner
 
-    def _for_each_batch(self, device: Device, setup: Setup, adopted: Adopted) -> Adopted:
-        """Only an open batch stands in the way of capture: capture a batch of 1 now, and others as they come."""
-        capture_batch = partial(_captured_batch, self.request, device, setup)
-        sizes = BatchSizes(adopted.state.session, self.reference.inputs, capture_batch)
-        sizes.session_for(1)
-        if not sizes.captured_sizes:
-            return adopted
-        adopted.state.session = sizes
-        detail = f"captured for each batch size, {adopted.attempt.detail}".removesuffix(", ")
-        return replace(adopted, attempt=replace(adopted.attempt, detail=detail), setup=setup)
+    def _attempt_fixed_batches(self, device: Device, setup: Setup, must_pay: bool) -> Outcome:
+        """The device never sees an open size. The CPU takes each batch that has no session of its own."""
+        if not has_open_batch(self.reference.inputs) or self.reference.is_stateful:
+            return _unsuitable(device, "it takes only fixed sizes; give them with shapes=")
+        try:
+            single = _trials_for_batch(self.request, 1).attempt(device, must_pay=must_pay)
+        except (InputError, VerificationError) as error:
+            return _unsuitable(device, f"it takes only fixed sizes, and a batch of 1 will not do: {error}")
+        if isinstance(single, Declined):
+            return single
+        general = self.attempt(Cpu())
+        if isinstance(general, Declined):
+            return withdraw(single, f"other batch sizes need the CPU: {general.attempt.reason}", is_unsuitable=True)
+        sizes = BatchSizes(general.state, self.reference.inputs, self._batch_opener(device, setup), math.inf)
+        sizes.keep(1, single.state)
+        note = f"opened for each batch size, with the CPU for rare ones, {single.attempt.detail}".removesuffix(", ")
+        return _by_batch_size(general, sizes, replace(single.attempt, detail=note), setup)
+
+    def _batch_opener(self, device: Device, setup: Setup) -> Callable[[int], State | None]:
+        return partial(_open_batch, self.request, device, setup)
+
+
+def _by_batch_size(general: Adopted, sizes: BatchSizes, attempt: Attempt, setup: Setup) -> Adopted:
+    return replace(general, attempt=attempt, state=sizes.as_state(len(general.output_shapes)), setup=setup)
 
 
 def _unsuitable(device: Device, reason: str) -> Declined:
@@ -215,15 +246,19 @@ def _trace(request: Request, setup: Setup) -> Divergence | None:
     return trials.verifier.trace(graph, trials.opener(graph, setup), on_cpu=setup.provider == CPU_PROVIDER)
 
 
-def _captured_batch(request: Request, device: Device, setup: Setup, size: int) -> Session | None:
+def _trials_for_batch(request: Request, size: int) -> Trials:
+    program = load(request.source, options_for(request.program, size), request.program.limits)
+    return Trials(replace(request, program=program, samples=()))
+
+
+def _open_batch(request: Request, device: Device, setup: Setup, size: int) -> State | None:
     try:
-        program = load(request.source, options_for(request.program, size), request.program.limits)
-        trials = Trials(replace(request, program=program, samples=()))
-        if not can_capture(trials.graph(setup)):
+        trials = _trials_for_batch(request, size)
+        if setup.capture and not can_capture(trials.graph(setup)):
             raise Unsuitable("an output's size depends on the inputs' values")
         outcome = trials.attempt_setup(device, setup)
     except Lite2OnnxError as error:
-        log.info("a batch of %d is not captured: %s", size, error)
+        log.info("a batch of %d gets no session of its own: %s", size, error)
         return None
     log.info("a batch of %d on %s", size, outcome.attempt)
-    return outcome.state.session if isinstance(outcome, Adopted) and outcome.setup.capture else None
+    return outcome.state if isinstance(outcome, Adopted) else None

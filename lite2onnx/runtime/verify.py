@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Unpack
 
@@ -88,8 +89,8 @@ def verify(
 ) -> Report:
     """Run `onnx_model`, or a fresh conversion for `target`, on `device` and compare it with the NumPy reference.
 
-    `device` may also be another runtime: "opencv", "openvino" or "tract". A model that lite2onnx made remembers its
-    options. For another tool's, give those that describe it.
+    `device` may also be "gpu", or another runtime: "opencv", "openvino" or "tract". A model that lite2onnx made
+    remembers its options. For another tool's, give those that describe it.
     """
     where = checked_device(device, adapter)
     program, graph = load_both(source, onnx_model, device, target, options, limits)
@@ -98,8 +99,8 @@ def verify(
 
 def checked_device(device: str, adapter: Adapter) -> DeviceOptions:
     where = DeviceOptions.checked(device, adapter)
-    if device not in RUNTIMES:
-        devices.named(device, tuple(RUNTIMES))
+    if device not in (others := ("gpu", *RUNTIMES)):
+        devices.named(device, others)
     return where
 
 
@@ -131,6 +132,8 @@ def verify_loaded(
 ) -> Report:
     """`verify`, for a caller that has read the model already. No other thread may use `graph` meanwhile."""
     tolerance = checked_tolerance(tolerance)
+    if where.name == "gpu":
+        return _on_first_gpu(partial(verify_loaded, program, graph, samples=samples, tolerance=tolerance), where)
     origin = provenance_of(graph)
     target = targets.of(origin)
     reference = ReferenceModel(target.prepare(program))
@@ -159,6 +162,25 @@ def verify_loaded(
         drift=verdict.drift,
         quantization_errors=_distance_from_quantized(verifier) if reference.options.dequantize else {},
     )
+
+
+def _on_first_gpu(verify_on: Callable[[DeviceOptions], Report], where: DeviceOptions) -> Report:
+    """The report of the first GPU that agrees, or else of the first that could be tried, with each one's reason."""
+    tried = []
+    reasons = []
+    for device in devices.gpus():
+        try:
+            report = verify_on(replace(where, name=device.name))
+        except DeviceError as error:
+            reasons.append(str(error).removeprefix("cannot use "))
+            continue
+        if report.ok:
+            return report
+        tried.append(report)
+        reasons.append(f"{device.name}: {report.reason}")
+    if not tried:
+        raise DeviceError(f"cannot use gpu: {'; '.join(reasons)}")
+    return replace(tried[0], reason="; ".join(reasons))
 
 
 def _report(fault: str, graph: onnx.ModelProto, where: DeviceOptions) -> Report:

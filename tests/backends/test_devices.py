@@ -25,7 +25,8 @@ def test_directml_and_core_ml_get_the_settings_that_keep_them_exact(monkeypatch)
     assert first.provider_options == {"performance_preference": "high_performance"}
     assert not opening.session_options(first, 1).enable_mem_pattern
     assert all(setup.lock is first.lock for setup in (*others, *devices.named("directml").setups(1)))
-    assert devices.named("coreml").setups(None)[0].provider_options["ModelFormat"] == "MLProgram"
+    core_ml = devices.named("coreml").setups(None)[0].provider_options
+    assert (core_ml["ModelFormat"], core_ml["RequireStaticInputShapes"]) == ("MLProgram", "1")
 
 
 @pytest.mark.parametrize("saturates", [False, True])

@@ -18,6 +18,7 @@ def machine(monkeypatch, tmp_path):
         for name, text in dict(files).items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
+        monkeypatch.setattr(installation, "_is_uv_project", lambda: False)
         monkeypatch.setattr(linux, "ROOT", tmp_path)
         monkeypatch.setattr(nvidia_driver, "find", lambda: driver)
         monkeypatch.setattr(build, "has_provider", lambda provider: bool(cuda))
@@ -36,9 +37,9 @@ def trouble(device="cuda", adapter=None):
     try:
         devices.named(device).setups(adapter)
     except Unavailable as error:
-        return str(error), " | ".join(error.remedy)
+        return str(error), " | ".join(error.remedy).rsplit(" --python ", 1)[0]
     error = devices.named(device).explain_failure(adapter)
-    return error and (str(error), " | ".join(error.remedy))
+    return error and (str(error), " | ".join(error.remedy).rsplit(" --python ", 1)[0])
 
 
 def test_a_sound_machine_has_no_trouble(machine):
@@ -99,8 +100,36 @@ def test_an_older_card_gets_the_last_build_for_cuda_12(machine, card, driver):
     assert trouble() is None
 
 
-@pytest.mark.parametrize(("system", "other"), [("linux", "onnxruntime-ep-webgpu"), ("win32", "onnxruntime-directml")])
-@pytest.mark.parametrize("card", [Card("GTX 970", (5, 2)), Card("B200", (10, 0))], ids=lambda card: card.name)
+@pytest.mark.parametrize(
+    ("system", "capability", "builds"),
+    [
+        ("linux", (8, 9), {12, 13}),
+        ("linux", (9, 0), {12, 13}),
+        ("linux", (10, 0), {12}),
+        ("linux", (12, 0), {12, 13}),
+        ("win32", (5, 2), {12}),
+        ("win32", (8, 0), {13}),
+        ("win32", (9, 0), {12}),
+        ("win32", (12, 0), {12, 13}),
+    ],
+)
+@pytest.mark.parametrize("cuda", [12, 13])
+def test_a_card_is_sent_to_a_wheel_that_has_its_machine_code_or_ptx(machine, system, capability, builds, cuda):
+    machine(Driver((13, 0), (Card("card", capability),)), system=system, cuda=cuda)
+    if cuda in builds:
+        assert trouble() is None
+    else:
+        assert (CUDA_13 if cuda == 12 else CUDA_12) in trouble()[1]
+
+
+@pytest.mark.parametrize(
+    ("card", "system", "other"),
+    [
+        (Card("GTX 970", (5, 2)), "linux", "onnxruntime-ep-webgpu"),
+        (Card("P100", (6, 0)), "win32", "onnxruntime-directml"),
+        (Card("V100", (7, 0)), "win32", "onnxruntime-directml"),
+    ],
+)
 def test_a_card_that_no_wheel_runs_on_is_sent_to_another_provider(machine, card, system, other):
     machine(Driver((13, 0), (card,)), system=system)
     reason, remedy = trouble()

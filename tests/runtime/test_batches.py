@@ -11,9 +11,10 @@ class Named:
     def __init__(self, name):
         self.name = name
         self.is_closed = False
+        self.result_names = ["z"]
 
     def run(self, arrays, cancel):
-        return self.name
+        return [self.name]
 
     def close(self):
         self.is_closed = True
@@ -31,7 +32,7 @@ def run(opened):
         return None if size == 7 else Named(size)
 
     sizes = BatchSizes(Named("any"), [TensorInfo(name, (None, 2), np.dtype("f4")) for name in "xy"], capture)
-    return lambda size, other=None: sizes.run({"x": np.zeros((size, 2)), "y": np.zeros((other or size, 2))})
+    return lambda size, other=None: sizes.run({"x": np.zeros((size, 2)), "y": np.zeros((other or size, 2))})["z"]
 
 
 def test_each_size_is_captured_once(run, opened):

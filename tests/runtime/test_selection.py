@@ -1,6 +1,7 @@
 """Which device is adopted, and why the others are not."""
 
 import os
+import re
 import subprocess
 import sys
 import time
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from lite2onnx import DeviceError, InputError, Reference, Runner, VerificationWarning
+from lite2onnx import DeviceError, InputError, Reference, Runner, VerificationWarning, verify
 from lite2onnx.backends import build, devices
 from lite2onnx.backends.devices import linux, webgpu
 from lite2onnx.errors import DeviceWarning
@@ -160,11 +161,44 @@ def test_a_software_renderer_is_had_by_asking_for_one(pretend, monkeypatch):
 @pytest.mark.parametrize(
     ("plain", "rival", "kept"), [(slow, sound, "rival"), (sound, slow, "cuda"), (slow, dropped_bias, "cuda")]
 )
-def test_a_rival_setup_is_kept_only_if_it_agrees_and_is_faster(pretend, monkeypatch, plain, rival, kept):
+def test_a_rival_setup_is_kept_only_by_fastest_and_if_it_agrees_and_is_faster(pretend, monkeypatch, plain, rival, kept):
     pretend(cuda=plain, rival=rival)
     (first,), (second,) = (device.setups(None) for device in devices.DEVICES[:2])
     monkeypatch.setattr(devices.DEVICES[0], "setups", lambda adapter: [replace(first, rival=second)])
-    assert Runner(detector(), device="cuda").attempts[0].detail.split(",")[0] == kept
+    monkeypatch.setattr(devices, "DEVICES", devices.DEVICES[:1])
+    assert Runner(detector(), device="fastest").attempts[0].detail.split(",")[0] == kept
+    assert Runner(detector(), device="cuda").attempts[0].detail.split(",")[0] == "cuda"
+
+
+def test_gpu_is_the_first_that_agrees(pretend):
+    pretend(cuda=dropped_bias, directml=sound, webgpu=sound)
+    assert [(a.device, a.adopted) for a in Runner(detector(), "gpu").attempts] == [("cuda", False), ("directml", True)]
+    report = verify(detector(), device="gpu")
+    assert (report.ok, report.device) == (True, "directml")
+
+
+def test_gpu_is_never_the_cpu_and_gives_each_ones_reason(pretend):
+    pretend(cuda=dropped_bias, webgpu=not_a_number)
+    reasons = r"cuda: .*is off by.*; webgpu: .*NaN"
+    with pytest.raises(DeviceError, match=f"cannot use gpu: {reasons}"):
+        Runner(detector(), "gpu")
+    report = verify(detector(), device="gpu")
+    assert not report.ok
+    assert re.match(reasons, report.reason)
+
+
+def test_gpu_is_no_software_renderer(pretend):
+    pretend(webgpu=slow)
+    with pytest.raises(DeviceError, match="software renderer"):
+        Runner(detector(), "gpu")
+
+
+@pytest.mark.parametrize("call", [Runner, verify])
+def test_gpu_says_why_none_can_be_had(monkeypatch, call):
+    monkeypatch.setattr(build, "has_provider", lambda provider: False)
+    monkeypatch.setattr(webgpu, "_MODULE", "absent")
+    with pytest.raises(DeviceError, match=r"cannot use gpu: cuda: .*; directml: .*; coreml: .*; webgpu: .*extra"):
+        call(detector(), device="gpu")
 
 
 @pytest.fixture
@@ -243,7 +277,7 @@ def test_a_named_gpu_that_is_missing_is_an_error(device):
 @pytest.mark.parametrize(
     ("keywords", "cause"),
     [
-        ({"device": "gpu"}, "choose from auto"),
+        ({"device": "tpu"}, "choose from auto, fastest, gpu"),
         ({"adapter": -1}, "adapter is a number"),
         ({"threads": 0}, "threads must be a positive"),
         ({"tolerance": float("nan")}, "tolerance is a share"),

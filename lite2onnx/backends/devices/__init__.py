@@ -18,6 +18,11 @@ def installed() -> list[Device]:
     return [device for device in DEVICES if not device.on_request_only and device.is_installed()]
 
 
+def gpus() -> list[Device]:
+    """What `device="gpu"` tries, whether or not it is installed."""
+    return [device for device in DEVICES if not device.on_request_only and device.name != "cpu"]
+
+
 def named(name: str, others: tuple[str, ...] = ()) -> Device:
     """`others` are further names that the caller takes, for the error to list."""
     for device in DEVICES:

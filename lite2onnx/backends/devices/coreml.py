@@ -29,14 +29,18 @@ class CoreML(Device):
             raise Unavailable(reason)
         if adapter not in (None, 0, "high-performance"):
             raise Unavailable("Core ML picks the GPU itself")
-        # The default format computes in float16.
-        options = {"ModelFormat": "MLProgram", "MLComputeUnits": "CPUAndGPU"}
+        options = {
+            "ModelFormat": "MLProgram",  # the default format computes in float16
+            "MLComputeUnits": "CPUAndGPU",
+            "RequireStaticInputShapes": "1",  # on an open size, Apple's compiler can abort the process
+        }
         hardware = platform.platform()  # Core ML is part of the system
         return [
             Setup(
                 _PROVIDER,
                 target=for_provider(self.name),
                 provider_options=options,
+                sizes="only fixed",
                 compiles=True,
                 lock=_LOCK,
                 hardware=hardware,

@@ -17,6 +17,7 @@ _PROVIDER = "CUDAExecutionProvider"
 
 class Cuda(Device):
     name = "cuda"
+    pixel_layout = "nchw"
 
     def is_installed(self) -> bool:
         return build.has_provider(_PROVIDER)
@@ -26,13 +27,14 @@ class Cuda(Device):
 
     def setups(self, adapter: Adapter) -> list[Setup]:
         index, hardware = nvidia.prepare(_PROVIDER, adapter)
+        return _with_capture_and_rival(plain_setup(index, hardware), index)
+
+    def float16_setups(self, adapter: Adapter) -> list[Setup]:
+        """Without TF32 the provider turns down every engine that uses tensor cores, whatever the type."""
+        index, hardware = nvidia.prepare(_PROVIDER, adapter)
         plain = plain_setup(index, hardware)
-        # Neither option saves a call alone. Where cuDNN has no fused plan, the provider turns TF32 back on.
-        channel_last = plain.but("channel-last with fused bias", {"prefer_nhwc": "1", "fuse_conv_bias": "1"})
-        plain = replace(plain, rival=channel_last)
-        if not build.is_at_least(1, 32):  # a replay could read a Concat's sizes from memory that had been reused
-            return [plain]
-        return [replace(plain, capture=_capture(index)), plain]
+        on_tensor_cores = plain.but("tensor cores", {"use_tf32": "1"})
+        return [*_with_capture_and_rival(on_tensor_cores, index), *_with_capture_and_rival(plain, index)]
 
     def explain_failure(self, adapter: Adapter) -> Unavailable | None:
         return nvidia.explain_failure(adapter)
@@ -41,6 +43,16 @@ class Cuda(Device):
 def plain_setup(index: int, hardware: str) -> Setup:
     options = {"device_id": str(index), "use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
     return Setup(_PROVIDER, target=for_provider("cuda"), provider_options=options, lock=LOCK, hardware=hardware)
+
+
+def _with_capture_and_rival(plain: Setup, index: int) -> list[Setup]:
+    # Neither option saves a call alone. Where cuDNN has no fused plan, the provider logs that and turns TF32 on.
+    options = {"prefer_nhwc": "1", "fuse_conv_bias": "1"}
+    channel_last = plain.but("channel-last with fused bias, TF32 allowed", options, logs_while_planning=True)
+    plain = replace(plain, rival=channel_last)
+    if not build.is_at_least(1, 32):  # a replay could read a Concat's sizes from memory that had been reused
+        return [plain]
+    return [replace(plain, capture=_capture(index)), plain]
 
 
 def _capture(index: int) -> Capture:

@@ -18,6 +18,7 @@ _LOCK = DriverLock()  # all sessions on an adapter share one execution context
 
 class DirectML(Device):
     name = "directml"
+    pixel_layout = "nchw"
 
     def is_installed(self) -> bool:
         return build.has_provider(_PROVIDER)
@@ -29,7 +30,7 @@ class DirectML(Device):
 
     def setups(self, adapter: Adapter) -> list[Setup]:
         if not self.is_installed():
-            reason = "it is not installed; it needs Windows and onnxruntime-directml"
+            reason = "it is not installed; it needs Windows and onnxruntime-directml or onnxruntime-windowsml"
             if is_x64() and system() == "win32":
                 raise Unavailable(reason, *switch_build("onnxruntime-directml"))
             raise Unavailable(reason)
@@ -37,6 +38,7 @@ class DirectML(Device):
             _PROVIDER,
             target=for_provider(self.name),
             provider_options=_choice_of(adapter),
+            sizes="best fixed",  # it picks its best kernels only for sizes that it knows at the start
             memory_pattern=False,
             empty_output_spoils_others=True,  # 1.24 stops copying results back at the first empty one
             lock=_LOCK,

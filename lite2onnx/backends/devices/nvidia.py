@@ -21,10 +21,16 @@ _CUDA_13 = '"onnxruntime-gpu[cuda,cudnn]"'
 _CUDA_12 = '"onnxruntime-gpu[cuda,cudnn]<1.27"'
 _OLD_CUDNN = '"nvidia-cudnn-cu12<9.11"'
 
-_OLDEST_CARD = {12: (6, 0), 13: (7, 5)}
-"""By CUDA's major version, the lowest compute capability that the published wheels have code for."""
-_MISSING_GENERATIONS = {12: (10, 11), 13: (10, 11)}
-"""The major capabilities that the x64 wheels leave out. They hold no PTX either."""
+_OLDEST_FOR_CUDA_13 = (7, 5)
+_MACHINE_CODE = {
+    ("linux", 13): (75, 80, 86, 89, 90, 120),
+    ("win32", 13): (75, 80, 86, 89, 120),
+    ("linux", 12): (60, 70, 75, 80, 86, 90),
+    ("win32", 12): (52, 61, 75, 86, 89),
+}
+"""The compute capabilities in the x64 wheels of 1.32 and 1.26. Each also serves the later cards of its generation."""
+_PTX = {12: (9, 0)}
+"""By CUDA's version, the capability from which the driver can compile the wheel's code for any card."""
 _OLDEST_DRIVER = {12: 525, 13: 580}
 
 
@@ -46,7 +52,7 @@ def prepare(provider: str, adapter: Adapter) -> tuple[int, str]:
     if not build.has_provider(provider):
         raise Unavailable(f"{build.description()} has no CUDA for the {card.name}", *_installation(card, driver))
     cuda = build.cuda_major()
-    if card.capability and cuda >= 13 and card.capability < _OLDEST_CARD[13]:
+    if card.capability and cuda >= 13 and card.capability < _OLDEST_FOR_CUDA_13:
         raise _no_code_for(card, driver)
     if driver.cuda[0] < cuda:
         reason = f"the driver supports CUDA {_dotted(driver.cuda)}, and {build.description()} needs CUDA {cuda}"
@@ -93,9 +99,12 @@ def _working_driver() -> Driver:
 
 
 def _has_code_for(card: Card, cuda: int) -> bool:
-    if card.capability is None or cuda not in _OLDEST_CARD or not is_x64():
+    compiled = _MACHINE_CODE.get((system(), cuda))
+    if card.capability is None or compiled is None or not is_x64():
         return True
-    return card.capability >= _OLDEST_CARD[cuda] and card.capability[0] not in _MISSING_GENERATIONS[cuda]
+    major, minor = card.capability
+    has_machine_code = any(code // 10 == major and code % 10 <= minor for code in compiled)
+    return has_machine_code or (cuda in _PTX and card.capability >= _PTX[cuda])
 
 
 def _no_code_for(card: Card, driver: Driver) -> Unavailable:
@@ -144,7 +153,7 @@ def _for_missing_libraries(card: Card) -> Remedy:
 def _requirement(card: Card, cuda: int) -> str:
     if cuda >= 13:
         return _CUDA_13
-    if card.capability and card.capability < _OLDEST_CARD[13]:
+    if card.capability and card.capability < _OLDEST_FOR_CUDA_13:
         return f"{_CUDA_12} {_OLD_CUDNN}"
     return _CUDA_12
 

@@ -20,6 +20,8 @@ from lite2onnx.targets import for_provider
 PREFIXES = ("onnxruntime-", "onnxruntime_")
 """A device whose name starts with one of these is a plugin's package."""
 
+_USUAL_NAME = "onnxruntime_ep_"
+_QNN = "onnxruntime_qnn"
 _REGISTERING = threading.Lock()
 _LOCKS: dict[str, DriverLock] = {}
 _BEST_FIRST = ("GPU", "NPU", "CPU")
@@ -46,7 +48,7 @@ class Plugin(Device):
 
     def setups(self, adapter: Adapter) -> list[Setup]:
         if not self.is_installed():
-            raise Unavailable(f"no plugin {self._package} is installed", pip(f"install {self._package}"))
+            raise Unavailable(f"no plugin {self._package} is installed", *self._installation())
         found = sorted(register(self._module), key=lambda device: _BEST_FIRST.index(device.device.type.name))
         if not found:
             raise Unavailable("the plugin finds no hardware to run on")
@@ -63,6 +65,12 @@ class Plugin(Device):
         )
         return [setup]
 
+    def _installation(self) -> Remedy:
+        """Any other package called onnxruntime-something may be a whole build, which would overwrite this one."""
+        if self._module == _QNN:
+            return (pip(f"install --no-deps {self._package}"),)  # it requires the plain build
+        return (pip(f"install {self._package}"),) if self._module.startswith(_USUAL_NAME) else ()
+
     def remedy_for_failure(self) -> Remedy:
         return (f"see which hardware, drivers and options {self._package} needs",)
 
@@ -70,7 +78,7 @@ class Plugin(Device):
 def installed() -> list[Plugin]:
     """Packages that go by ONNX Runtime's naming for plugins."""
     modules = importlib.metadata.packages_distributions()
-    names = [name for name in modules if name.startswith("onnxruntime_ep_") or name == "onnxruntime_qnn"]
+    names = [name for name in modules if name.startswith(_USUAL_NAME) or name == _QNN]
     return [Plugin(name.replace("_", "-")) for name in sorted(names)]
 
 

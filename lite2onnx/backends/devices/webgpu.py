@@ -16,10 +16,13 @@ from lite2onnx.targets import for_provider
 
 _MODULE = "onnxruntime_ep_webgpu"
 _LOCK = DriverLock()  # all sessions share one queue
+_DISPATCHES_IN_A_SUBMISSION = "128"
+"""A submission costs the host as much as a dozen dispatches, and the GPU idles until the first. The default is 16."""
 
 
 class WebGPU(Device):
     name = "webgpu"
+    pixel_layout = "nhwc"
 
     def is_installed(self) -> bool:
         return importlib.util.find_spec(_MODULE) is not None
@@ -49,7 +52,10 @@ class WebGPU(Device):
             device.ep_name,
             "" if hardware else "software adapter",
             target=for_provider(self.name),
-            provider_options={"powerPreference": adapter or "high-performance"},
+            provider_options={
+                "powerPreference": adapter or "high-performance",
+                "maxNumPendingDispatches": _DISPATCHES_IN_A_SUBMISSION,
+            },
             plugin_device=device,
             cpu_nodes_option="forceCpuNodeNames",
             lock=_LOCK,
