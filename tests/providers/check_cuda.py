@@ -17,7 +17,7 @@ import mocktrace
 import numpy as np
 import pytest
 
-from lite2onnx import DeviceError, Runner
+from lite2onnx import DeviceError, HandTracker, Runner
 from lite2onnx.backends import devices
 from lite2onnx.runtime import trials
 from lite2onnx.verification.probes import Probe
@@ -43,6 +43,11 @@ class Credulous:
         return Verdict()
 
 
+def open_width():
+    g = Graph()
+    return write(g.output(conv(g, g.input((1, 12, None, 3)), 3, 4)))
+
+
 @pytest.fixture
 def unverified(monkeypatch):
     monkeypatch.setattr(trials, "Verifier", Credulous)
@@ -53,9 +58,7 @@ def calls():
     return [call for _, _, call, _ in mocktrace.take()]
 
 
-def test_most_published_models_are_captured(unverified, monkeypatch):
-    setups = [replace(setup, rival=None) for setup in devices.named("cuda").setups(None)]
-    monkeypatch.setattr(devices.named("cuda"), "setups", lambda adapter: setups)
+def test_most_published_models_are_captured(unverified):
     others = {}
     models = sorted(shared("corpus").rglob("*.tflite"))
     for path in models:
@@ -76,6 +79,7 @@ def test_a_run_is_one_launch_and_its_copies(unverified):
         runner.run(IMAGE)
         made = calls()
     assert made.count("cudaGraphLaunch") == 1
+    assert sum(call.startswith("cudaMemcpy") for call in made) == 2  # the image in, and both outputs as one
     assert not {"kernel", "cudnnBackendExecute", "STALE_SOURCE"} & set(made)
 
 
@@ -90,6 +94,39 @@ def test_channel_last_with_fused_bias_takes_fewer_calls_and_is_captured_too(unve
     captured, plain = devices.named("cuda").setups(None)
     assert sum(map(mocktrace.is_work, work(plain.rival))) < 0.8 * sum(map(mocktrace.is_work, work(plain)))
     assert "cudaGraphLaunch" in work(replace(plain.rival, capture=captured.capture))
+
+
+def test_float16_may_use_tensor_cores_and_float32_may_not(unverified, monkeypatch):
+    def plans(precision):
+        with Runner(detector(), device="cuda", precision=precision):
+            return calls().count("opgraph")
+
+    one_for_each_convolution = plans("float32")
+    monkeypatch.setenv("MOCK_TC", "1")  # cuDNN's only engine uses them, so a plan that turns them down is made again
+    assert plans("float16") == one_for_each_convolution < plans("float32")
+
+
+@pytest.mark.parametrize("model", [detector, open_width])
+def test_the_rival_is_tried_only_for_fastest_and_in_silence(unverified, monkeypatch, capfd, model):
+    def fused_plans(device):
+        with Runner(model(), device=device):
+            return sum(call == "opgraph" and detail != "1 ops" for _, _, call, detail in mocktrace.take())
+
+    monkeypatch.setenv("MOCK_TC", "2")  # no fused plan is allowed without TF32, and the provider logs each
+    assert fused_plans("cuda") == fused_plans("auto") == 0
+    assert fused_plans("fastest") > 0
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_tracker_sends_bytes_to_a_captured_graph(unverified):
+    with HandTracker(shared("bundles/hand_landmarker.task"), device="cuda") as tracker:
+        mocktrace.take()
+        tracker.detect(np.zeros((90, 120, 3), np.uint8), rois=[[10, 10, 60, 60]])
+        rows = mocktrace.take()
+    uploads = {int(detail.split()[1]) for _, _, call, detail in rows if call == "cudaMemcpy" and detail[0] == "H"}
+    assert uploads
+    assert uploads <= {192 * 192 * 3, 224 * 224 * 3}
+    assert "kernel" not in [call for _, _, call, _ in rows]
 
 
 def test_no_other_thread_calls_cuda_during_a_capture(unverified, monkeypatch, capfd):
@@ -109,11 +146,6 @@ def test_no_other_thread_calls_cuda_during_a_capture(unverified, monkeypatch, ca
     assert sum(call == "cudaStreamBeginCapture" for _, _, call, _ in rows) >= 12
     assert [call for thread, capturing, call, _ in rows if capturing not in (0, thread)] == []
     assert capfd.readouterr() == ("", "")
-
-
-def open_width():
-    g = Graph()
-    return write(g.output(conv(g, g.input((1, 12, None, 3)), 3, 4)))
 
 
 def test_a_new_thread_does_not_capture_again(unverified):
@@ -195,7 +227,7 @@ main(["doctor", "--json"])
         (None, {"MOCK_DRIVER": "12040"}, "supports CUDA 12.4", "580"),
         (("RTX 3060", 8, 6), {}, "libraries are missing", '"onnxruntime-gpu[cuda,cudnn]"'),
         (("GTX 1080", 6, 1), {}, "no code for the GTX 1080", '<1.27" "nvidia-cudnn-cu12<9.11"'),
-        (("B200", 10, 0), {}, "no code for the B200", "onnxruntime-ep-webgpu"),
+        (("B200", 10, 0), {}, "no code for the B200", '"onnxruntime-gpu[cuda,cudnn]<1.27"'),
     ],
     ids=["a disagreement", "an old driver", "no extra", "an old card", "a card between the generations"],
 )

@@ -51,3 +51,12 @@ def test_the_doctor_advises_no_other_build():
     checks = {check.name: check for check in diagnose().devices}
     assert checks["directml"].ok
     assert not any(check.remedy for check in checks.values())
+
+
+def test_an_open_batch_gets_a_session_for_each_size():
+    g = Graph()
+    model = write(g.output(g.op("NEG", g.input((None, 4)))))
+    with Runner(model, device="gpu") as runner:
+        assert runner.attempts[-1].detail.startswith("opened for each batch size")
+        for size in (2, 20):
+            np.testing.assert_equal(*runner.run(np.ones((size, 4), np.float32)).values(), -np.ones((size, 4)))

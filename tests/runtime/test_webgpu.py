@@ -11,6 +11,11 @@ from lite2onnx.backends import devices
 from lite2onnx.backends.sessions import capture
 from lite2onnx.backends.sessions.opening import open_session
 from lite2onnx.reader import read_model
+from lite2onnx.reader.bundle import Bundle
+from lite2onnx.runtime import trials
+from lite2onnx.tracking.vision.frame import Frame
+from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
+from lite2onnx.tracking.vision.regions import Region
 from tests.support.environment import require_webgpu, shared
 from tests.support.networks import accumulator, conv, detector, noise, quantized_network, unary
 from tests.support.tflite_writer import Graph, write
@@ -62,7 +67,7 @@ def test_an_open_batch_is_captured_for_the_sizes_that_arrive(shape, options):
         for seed, size in enumerate((3, 1, 3, 17)):
             images = noise(size, 12, 10, 3, seed=seed)
             assert_allclose(*runner.run(images).values(), *reference.run(images).values(), atol=1e-4)
-        assert runner._state.session.captured_sizes == [1, 3]
+        assert runner._state.session.fixed_sizes == [1, 3]
 
 
 @pytest.mark.parametrize("dequantize", [False, True])
@@ -124,3 +129,34 @@ def test_every_mediapipe_model_without_custom_operators_is_placed_wholly_on_the_
     placements = {path.stem: open_session(convert(path), setup, 1)[1] for path in plain}
     assert {name: placement for name, placement in placements.items() if placement.on_cpu} == {}
     assert len(plain) == 15
+
+
+def test_an_output_that_a_reshape_writes_is_captured_too():
+    g = Graph()
+    data = write(g.output(g.op("RESHAPE", g.op("TANH", g.input((2, 3))), np.array([6], np.int32))))
+    with Runner(data, device="webgpu") as runner:
+        assert runner.attempts[0].detail.startswith("captured")
+        for seed in range(3):
+            assert_allclose(*runner.run(noise(2, 3, seed=seed)).values(), np.tanh(noise(2, 3, seed=seed)).ravel(), 1e-3)
+
+
+@pytest.mark.parametrize("is_signed", [False, True])
+def test_a_tracker_sends_bytes_and_gets_the_results_of_floats(monkeypatch, is_signed):
+    def read(device):
+        networks = Networks(Bundle({"maps": model}, {}), {"device": device})
+        network = ImageNetwork(networks, "maps", is_signed=is_signed)
+        network.check_outputs((4, 8, 8))
+        return network.runners[1], network.read(frame, [Region(14, 9, 20, 20, 0.6)])
+
+    g = Graph()
+    model = write(g.output(conv(g, g.input((1, 8, 8, 3)), 3, 4)))
+    frame = Frame(np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8))
+    runner, found = read("gpu")
+    assert (runner.inputs[0].dtype, runner.inputs[0].shape) == (np.uint8, (1, 8, 8, 3))
+    assert runner.attempts[-1].detail.startswith("captured")
+    assert_allclose(found, read("cpu")[1], atol=1e-5)
+
+    monkeypatch.setattr(trials, "objection_to_launches", lambda graph: "it is not worth it")
+    runner, on_cpu = read("auto")
+    assert (runner.device, runner.inputs[0].dtype) == ("cpu", np.float32)
+    assert_allclose(found, on_cpu, atol=1e-5)

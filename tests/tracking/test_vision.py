@@ -77,6 +77,16 @@ def test_both_paths_give_the_same_bits(monkeypatch, border, flip):
     assert_array_equal(with_opencv, with_numpy)
 
 
+@pytest.mark.parametrize("channel_last", [False, True])
+@pytest.mark.parametrize("bgr", [False, True])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_a_crop_of_bytes_holds_the_same_grey_levels(both_paths, channels, bgr, channel_last):
+    image = np.random.default_rng(2).integers(0, 256, (20, 30, channels), np.uint8)
+    out = np.zeros((12, 16, 3), np.uint8).transpose(2, 0, 1) if channel_last else np.zeros((3, 12, 16), np.uint8)
+    crop(Frame(image, bgr=bgr), TILTED, "zero", out)
+    assert_array_equal(out.transpose(1, 2, 0), cropped(image, border="zero", bgr=bgr))
+
+
 def test_a_frame_too_wide_for_opencv(both_paths):
     wide = np.pad(IMAGE, [(0, 0), (40_000, 0), (0, 0)])
     shifted = cropped(wide, Region(40_014, 9, 16, 12))

@@ -20,6 +20,8 @@ from lite2onnx.tracking.vision.regions import Floats, Region, bounds
 log = logging.getLogger(__name__)
 
 Border: TypeAlias = Literal["zero", "replicate"]
+Crop: TypeAlias = NDArray[np.float32] | NDArray[np.uint8]
+"""[3, height, width]: floats from 0 to 1, or grey levels."""
 _Positions: TypeAlias = NDArray[np.float32]
 """[2, height, width]: the x and the y of each sample."""
 
@@ -30,8 +32,8 @@ _GREY_LEVEL = np.float32(1 / 255)
 _OPENCV_LONGEST_SIDE = 32_766  # its coordinates are int16
 
 
-def crop(frame: Frame, region: Region, border: Border, out: NDArray[np.float32]) -> None:
-    """Fill `out`, which is [3, height, width] and contiguous, with the region's RGB from 0 to 1."""
+def crop(frame: Frame, region: Region, border: Border, out: Crop) -> None:
+    """Fill `out` with the region's RGB. Its memory may be channel-last if it is uint8, and is contiguous otherwise."""
     _, height, width = out.shape
     cos = math.cos(region.angle)
     sin = math.sin(region.angle)
@@ -101,15 +103,29 @@ def _suits_opencv(frame: Frame) -> bool:
     return pixels.dtype == np.uint8 and is_packed and goes_down and max(frame.size) <= _OPENCV_LONGEST_SIDE
 
 
-def _crop_with_opencv(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:
+def _crop_with_opencv(frame: Frame, positions: _Positions, border: Border, out: Crop) -> None:
     cv2 = opencv()
     x, y = positions
     if frame.is_flipped:
         x = frame.width - 1 - np.rint(x * PIXEL) / PIXEL  # rounded first, so that the subtraction is exact
-    planes = cv2.split(_remapped(frame.stored, x, y, border))
+    pixels = _remapped(frame.stored, x, y, border)
+    if out.dtype == np.uint8:
+        _copy_channels(pixels, frame.channels, out)
+        return
+    planes = cv2.split(pixels)
     for plane, channel in zip(out, frame.channels, strict=True):
         # The one call in OpenCV's Python interface that converts and scales in a single pass.
         cv2.addWeighted(planes[channel], float(_GREY_LEVEL), planes[channel], 0, 0, dst=plane, dtype=cv2.CV_32F)
+
+
+def _copy_channels(pixels: NDArray[np.uint8], channels: tuple[int, ...], out: Crop) -> None:
+    channel_last = out.transpose(1, 2, 0)
+    is_interleaved = channel_last.flags.c_contiguous
+    if is_interleaved and channels == (0, 1, 2) and pixels.shape == channel_last.shape:
+        channel_last[...] = pixels
+        return
+    sources_and_places = [number for place, channel in enumerate(channels) for number in (channel, place)]
+    opencv().mixChannels([pixels], [channel_last] if is_interleaved else list(out), sources_and_places)
 
 
 def _remapped(image: NDArray[Any], x: Floats, y: Floats, border: Border) -> Any:
@@ -120,7 +136,7 @@ def _remapped(image: NDArray[Any], x: Floats, y: Floats, border: Border) -> Any:
     return cv2.remap(image, whole, fractions, cv2.INTER_LINEAR, borderMode=mode)
 
 
-def _crop_with_numpy(frame: Frame, positions: _Positions, border: Border, out: NDArray[np.float32]) -> None:
+def _crop_with_numpy(frame: Frame, positions: _Positions, border: Border, out: Crop) -> None:
     x, y = positions.reshape(2, -1)
     columns, left, right = _neighbours(x, frame.width, border)
     rows, upper, lower = _neighbours(y, frame.height, border)
@@ -131,7 +147,10 @@ def _crop_with_numpy(frame: Frame, positions: _Positions, border: Border, out: N
     levels += lines[1] * lower
     levels += PIXEL**2 // 2
     levels >>= 2 * _FRACTION_BITS
-    np.multiply(levels.reshape(out.shape), _GREY_LEVEL, out=out, dtype=np.float32)
+    if out.dtype == np.uint8:
+        out[...] = levels.reshape(out.shape)
+    else:
+        np.multiply(levels.reshape(out.shape), _GREY_LEVEL, out=out, dtype=np.float32)
 
 
 def _neighbours(positions: NDArray[np.float32], size: int, border: Border) -> tuple[NDArray[np.int32], ...]:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lite2onnx.tracking.vision.crop import crop
 from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
 from lite2onnx.tracking.vision.regions import Floats, Region, iou
@@ -55,7 +54,7 @@ class Detector:
     def __init__(self, networks: Networks, spec: DetectorSpec, min_score: float) -> None:
         self.spec = spec
         self._min_score = min_score
-        self._network = ImageNetwork(networks, spec.model)
+        self._network = ImageNetwork(networks, spec.model, is_signed=spec.is_signed)
         self._anchors = anchors(self._network.size, spec.anchors_by_stride)
         count = len(self._anchors)
         self._network.check_outputs((count, 4 + 2 * spec.keypoints), (count, 1))
@@ -65,12 +64,7 @@ class Detector:
         whole = Region(frame.width / 2, frame.height / 2, frame.width, frame.height)
         letterbox = (within or whole).squared(1.0)
         size = self._network.size
-        image = np.empty((1, 3, size, size), np.float32)
-        crop(frame, letterbox, "zero", image[0])
-        if self.spec.is_signed:
-            image *= 2
-            image -= 1
-        [(regressors, logits)] = self._network.run(image)
+        [(regressors, logits)] = self._network.read(frame, [letterbox], border="zero")
         by_anchor = regressors.reshape(len(self._anchors), -1)
         scores, points = decode(by_anchor, logits, self._anchors, size, self._min_score)
         for score, merged in weighted_nms(scores, points, self.spec.max_overlap):

@@ -4,13 +4,13 @@ import logging
 import math
 import os
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypedDict, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-from lite2onnx.backends.device import Adapter
+from lite2onnx.backends.device import Adapter, DeviceOptions
 from lite2onnx.errors import InputError, InvalidModelError, Lite2OnnxError, about
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array
@@ -21,8 +21,9 @@ from lite2onnx.reader import BundleSource
 from lite2onnx.reader.bundle import Bundle, full_name, matching_names, read_contents
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.runner import Runner, RunnerOptions
+from lite2onnx.runtime.selection import first_choice
 from lite2onnx.runtime.timing import median_ms
-from lite2onnx.tracking.vision.crop import crop
+from lite2onnx.tracking.vision.crop import Border, crop
 from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.regions import Region
 
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 Bundles: TypeAlias = BundleSource | Sequence[BundleSource] | Bundle
 
+_TO_CHANNEL_FIRST = (0, 3, 1, 2)
 _BATCH_SIZES = (2, 4)  # each is a session of its own, since GPUs want fixed shapes
 
 
@@ -156,11 +158,17 @@ class ImageNetwork:
     """A network that takes a square RGB image.
 
     `kept` are the positions of the outputs to compute, by default all. `most_crops` is how many a frame may have.
+    With `is_signed` the network takes values from -1 to 1, and not from 0 to 1.
+
+    A GPU is sent the crop's bytes, which are a quarter of the floats, in the order that it computes in.
     """
 
-    def __init__(self, networks: Networks, name: str, kept: Sequence[int] = (), *, most_crops: int = 1) -> None:
+    def __init__(
+        self, networks: Networks, name: str, kept: Sequence[int] = (), *, most_crops: int = 1, is_signed: bool = False
+    ) -> None:
         self._networks = networks
         self._name = name
+        self._is_signed = is_signed
         entry = networks.entry(name)
         self._inputs = entry.inputs
         match [(tensor.dtype.name, *tensor.shape) for tensor in entry.inputs]:
@@ -173,9 +181,14 @@ class ImageNetwork:
             outputs = ", ".join(map(str, entry.outputs))
             raise InvalidModelError(f"{name}: it should give at least {max(kept) + 1} outputs, but gives {outputs}")
         self._kept = [entry.output_names[position] for position in kept] or None
-        self.runners = {1: self._open(1)}
+        options = networks.options
+        where = DeviceOptions.checked(options.get("device", "auto"), options.get("adapter"))
+        gpu = first_choice(where.name, where.adapter)
+        self._pixel_layout = gpu.pixel_layout if gpu else None
+        """None if the crops go as channel-first floats."""
+        self.runners = {1: self._open_single()}
         """The runners, by the size of their batch."""
-        self.outputs = self.runners[1].outputs
+        self.outputs = tuple(map(self._channel_first, self.runners[1].outputs))
         self._untried_batches = [batch for batch in _BATCH_SIZES if batch <= most_crops]
         if self.runners[1].device == "cpu" and networks.options.get("threads") == 1:
             self._untried_batches.clear()  # one thread has no idle core to fill, and a batch overflows its cache
@@ -183,15 +196,22 @@ class ImageNetwork:
     def check_outputs(self, *shapes: tuple[int, ...]) -> None:
         check_tensors(self._name, "give", self.outputs, shapes)
 
-    def read(self, frame: Frame, regions: Sequence[Region]) -> list[list[Array]]:
-        """The outputs for each region, flattened."""
-        crops = np.empty((len(regions), 3, self.size, self.size), np.float32)
+    def read(self, frame: Frame, regions: Sequence[Region], border: Border = "replicate") -> list[list[Array]]:
+        """The outputs for each region. A stack of maps is [channels, height, width], and all else is flat."""
+        crops: Array
+        if self._pixel_layout == "nhwc":
+            crops = np.empty((len(regions), self.size, self.size, 3), np.uint8)
+        else:
+            crops = np.empty((len(regions), 3, self.size, self.size), np.uint8 if self._pixel_layout else np.float32)
         for region, out in zip(regions, crops, strict=True):
-            crop(frame, region, "replicate", out)
+            crop(frame, region, border, out.transpose(2, 0, 1) if self._pixel_layout == "nhwc" else out)
+        if self._is_signed and not self._pixel_layout:
+            crops *= 2
+            crops -= 1
         # For a single picture, opening another session would take longer than its batch could save.
         return self.run(crops, in_batches=frame.in_clip)
 
-    def run(self, crops: NDArray[np.float32], *, in_batches: bool = False) -> list[list[Array]]:
+    def run(self, crops: Array, *, in_batches: bool = False) -> list[list[Array]]:
         """The first call `in_batches` opens their sessions, however few its crops, so that no later frame stalls."""
         while in_batches and self._untried_batches:
             self._try_batch(self._untried_batches.pop())
@@ -200,14 +220,36 @@ class ImageNetwork:
         for batch in batches:
             while len(crops) >= batch:
                 outputs = self.runners[batch].run(crops[:batch]).values()
-                by_sample = [output.reshape(batch, -1) for output in outputs]
+                by_sample = [self._by_sample(output, batch) for output in outputs]
                 results += map(list, zip(*by_sample, strict=True))
                 crops = crops[batch:]
         return results
 
+    def _by_sample(self, output: Array, batch: int) -> Array:
+        if output.ndim == 4 and self._pixel_layout == "nhwc":
+            output = output.transpose(_TO_CHANNEL_FIRST)
+        is_stack = output.ndim == 4 and len(output) == batch and 1 not in output.shape[1:]
+        return output if is_stack else output.reshape(batch, -1)  # flattening a stack would copy it
+
+    def _channel_first(self, info: TensorInfo) -> TensorInfo:
+        if self._pixel_layout == "nhwc" and len(info.shape) == 4:
+            return replace(info, shape=tuple(info.shape[axis] for axis in _TO_CHANNEL_FIRST))
+        return info
+
+    def _open_single(self) -> Runner:
+        runner = self._open(1)
+        if self._pixel_layout and runner.device in ("cpu", "reference"):  # the GPU was passed over
+            runner.close()
+            del self._networks.opened[self._name]
+            self._pixel_layout = None
+            runner = self._open(1, device=runner.device, report=None)
+        return runner
+
     def _open(self, batch: int, **keywords: Any) -> Runner:
-        # Channel-first is how crops come, and how convolutions want them.
         keywords.update(fixed_batch(self._inputs, batch), layout="nchw", outputs=self._kept)
+        if self._pixel_layout:
+            mean, std = (127.5, 127.5) if self._is_signed else (0, 255)
+            keywords.update(io="pixels", mean=mean, std=std, layout=self._pixel_layout)
         return self._networks.open(self._name, **keywords)
 
     def _try_batch(self, batch: int) -> None:
@@ -226,5 +268,5 @@ class ImageNetwork:
 
 
 def _ms_per_run(runner: Runner) -> float:
-    zeros = np.zeros([size or 1 for size in runner.inputs[0].shape], np.float32)
+    zeros = np.zeros([size or 1 for size in runner.inputs[0].shape], runner.inputs[0].dtype)
     return median_ms(partial(runner.run, zeros))
