@@ -87,7 +87,7 @@ class Trials:
             return _unsuitable(device, objection)
 
         if setups[0].sizes == "only fixed" and any(None in info.shape for info in self.reference.inputs):
-            return self._attempt_fixed_batches(device, setups[0], must_pay)
+            return self._attempt_fixed_batches(device, must_pay)
 
         failures = []
         for setup in setups:
@@ -209,7 +209,7 @@ class Trials:
         log.info("%s", withdraw(loser, "it agrees, but is not the faster setup").attempt)
         return winner
 
-    def _attempt_fixed_batches(self, device: Device, setup: Setup, must_pay: bool) -> Outcome:
+    def _attempt_fixed_batches(self, device: Device, must_pay: bool) -> Outcome:
         """The device never sees an open size. The CPU takes each batch that has no session of its own."""
         if not has_open_batch(self.reference.inputs) or self.reference.is_stateful:
             return _unsuitable(device, "it takes only fixed sizes; give them with shapes=")
@@ -222,10 +222,10 @@ class Trials:
         general = self.attempt(Cpu())
         if isinstance(general, Declined):
             return withdraw(single, f"other batch sizes need the CPU: {general.attempt.reason}", is_unsuitable=True)
-        sizes = BatchSizes(general.state, self.reference.inputs, self._batch_opener(device, setup), math.inf)
+        sizes = BatchSizes(general.state, self.reference.inputs, self._batch_opener(device, single.setup), math.inf)
         sizes.keep(1, single.state)
         note = f"opened for each batch size, with the CPU for rare ones, {single.attempt.detail}".removesuffix(", ")
-        return _by_batch_size(general, sizes, replace(single.attempt, detail=note), setup)
+        return _by_batch_size(general, sizes, replace(single.attempt, detail=note), single.setup)
 
     def _batch_opener(self, device: Device, setup: Setup) -> Callable[[int], State | None]:
         return partial(_open_batch, self.request, device, setup)

@@ -17,7 +17,7 @@ def test_the_gpu_benchmark_tries_every_setup_beside_litert_and_times_a_tracker(t
     table = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()]
     rows = [row for row in table if row[0] == "small"]
     ours = [row for row in rows if row[3] != "LiteRT"]
-    assert [row[3] for row in ours] == (["cpu"] + ["webgpu"] * 6) * 2
+    assert [row[3] for row in ours] == (["cpu"] + ["webgpu"] * 8) * 2
     assert {(row[1], row[2]) for row in ours} == {(p, n) for p in ("float32", "float16") for n in "12"}
     assert [row[1:3] for row in rows if row not in ours] == [["float32", "1"], ["float16", "1"]]
     assert all(float(row[5]) > 0 and float(row[8]) < 0.05 for row in rows if row not in ours)

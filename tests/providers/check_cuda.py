@@ -91,7 +91,7 @@ def test_channel_last_with_fused_bias_takes_fewer_calls_and_is_captured_too(unve
             runner.run(np.zeros((1, 224, 224, 3), np.float32))
             return calls()
 
-    captured, plain = devices.named("cuda").setups(None)
+    captured, plain, _ = devices.named("cuda").setups(None)
     assert sum(map(mocktrace.is_work, work(plain.rival))) < 0.8 * sum(map(mocktrace.is_work, work(plain)))
     assert "cudaGraphLaunch" in work(replace(plain.rival, capture=captured.capture))
 

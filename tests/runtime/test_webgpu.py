@@ -13,10 +13,12 @@ from lite2onnx.backends.sessions.opening import open_session
 from lite2onnx.reader import read_model
 from lite2onnx.reader.bundle import Bundle
 from lite2onnx.runtime import trials
+from lite2onnx.targets import GPU_FALLBACK
 from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
 from lite2onnx.tracking.vision.regions import Region
 from tests.support.environment import require_webgpu, shared
+from tests.support.graphs import spoil_result
 from tests.support.networks import accumulator, conv, detector, noise, quantized_network, unary
 from tests.support.tflite_writer import Graph, write
 
@@ -160,3 +162,13 @@ def test_a_tracker_sends_bytes_and_gets_the_results_of_floats(monkeypatch, is_si
     runner, on_cpu = read("auto")
     assert (runner.device, runner.inputs[0].dtype) == ("cpu", np.float32)
     assert_allclose(found, on_cpu, atol=1e-5)
+
+
+def test_a_tuned_graph_that_disagrees_does_not_cost_the_gpu(monkeypatch):
+    def translate(program, target):
+        graph = real(program, target)
+        return graph if target is GPU_FALLBACK else spoil_result(graph, "boxes")
+
+    real = trials.translate
+    monkeypatch.setattr(trials, "translate", translate)
+    assert Runner(detector(), device="webgpu").attempts[0].detail.startswith("untuned graph")

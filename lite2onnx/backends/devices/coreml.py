@@ -6,7 +6,7 @@ from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, Device, Remedy, Setup, Unavailable
 from lite2onnx.backends.installation import switch_build, system
 from lite2onnx.backends.locks import DriverLock
-from lite2onnx.targets import for_provider
+from lite2onnx.targets import GPU_FALLBACK, for_provider
 
 _PROVIDER = "CoreMLExecutionProvider"
 _LOCK = DriverLock(concurrent=True)
@@ -35,17 +35,16 @@ class CoreML(Device):
             "RequireStaticInputShapes": "1",  # on an open size, Apple's compiler can abort the process
         }
         hardware = platform.platform()  # Core ML is part of the system
-        return [
-            Setup(
-                _PROVIDER,
-                target=for_provider(self.name),
-                provider_options=options,
-                sizes="only fixed",
-                compiles=True,
-                lock=_LOCK,
-                hardware=hardware,
-            )
-        ]
+        plain = Setup(
+            _PROVIDER,
+            target=for_provider(self.name),
+            provider_options=options,
+            sizes="only fixed",
+            compiles=True,
+            lock=_LOCK,
+            hardware=hardware,
+        )
+        return [plain, plain.but("untuned graph", target=GPU_FALLBACK)]
 
     def remedy_for_failure(self) -> Remedy:
         return ("update macOS",)

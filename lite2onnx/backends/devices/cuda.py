@@ -10,7 +10,7 @@ from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, Capture, Device, Setup, Unavailable
 from lite2onnx.backends.devices import nvidia
 from lite2onnx.backends.devices.nvidia_driver import LOCK
-from lite2onnx.targets import for_provider
+from lite2onnx.targets import GPU_FALLBACK, for_provider
 
 _PROVIDER = "CUDAExecutionProvider"
 
@@ -27,14 +27,14 @@ class Cuda(Device):
 
     def setups(self, adapter: Adapter) -> list[Setup]:
         index, hardware = nvidia.prepare(_PROVIDER, adapter)
-        return _with_capture_and_rival(plain_setup(index, hardware), index)
+        plain = plain_setup(index, hardware)
+        return [*_with_capture_and_rival(plain, index), plain.but("untuned graph", target=GPU_FALLBACK)]
 
     def float16_setups(self, adapter: Adapter) -> list[Setup]:
         """Without TF32 the provider turns down every engine that uses tensor cores, whatever the type."""
         index, hardware = nvidia.prepare(_PROVIDER, adapter)
-        plain = plain_setup(index, hardware)
-        on_tensor_cores = plain.but("tensor cores", {"use_tf32": "1"})
-        return [*_with_capture_and_rival(on_tensor_cores, index), *_with_capture_and_rival(plain, index)]
+        on_tensor_cores = plain_setup(index, hardware).but("tensor cores", {"use_tf32": "1"})
+        return [*_with_capture_and_rival(on_tensor_cores, index), *self.setups(adapter)]
 
     def explain_failure(self, adapter: Adapter) -> Unavailable | None:
         return nvidia.explain_failure(adapter)

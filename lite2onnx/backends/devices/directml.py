@@ -9,7 +9,7 @@ from lite2onnx.backends.device import Adapter, Device, Setup, Unavailable
 from lite2onnx.backends.devices import plugins
 from lite2onnx.backends.installation import is_x64, switch_build, system
 from lite2onnx.backends.locks import DriverLock
-from lite2onnx.targets import for_provider
+from lite2onnx.targets import GPU_FALLBACK, for_provider
 
 _PROVIDER = "DmlExecutionProvider"
 _MICROSOFT = 0x1414
@@ -45,7 +45,9 @@ class DirectML(Device):
             hardware="; ".join(map(plugins.describe, _gpus())),
         )
         generic = plain.but("without metacommands", {"disable_metacommands": "True"})
-        unfused = generic.but("without fusion", session_entries={"ep.dml.disable_graph_fusion": "1"})
+        unfused = generic.but(
+            "untuned graph without fusion", target=GPU_FALLBACK, session_entries={"ep.dml.disable_graph_fusion": "1"}
+        )
         return [plain, generic, unfused]
 
     def explain_failure(self, adapter: Adapter) -> Unavailable | None:

@@ -12,7 +12,7 @@ from lite2onnx.backends.device import Adapter, Capture, Device, Remedy, Setup, U
 from lite2onnx.backends.devices import linux, plugins
 from lite2onnx.backends.installation import pip, system
 from lite2onnx.backends.locks import DriverLock
-from lite2onnx.targets import for_provider
+from lite2onnx.targets import GPU_FALLBACK, for_provider
 
 _MODULE = "onnxruntime_ep_webgpu"
 _LOCK = DriverLock()  # all sessions share one queue
@@ -61,10 +61,15 @@ class WebGPU(Device):
             lock=_LOCK,
             hardware="; ".join(map(plugins.describe, listed)),  # it picks among them itself
         )
-        channel_first = plain.but(f"channel-first, {plain.note}".removesuffix(", "), {"preferredLayout": "NCHW"})
+        untuned = f"untuned graph, {plain.note}".removesuffix(", ")
+        setups = [
+            plain,
+            plain.but(untuned, target=GPU_FALLBACK),
+            plain.but(f"channel-first, {untuned}", {"preferredLayout": "NCHW"}, target=GPU_FALLBACK),
+        ]
         if not hasattr(ort.InferenceSession, "create_ortvalue_from_shape_and_type"):
-            return [plain, channel_first]
-        return [replace(plain, capture=Capture({"enableGraphCapture": "1"}, _allocate)), plain, channel_first]
+            return setups
+        return [replace(plain, capture=Capture({"enableGraphCapture": "1"}, _allocate)), *setups]
 
     def remedy_for_failure(self) -> Remedy:
         if system() == "linux":
