@@ -36,9 +36,10 @@ from lite2onnx.runtime.outcomes import Adopted, Declined, Outcome, withdraw
 from lite2onnx.runtime.timing import median_ms
 from lite2onnx.targets import Target
 from lite2onnx.verification.graphs import shape_of, with_outputs
+from lite2onnx.verification.matching import with_state
 from lite2onnx.verification.probes import Sample
 from lite2onnx.verification.reference import ReferenceModel
-from lite2onnx.verification.sessions import Opener, Session, State, with_state
+from lite2onnx.verification.sessions import Opener, Session, State
 from lite2onnx.verification.verdict import Divergence, Verdict
 from lite2onnx.verification.verifier import Verifier
 

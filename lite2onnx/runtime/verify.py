@@ -28,11 +28,11 @@ from lite2onnx.targets import TargetName
 from lite2onnx.translate.open_sizes import warn_if_rigid
 from lite2onnx.verification.agreement import TOLERANCE, checked_tolerance
 from lite2onnx.verification.graphs import provenance_of
-from lite2onnx.verification.matching import input_names, interface_fault, sort_edges
+from lite2onnx.verification.matching import input_names, interface_fault, sort_edges, with_state
 from lite2onnx.verification.outputs import compare_runs
 from lite2onnx.verification.probes import Sample, as_samples
 from lite2onnx.verification.reference import ReferenceModel
-from lite2onnx.verification.sessions import Opener, Session, with_state
+from lite2onnx.verification.sessions import Opener, Session
 from lite2onnx.verification.verdict import Divergence
 from lite2onnx.verification.verifier import Verifier
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import onnx
 
 from lite2onnx.translate.provenance import StatePair
 from lite2onnx.verification.arguments import fits
-from lite2onnx.verification.graphs import feed_names, shape_of, state_pairs
+from lite2onnx.verification.graphs import dtype_of, feed_names, shape_of, state_pairs
 from lite2onnx.verification.reference import ReferenceModel
+from lite2onnx.verification.sessions import Session, State
 
 
 def sort_edges(graph: onnx.ModelProto, reference: ReferenceModel) -> None:
@@ -49,3 +51,17 @@ def input_names(graph: onnx.ModelProto, reference: ReferenceModel) -> list[str]:
     if not set(taken) <= set(own):
         return taken
     return [name if name in taken else "" for name in own]
+
+
+def with_state(session: Session, graph: onnx.ModelProto, inputs: Sequence[str] = ()) -> State:
+    """`session` is `graph` opened. Arrays go to the `inputs` first, and then to the graph's others in their order."""
+    pairs = state_pairs(graph)
+    variables = {pair.input: pair.variable or pair.input for pair in pairs}
+    required = feed_names(graph)
+    others = [name for name in required if name not in variables and name not in inputs]
+    state = State(session, [*inputs, *others], [value.name for value in graph.graph.output], pairs)
+    for value in graph.graph.input:
+        if value.name in variables and value.name in required:  # a portable graph has no defaults
+            shape = [1 if size is None else size for size in shape_of(value)]
+            state.first_values[variables[value.name]] = np.zeros(shape, dtype_of(value))
+    return state

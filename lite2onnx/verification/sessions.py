@@ -2,16 +2,15 @@
 
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from typing import Protocol, TypeAlias
-
-import numpy as np
-import onnx
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 from lite2onnx.errors import InputError
 from lite2onnx.files.locks import fork_safe_lock
 from lite2onnx.model import Array
 from lite2onnx.translate.provenance import StatePair
-from lite2onnx.verification.graphs import dtype_of, feed_names, shape_of, state_pairs
+
+if TYPE_CHECKING:  # the reference runs without it
+    import onnx
 
 Arrays: TypeAlias = dict[str, Array]
 
@@ -79,19 +78,5 @@ class State:
         return outputs
 
 
-Opener: TypeAlias = Callable[[onnx.ModelProto], State]
+Opener: TypeAlias = Callable[["onnx.ModelProto"], State]
 """Opens a graph, perhaps with further inputs and outputs, which it has only during the call."""
-
-
-def with_state(session: Session, graph: onnx.ModelProto, inputs: Sequence[str] = ()) -> State:
-    """`session` is `graph` opened. Arrays go to the `inputs` first, and then to the graph's others in their order."""
-    pairs = state_pairs(graph)
-    variables = {pair.input: pair.variable or pair.input for pair in pairs}
-    required = feed_names(graph)
-    others = [name for name in required if name not in variables and name not in inputs]
-    state = State(session, [*inputs, *others], [value.name for value in graph.graph.output], pairs)
-    for value in graph.graph.input:
-        if value.name in variables and value.name in required:  # a portable graph has no defaults
-            shape = [1 if size is None else size for size in shape_of(value)]
-            state.first_values[variables[value.name]] = np.zeros(shape, dtype_of(value))
-    return state

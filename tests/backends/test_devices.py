@@ -13,7 +13,7 @@ from lite2onnx.backends.devices import cpu
 from lite2onnx.backends.locks import DriverLock
 from lite2onnx.backends.sessions import handover, opening
 from lite2onnx.backends.sessions.session import OrtSession
-from lite2onnx.verification.sessions import with_state
+from lite2onnx.verification.matching import with_state
 from tests.support.environment import require_webgpu
 from tests.support.networks import detector, noise, unary
 from tests.support.tflite_writer import Graph, write

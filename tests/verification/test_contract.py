@@ -24,8 +24,8 @@ from lite2onnx.options import Options
 from lite2onnx.program import load
 from lite2onnx.verification.agreement import Bound, compare
 from lite2onnx.verification.graphs import provenance_of
+from lite2onnx.verification.matching import with_state
 from lite2onnx.verification.reference import ReferenceModel
-from lite2onnx.verification.sessions import with_state
 from lite2onnx.verification.verifier import Verifier
 from tests.support.environment import shared
 from tests.support.graphs import as_another_tools, change_constant, copy, nodes, set_attribute, spoil_result
