@@ -20,6 +20,8 @@ class Pipeline(ABC, Generic[S, R]):
     subject_type: type[S]
     settings: TrackerSettings
     detector: Detector
+    cuts_to_count = True
+    """Whether candidates beyond the count are dropped. Otherwise the count only stops the search."""
     filters_outlast_tracks = False
     """Whether, with a count of one, a new track takes over the filters of the one before it, as in MediaPipe."""
 

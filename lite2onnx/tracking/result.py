@@ -1,20 +1,68 @@
 """What every tracker's result holds, and the way there from the tracks."""
 
+import importlib.util
 import itertools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar, NamedTuple
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, SupportsIndex, overload
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from lite2onnx.errors import Lite2OnnxError
 from lite2onnx.files import pickling
 from lite2onnx.tracking.tracks import Track
+from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.regions import Floats
+
+if TYPE_CHECKING:
+    from lite2onnx.tracking.drawing import Figure
+
+_PLURALS = {"id": "ids", "roi": "rois", "mask": "masks"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class PickledAsFields:
+class TrackerResult:
+    """What one frame holds: a sequence of subjects, which can be drawn. It is pickled as its fields."""
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator["Row"]:
+        return (Row(self, index) for index in range(len(self)))
+
+    @overload
+    def __getitem__(self, which: SupportsIndex) -> "Row": ...
+    @overload
+    def __getitem__(self, which: slice | ArrayLike) -> Self: ...
+    def __getitem__(self, which: Any) -> "Row | Self":
+        """One subject for a number. For a slice, a mask or a list of numbers, a result of those subjects."""
+        chosen = np.arange(len(self))[which]
+        return self._only(chosen) if chosen.ndim else Row(self, int(chosen))
+
+    def draw(self, image: ArrayLike, *, bgr: bool = False) -> NDArray[np.uint8]:
+        """A copy of the image with the skeletons on it, as uint8. A grey image comes back in colour."""
+        if not importlib.util.find_spec("PIL"):
+            raise Lite2OnnxError("draw needs Pillow: pip install pillow")
+        from lite2onnx.tracking import drawing
+
+        copy = Frame(image).colour_copy()
+        colours = copy[..., 2::-1] if bgr else copy[..., :3]
+        colours[:] = np.asarray(drawing.draw(colours, self._figures()))
+        return copy
+
+    def _only(self, indices: NDArray[np.intp]) -> Self:
+        raise NotImplementedError
+
+    def _of_row(self, name: str, index: int) -> Any:
+        """A field's value for one subject."""
+        value = getattr(self, name)
+        return value[index] if isinstance(value, np.ndarray) else value
+
+    def _figures(self, part: str | None = None) -> list["Figure"]:
+        raise NotImplementedError
+
     def __getstate__(self) -> dict[str, Any]:
         return pickling.versioned({field.name: getattr(self, field.name) for field in fields(self)})
 
@@ -24,9 +72,10 @@ class PickledAsFields:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Subjects(PickledAsFields):
+class Subjects(TrackerResult):
     """Every array has a row for each subject, and none if there is no subject. The arrays are the caller's."""
 
+    _kind: ClassVar[str]
     names: ClassVar[tuple[str, ...]]
     """The names of the k landmarks."""
     connections: ClassVar[tuple[tuple[int, int], ...]]
@@ -55,12 +104,50 @@ class Subjects(PickledAsFields):
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {', '.join(self._labels()) or 'none'}>"
 
+    def _only(self, indices: NDArray[np.intp]) -> Self:
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: array[indices] for name, array in arrays.items() if array is not None})
+
+    def _figures(self, part: str | None = None) -> list["Figure"]:
+        from lite2onnx.tracking.drawing import Figure
+
+        figures = []
+        for row in self:
+            details = {name: getattr(row, name, None) for name in ("visibility", "side", "gesture")}
+            figures.append(Figure(self._kind, part, self.names, self.connections, row.id, row.landmarks, **details))
+        return figures
+
     def _labels(self) -> list[str]:
         return [f"#{number}" for number in self.ids]
 
     def _by_default(self, field: str, value: object) -> None:
         if getattr(self, field) is None:
             object.__setattr__(self, field, np.full(len(self), value))
+
+
+class Row:
+    """One subject of a result. It has the result's fields without their first axis, and `id`, `roi` and `mask`."""
+
+    def __init__(self, result: TrackerResult, index: int) -> None:
+        self._result = result
+        self._index = index
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return self._result._of_row(_PLURALS.get(name, name), self._index)
+
+    def draw(self, image: ArrayLike, *, bgr: bool = False) -> NDArray[np.uint8]:
+        return self._alone().draw(image, bgr=bgr)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (self._alone(), 0)  # so that a pickle names no private class
+
+    def __repr__(self) -> str:
+        return f"{self._alone()!r}[0]"
+
+    def _alone(self) -> TrackerResult:
+        return self._result._only(np.array([self._index]))
 
 
 def along(*chains: Iterable[int]) -> tuple[tuple[int, int], ...]:

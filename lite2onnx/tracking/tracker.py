@@ -45,7 +45,7 @@ class Tracker(Generic[S, R]):
     _has_stepped: bool
 
     def __init__(
-        self, task: Bundles, count: int, thresholds: Sequence[float], options: TrackerOptions, **features: bool | float
+        self, task: Bundles, count: int, thresholds: Sequence[float], options: TrackerOptions, **features: object
     ) -> None:
         """`thresholds` are for detection, presence and tracking. `features` go to this kind's pipeline."""
         called = {common: names[0] for common, names in self._kind.keywords.items()}
@@ -62,7 +62,7 @@ class Tracker(Generic[S, R]):
         )
         self._open(Networks(task, options), settings, features)
 
-    def _open(self, networks: Networks, settings: TrackerSettings, features: Mapping[str, bool | float]) -> None:
+    def _open(self, networks: Networks, settings: TrackerSettings, features: Mapping[str, object]) -> None:
         self._networks = networks
         self._settings = settings
         self._features = features
@@ -107,7 +107,9 @@ class Tracker(Generic[S, R]):
             if len(candidates) < room and not wait:
                 candidates += self._detected(frame)
                 wait = self._settings.detect_every
-            candidates = self._pipeline.associate(candidates)[:room]
+            candidates = self._pipeline.associate(candidates)
+            if self._pipeline.cuts_to_count:
+                del candidates[room:]
         else:
             candidates = self._given(rois, frame)
         history = self._advanced(history, frame, candidates)

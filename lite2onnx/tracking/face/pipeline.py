@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lite2onnx.model import Array
 from lite2onnx.tracking.face import blendshapes as blendshape_model
 from lite2onnx.tracking.face import transform as geometry_file
 from lite2onnx.tracking.face.geometry import LANDMARKS, WITHOUT_IRISES, Face, detected_region
@@ -22,6 +23,7 @@ LANDMARK_MODEL = "face_landmarks_detector"
 FACES = DetectorSpec(
     model="face_detector",
     anchors_by_stride={8: 2, 16: 6},
+    other_anchors={4: 1},  # the full-range model's
     keypoints=6,
     max_overlap=0.5,
     is_signed=True,
@@ -42,24 +44,30 @@ class FacePipeline(Pipeline[Face, Faces]):
         geometry = networks.file(geometry_file.FILE) if transform else None
         self.canonical = None if geometry is None else geometry_file.CanonicalFace(geometry)
         self.detector = Detector(networks, FACES, settings.min_detection)
-        self._network = ImageNetwork(networks, LANDMARK_MODEL, [_POINTS, _PRESENCE], most_crops=settings.count)
-        has_irises = values_in(self._network.outputs[_POINTS]) != 3 * WITHOUT_IRISES
-        self._landmarks = LANDMARKS if has_irises else WITHOUT_IRISES
-        self._network.check_outputs((3 * self._landmarks,), (1,))
+        self._network, self._landmarks = self._open_mesh(networks)
         self.blendshapes = None
+        has_irises = self._landmarks == LANDMARKS
         if blendshapes and has_irises and blendshape_model.MODEL in networks:  # that model reads the irises
             self.blendshapes = blendshape_model.BlendshapeNetwork(networks)
 
+    def _open_mesh(self, networks: Networks) -> tuple[ImageNetwork, int]:
+        """The network, whose last output is the logit of presence, and the number of its landmarks."""
+        network = ImageNetwork(networks, LANDMARK_MODEL, [_POINTS, _PRESENCE], most_crops=self.settings.count)
+        count = WITHOUT_IRISES if values_in(network.outputs[_POINTS]) == 3 * WITHOUT_IRISES else LANDMARKS
+        network.check_outputs((3 * count,), (1,))
+        return network, count
+
     def measure(self, frame: Frame, regions: Sequence[Region]) -> list[Face | None]:
         faces: list[Face | None] = []
-        for region, (points, logit) in zip(regions, self._network.read(frame, regions), strict=True):
+        for region, (*points, logit) in zip(regions, self._network.read(frame, regions), strict=True):
             presence = sigmoid(logit).item()
-            if presence > self.settings.min_presence:
-                in_crop = points.reshape(-1, 3) / self._network.size
-                faces.append(Face.placed(in_crop, presence, region, frame.width / frame.height))
-            else:
-                faces.append(None)
+            is_present = presence > self.settings.min_presence
+            faces.append(self._face(frame, region, points, presence) if is_present else None)
         return faces
+
+    def _face(self, frame: Frame, region: Region, outputs: Sequence[Array], presence: float) -> Face:
+        in_crop = outputs[_POINTS].reshape(-1, 3) / self._network.size
+        return Face.placed(in_crop, presence, region, frame.width / frame.height)
 
     def complete(self, frame: Frame, subject: Face, earlier: Track[Face] | None) -> Face:
         face = subject

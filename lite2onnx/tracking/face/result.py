@@ -1,5 +1,6 @@
 """`Faces`: the faces of one frame, as arrays."""
 
+import itertools
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from lite2onnx.tracking.face.blendshapes import NAMES as BLENDSHAPE_NAMES
 from lite2onnx.tracking.face.geometry import CHAINS, NAMES
+from lite2onnx.tracking.face.triangles import TRIANGLES
 from lite2onnx.tracking.result import Subjects, along
 
 
@@ -16,8 +18,15 @@ class Faces(Subjects):
     """Arrays with a row of 478 landmarks for each face, or of 468 from a mesh without irises."""
 
     __module__ = "lite2onnx"
+    _kind = "face"
     names = NAMES
     connections = along(*CHAINS)
+    triangles: ClassVar[tuple[tuple[int, ...], ...]] = TRIANGLES
+    """The corners of each of the mesh's 852 triangles."""
+    tessellation: ClassVar[tuple[tuple[int, int], ...]] = tuple(
+        sorted({pair for corners in TRIANGLES for pair in itertools.combinations(sorted(corners), 2)})
+    )
+    """The triangles' sides, each once: the pairs of landmarks to join for a wire frame."""
     blendshape_names: ClassVar[tuple[str, ...]] = BLENDSHAPE_NAMES
 
     presence: NDArray[np.float32]

@@ -83,8 +83,8 @@ class Hand:
         return bool(close.sum() >= DUPLICATE_LANDMARKS and iou(bounds(mine), bounds(theirs)) > DUPLICATE_OVERLAP)
 
 
-def palm_region(palm: Detection) -> Region:
-    angle = turn_to(palm.keypoints[PALM_MIDDLE_KNUCKLE] - palm.keypoints[PALM_WRIST], PALM_TARGET)
+def palm_region(palm: Detection, target: float = PALM_TARGET) -> Region:
+    angle = turn_to(palm.keypoints[PALM_MIDDLE_KNUCKLE] - palm.keypoints[PALM_WRIST], target)
     return boxed(palm.box, angle).squared(PALM_SCALE, lift=PALM_LIFT)
 
 

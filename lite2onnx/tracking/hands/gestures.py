@@ -1,5 +1,6 @@
 """The gesture recognizer: an embedding of the landmarks, and one or two classifiers that read it."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ class GestureRecognizer:
         self._embedder = networks.open_for_one(EMBEDDER, (LANDMARKS, 3), (1,), (LANDMARKS, 3))
         width = values_in(self._embedder.outputs[0])
         check_tensors(EMBEDDER, "give", self._embedder.outputs, [(width,)])
-        self.classifiers = [_Classifier(networks, name, width) for name in _CLASSIFIERS if name in networks]
+        self.classifiers = [Classifier(networks, name, width) for name in _CLASSIFIERS if name in networks]
         if not self.classifiers:
             raise InvalidModelError(f"the bundle has a {EMBEDDER}, but no {' or '.join(_CLASSIFIERS)}")
         self.labels = tuple(dict.fromkeys(label for each in self.classifiers for label in each.labels))
@@ -38,11 +39,12 @@ class GestureRecognizer:
         points = hand.pixels / (longer_side, longer_side, frame.width)
         rightness = np.array([[hand.rightness]], np.float32)
         [embedding] = self._embedder.run(_normalized(points), rightness, _normalized(hand.world)).values()
-        answers = [classifier.classify(embedding) for classifier in self.classifiers]
-        return next((answer for answer in answers if answer.label != NO_GESTURE), answers[0])
+        answers = [answer for classifier in self.classifiers if (answer := classifier.classify(embedding))]
+        known = [answer for answer in answers if answer.label != NO_GESTURE]
+        return next(iter(known + answers), Gesture(NO_GESTURE, 0.0))
 
 
-class _Classifier:
+class Classifier:
     def __init__(self, networks: Networks, name: str, width: int) -> None:
         label_files = networks.entry(name).model.metadata.labels
         if not label_files:
@@ -51,10 +53,17 @@ class _Classifier:
         self.labels = next(iter(label_files.values()))
         self._runner = networks.open_for_one(name, (width,))
         check_tensors(name, "give", self._runner.outputs, [(len(self.labels),)])
+        self.restrict(self.labels, -np.inf)
 
-    def classify(self, embedding: Array) -> Gesture:
+    def restrict(self, labels: Collection[str], min_score: float) -> None:
+        """From now on, answer only with one of these labels, and only if it has this score."""
+        self._min_scores = np.array([min_score if label in labels else np.inf for label in self.labels])
+
+    def classify(self, embedding: Array) -> Gesture | None:
         [scores] = self._runner.run(embedding).values()
-        return Gesture(self.labels[scores.argmax()], float(scores.max()))
+        is_admitted = scores.ravel() >= self._min_scores
+        best = np.where(is_admitted, scores.ravel(), -np.inf).argmax()
+        return Gesture(self.labels[best], scores.item(best)) if is_admitted.any() else None
 
 
 def _normalized(points: Floats) -> Floats:

@@ -17,6 +17,7 @@ from lite2onnx.tracking.vision.detection import Detector, DetectorSpec
 from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
 from lite2onnx.tracking.vision.regions import Region
+from lite2onnx.tracking.vision.smoothing import OneEuro, Smoothed
 
 LANDMARK_MODEL = "hand_landmarks_detector"
 PALMS = DetectorSpec(
@@ -89,10 +90,13 @@ class HandPipeline(Pipeline[Hand, Hands]):
         if not self.settings.smoother:
             return hand
         last = earlier.subject.smoothed if earlier and not earlier.missed else None
-        raw = np.stack([hand.pixels, hand.world])
-        box_sides = np.ptp(raw[..., :2], axis=1, keepdims=True)
-        sizes = box_sides.mean(axis=2, keepdims=True)
-        return replace(hand, smoothed=self.settings.smoother.step(last, raw, frame.time, sizes))
+        return replace(hand, smoothed=smoothed(hand, last, self.settings.smoother, frame.time))
 
     def result(self, tracks: Sequence[Track[Hand]], view: View) -> Hands:
         return gather(tracks, view)
+
+
+def smoothed(hand: Hand, last: Smoothed | None, smoother: OneEuro, time: float) -> Smoothed:
+    raw = np.stack([hand.pixels, hand.world])
+    box_sides = np.ptp(raw[..., :2], axis=1, keepdims=True)
+    return smoother.step(last, raw, time, box_sides.mean(axis=2, keepdims=True))

@@ -16,6 +16,7 @@ class Hands(Subjects):
     """Arrays with a row of 21 landmarks for each hand. Depth counts from the wrist."""
 
     __module__ = "lite2onnx"
+    _kind = "hand"
     names = NAMES
     connections = along(*CHAINS)
 

@@ -89,5 +89,5 @@ def head_region(body: Floats) -> Region:
     return level_box(body[_HEAD], body[_RIGHT_EYE], body[_LEFT_EYE]).squared(3.0)
 
 
-def detected_face_region(detection: Detection) -> Region:
-    return level_box(detection.keypoints, *detection.keypoints[:2]).squared(2.0)
+def detected_face_region(detection: Detection, lift: float = 0.0) -> Region:
+    return level_box(detection.keypoints, *detection.keypoints[:2]).squared(2.0, lift=lift)

@@ -9,6 +9,7 @@ from lite2onnx.tracking.face import pipeline as faces
 from lite2onnx.tracking.face.geometry import Face, mesh_region
 from lite2onnx.tracking.hands import pipeline as hands
 from lite2onnx.tracking.hands.geometry import WRIST, Hand
+from lite2onnx.tracking.hands.result import Hands
 from lite2onnx.tracking.hands.result import gather as gather_hands
 from lite2onnx.tracking.holistic import geometry
 from lite2onnx.tracking.holistic.geometry import FACE_TOLERANCE, HAND_TOLERANCE, LEFT, RIGHT, Person, Side
@@ -20,14 +21,13 @@ from lite2onnx.tracking.pose.geometry import Pose
 from lite2onnx.tracking.pose.masks import blended, frame_mask
 from lite2onnx.tracking.pose.result import gather as gather_poses
 from lite2onnx.tracking.result import View
-from lite2onnx.tracking.settings import TrackerSettings
+from lite2onnx.tracking.settings import Smoothing, TrackerSettings, smoother
 from lite2onnx.tracking.tracks import Track
+from lite2onnx.tracking.vision.detection import Detection
 from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.networks import Networks
 from lite2onnx.tracking.vision.regions import Floats, Region
-from lite2onnx.tracking.vision.smoothing import OneEuro
 
-_AXIS_SMOOTHER = OneEuro(min_cutoff=0.01, beta=10)
 _MIN_WRIST_VISIBILITY = 0.1
 
 
@@ -36,6 +36,9 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
 
     subject_type = Person
     filters_outlast_tracks = True
+    pose_pipeline = poses.SteadyPosePipeline
+    face_pipeline = faces.FacePipeline
+    blends_masks = True
 
     def __init__(
         self,
@@ -48,14 +51,17 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
         min_face_detection: float,
         min_face_presence: float,
         min_hand_presence: float,
+        part_smoothing: Smoothing = False,
     ) -> None:
         self.settings = settings
+        self._part_smoother = smoother(part_smoothing)
         self._hand_regions = ByRefinement(networks) if REFINEMENT_MODEL in networks else ByPalms(networks)
         self._hands = hands.HandReader(networks, min_hand_presence, most_hands=2)
-        self._poses = poses.PosePipeline(networks, settings, masks=masks)
+        self._poses = self.pose_pipeline(networks, settings, masks=masks)
         self.detector = self._poses.detector
-        for_face = replace(settings, min_detection=min_face_detection, min_presence=min_face_presence, smoother=None)
-        self._faces = faces.FacePipeline(networks, for_face, blendshapes=blendshapes, transform=transform)
+        for_face = replace(settings, min_detection=min_face_detection, min_presence=min_face_presence)
+        for_face = replace(for_face, smoother=self._part_smoother)
+        self._faces = self.face_pipeline(networks, for_face, blendshapes=blendshapes, transform=transform)
 
     def measure(self, frame: Frame, regions: Sequence[Region]) -> list[Person | None]:
         return [Person(pose) if pose else None for pose in self._poses.measure(frame, regions)]
@@ -64,7 +70,7 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
         return track.subject.pose.likeness(subject.pose)
 
     def complete(self, frame: Frame, subject: Person, earlier: Track[Person] | None) -> Person:
-        pose = self._smoothed(subject.pose, earlier, frame.time)
+        pose = self._poses.complete(frame, subject.pose, _part_of(earlier, "pose") if earlier else None)
         # Parts are followed only from the frame just before.
         last = earlier.subject if earlier and not earlier.missed else Person(pose)
         found_hands = self._find_hands(frame, pose, {LEFT: last.left_hand, RIGHT: last.right_hand})
@@ -84,24 +90,21 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
         return Holistic(
             pose=gather_poses(tracks_of("pose"), view, masks if self._poses.has_masks else None),
             face=self._faces.result(tracks_of("face"), view),
-            left_hand=gather_hands(tracks_of("left_hand"), view, side="Left"),
-            right_hand=gather_hands(tracks_of("right_hand"), view, side="Right"),
+            left_hand=_hands_on_arm(tracks_of("left_hand"), view, "Left"),
+            right_hand=_hands_on_arm(tracks_of("right_hand"), view, "Right"),
         )
 
-    def _smoothed(self, pose: Pose, earlier: Track[Person] | None, time: float) -> Pose:
-        if not self.settings.smoother:
-            return pose
-        body = _part_of(earlier, "pose") if earlier else None
-        size = 2 * math.dist(*pose.axis)
-        last_axis = body.subject.smoothed_axis if body and not body.missed else None
-        axis = _AXIS_SMOOTHER.step_like_mediapipe(last_axis, pose.axis, time, size)
-        return replace(poses.smoothed(pose, body, self.settings.smoother, time, size), smoothed_axis=axis)
+    def fresh_face_region(self, detection: Detection) -> Region:
+        return geometry.detected_face_region(detection)
+
+    def tracked_face_region(self, face: Face) -> Region:
+        return mesh_region(face.pixels[:, :2])
 
     def _mask(self, frame: Frame, pose: Pose, earlier: Track[Person] | None) -> Floats | None:
         if not self._poses.has_masks:
             return None
         mask = frame_mask(pose, *frame.size)
-        if self.settings.smoother and earlier and earlier.subject.mask is not None:
+        if self.blends_masks and self.settings.smoother and earlier and earlier.subject.mask is not None:
             return blended(mask, earlier.subject.mask)
         return mask
 
@@ -110,12 +113,12 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
         detection = next(self._faces.detector.detect(frame, head), None)
         if detection is None:
             return None
-        region = geometry.detected_face_region(detection)
+        region = self.fresh_face_region(detection)
         if last:
-            points = last.pixels[:, :2]
-            region = FACE_TOLERANCE.choose(region, mesh_region(points), points)
+            region = FACE_TOLERANCE.choose(region, self.tracked_face_region(last), last.pixels[:, :2])
         [face] = self._faces.measure(frame, [region])
-        return self._faces.complete(frame, face, None) if face else None
+        earlier = Track(0, last, math.nan) if last else None
+        return self._faces.complete(frame, face, earlier) if face else None
 
     def _find_hands(self, frame: Frame, pose: Pose, last: dict[Side, Hand | None]) -> dict[Side, Hand]:
         sides = [side for side in (LEFT, RIGHT) if pose.visibility[side.wrist] > _MIN_WRIST_VISIBILITY]
@@ -128,9 +131,21 @@ class HolisticPipeline(Pipeline[Person, Holistic]):
         read = {side: hand for side, hand in zip(sides, self._hands.read(frame, regions), strict=True) if hand}
         found = self._hand_regions.plausible(read, body)
         for side, hand in found.items():
-            to_body = pose.smooth_world[side.wrist] - hand.world[WRIST]
-            found[side] = replace(hand, world=hand.world + to_body)
+            from_wrist = replace(hand, world=hand.world - hand.world[WRIST])
+            found[side] = replace(hand, world=from_wrist.world + pose.smooth_world[side.wrist])
+            if self._part_smoother:
+                earlier = tracked.smoothed if (tracked := last[side]) else None
+                smoothed = hands.smoothed(from_wrist, earlier, self._part_smoother, frame.time)
+                found[side] = replace(found[side], smoothed=smoothed)
         return found
+
+
+def _hands_on_arm(tracks: Sequence[Track[Hand]], view: View, side: str) -> Hands:
+    """A hand is smoothed about its own wrist, and only then put back on the pose's, which has a filter already."""
+    result = gather_hands(tracks, view, side)
+    if any(track.subject.smoothed for track in tracks):
+        result.world[:] += result.raw_world[:, [WRIST]]
+    return result
 
 
 def _part_of(track: Track[Person], part: str) -> Track[Any]:

@@ -1,6 +1,7 @@
 """`Holistic`: one person's body, face and hands."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +9,14 @@ from numpy.typing import NDArray
 from lite2onnx.tracking.face.result import Faces
 from lite2onnx.tracking.hands.result import Hands
 from lite2onnx.tracking.pose.result import Poses
-from lite2onnx.tracking.result import PickledAsFields
+from lite2onnx.tracking.result import Subjects, TrackerResult
+
+if TYPE_CHECKING:
+    from lite2onnx.tracking.drawing import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Holistic(PickledAsFields):
+class Holistic(TrackerResult):
     """Each part has one row, with the person's id, or none if it was not found."""
 
     __module__ = "lite2onnx"
@@ -41,5 +45,20 @@ class Holistic(PickledAsFields):
         return len(self.pose)
 
     def __repr__(self) -> str:
-        parts = [field.name for field in fields(self) if len(getattr(self, field.name))]
-        return f"<Holistic: {', '.join(parts) or 'none'}>"
+        found = [name for name, part in self._parts().items() if part]
+        return f"<Holistic: {', '.join(found) or 'none'}>"
+
+    def _parts(self) -> dict[str, Subjects]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def _only(self, indices: NDArray[np.intp]) -> Self:
+        parts: dict[str, Any] = {name: part[indices] for name, part in self._parts().items() if part}
+        return replace(self, **parts)
+
+    def _of_row(self, name: str, index: int) -> Any:
+        if name in self._parts():
+            return next(iter(getattr(self, name)), None)
+        return super()._of_row(name, index)
+
+    def _figures(self, part: str | None = None) -> list["Figure"]:
+        return [figure for name, part in self._parts().items() for figure in part._figures(name)]

@@ -11,7 +11,7 @@ from lite2onnx.tracking.holistic.pipeline import HolisticPipeline
 from lite2onnx.tracking.holistic.result import Holistic
 from lite2onnx.tracking.kind import Kind
 from lite2onnx.tracking.pose.tracker import POSE
-from lite2onnx.tracking.settings import TrackerOptions, fraction
+from lite2onnx.tracking.settings import Smoothing, TrackerOptions, fraction
 from lite2onnx.tracking.tracker import Tracker
 
 PERSON = Kind(
@@ -33,11 +33,13 @@ class HolisticTracker(Tracker[Person, Holistic]):
 
     `task` is a MediaPipe holistic landmarker bundle, or a list of a pose, a face and a hand bundle. The thresholds are
     MediaPipe's. The other keywords mean what they do for `PoseTracker` and `FaceTracker`; `rois` holds the body's.
+    `smoothing` is the body's too, as in MediaPipe, and `part_smoothing` that of the face and the hands.
     """
 
     __module__ = "lite2onnx"
     _kind = PERSON
     subject = PERSON.name
+    _pipeline: HolisticPipeline
 
     def __init__(
         self,
@@ -51,6 +53,7 @@ class HolisticTracker(Tracker[Person, Holistic]):
         min_face_detection_confidence: float = 0.5,
         min_face_landmarks_confidence: float = 0.5,
         min_hand_landmarks_confidence: float = 0.5,
+        part_smoothing: Smoothing = False,
         **options: Unpack[TrackerOptions],
     ) -> None:
         super().__init__(
@@ -61,6 +64,7 @@ class HolisticTracker(Tracker[Person, Holistic]):
             masks=bool(masks),
             blendshapes=bool(blendshapes),
             transform=bool(transform),
+            part_smoothing=part_smoothing,
             min_face_detection=fraction(min_face_detection_confidence, "min_face_detection_confidence"),
             min_face_presence=fraction(min_face_landmarks_confidence, "min_face_landmarks_confidence"),
             min_hand_presence=fraction(min_hand_landmarks_confidence, "min_hand_landmarks_confidence"),

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lite2onnx.tracking.vision.detection import Detection, sigmoid
 from lite2onnx.tracking.vision.regions import UP, Floats, Region, around, boxed
@@ -81,15 +82,15 @@ def detected_region(detection: Detection) -> Region:
     return axis_region(detection.keypoints[:2])
 
 
-def refined(points: Floats, heatmaps: Floats) -> Floats:
-    """Move each point to the weighted mean of the 7x7 cells around it, where its heatmap has a peak there.
+def refined(points: Floats, heatmaps: Floats, window: NDArray[np.integer] = WINDOW) -> Floats:
+    """Move each point to the weighted mean of a window of cells around it, where its heatmap has a peak there.
 
     The points are [n, 2], in fractions of the crop. The heatmaps are [n, size, size] logits.
     """
     count, size, _ = heatmaps.shape
     cells = np.trunc(points * size)
     is_on_map = ((cells >= 0) & (cells < size)).all(axis=1)
-    windows = np.where(is_on_map[:, None], cells, 0).astype(np.intp)[..., None] + WINDOW
+    windows = np.where(is_on_map[:, None], cells, 0).astype(np.intp)[..., None] + window
     columns, rows = windows.clip(0, size - 1).transpose(1, 0, 2)
     has_column, has_row = ((windows >= 0) & (windows < size)).transpose(1, 0, 2)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx.tracking.pipeline import Pipeline
-from lite2onnx.tracking.pose.geometry import LANDMARKS, NETWORK_POINTS, Pose, detected_region, refined
+from lite2onnx.tracking.pose.geometry import LANDMARKS, NETWORK_POINTS, WINDOW, Pose, detected_region, refined
 from lite2onnx.tracking.pose.masks import frame_mask
 from lite2onnx.tracking.pose.result import Poses, gather
 from lite2onnx.tracking.result import View
@@ -34,11 +34,13 @@ BODIES = DetectorSpec(
 _POINTS, _SCORE, _MASK, _HEATMAPS, _WORLD = range(5)
 HEATMAP_STRIDE = 4
 VISIBILITY_RATE = 0.1
+AXIS_SMOOTHER = OneEuro(min_cutoff=0.01, beta=10)
 
 
 class PosePipeline(Pipeline[Pose, Poses]):
     subject_type = Pose
     filters_outlast_tracks = True
+    heatmap_window = WINDOW
 
     def __init__(self, networks: Networks, settings: TrackerSettings, *, masks: bool) -> None:
         self.settings = settings
@@ -80,7 +82,8 @@ class PosePipeline(Pipeline[Pose, Poses]):
             return None
         size = self._network.size
         points = points.reshape(NETWORK_POINTS, 5)
-        placed = region.to_frame(refined(points[:, :2] / size, heatmaps.reshape(self._heatmap_shape)))
+        in_crop = refined(points[:, :2] / size, heatmaps.reshape(self._heatmap_shape), self.heatmap_window)
+        placed = region.to_frame(in_crop)
         depths = points[:LANDMARKS, 2] * (region.width / size)
         axis = placed[LANDMARKS : LANDMARKS + 2]
         if not math.dist(*axis) > 0:  # no region could follow from it
@@ -96,6 +99,22 @@ class PosePipeline(Pipeline[Pose, Poses]):
             region=region,
             crop_mask=mask[0].reshape(size, size) if mask else None,
         )
+
+
+class SteadyPosePipeline(PosePipeline):
+    """Follows a body as MediaPipe's holistic graph does: a filter of its own steadies the next region."""
+
+    always_smooths_region = False
+
+    def complete(self, frame: Frame, subject: Pose, earlier: Track[Pose] | None) -> Pose:
+        pose = subject
+        size = 2 * math.dist(*pose.axis)
+        if self.settings.smoother or self.always_smooths_region:
+            last = earlier.subject.smoothed_axis if earlier and not earlier.missed else None
+            pose = replace(pose, smoothed_axis=AXIS_SMOOTHER.step_like_mediapipe(last, pose.axis, frame.time, size))
+        if self.settings.smoother:
+            pose = smoothed(pose, earlier, self.settings.smoother, frame.time, size)
+        return pose
 
 
 def world_smoother(smoother: OneEuro) -> OneEuro:

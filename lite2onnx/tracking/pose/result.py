@@ -17,6 +17,7 @@ class Poses(Subjects):
     """Arrays with a row of 33 landmarks for each body. Depth counts from the middle of the hips."""
 
     __module__ = "lite2onnx"
+    _kind = "pose"
     names = NAMES
     connections = along(*CHAINS)
 

@@ -69,6 +69,19 @@ def paste(patch: NDArray[np.float32], region: Region, width: int, height: int) -
     return pasted
 
 
+def resized(plane: NDArray[np.float32], width: int, height: int) -> NDArray[np.float32]:
+    """Bilinear, with pixels' centres at the halves, as MediaPipe enlarges a mask."""
+    if cv2 := opencv():
+        return np.asarray(cv2.resize(plane, (width, height)))
+    for count in (width, height):  # each turn stretches the columns, and transposes
+        last = plane.shape[1] - 1
+        positions = ((np.arange(count) + 0.5) * ((last + 1) / count) - 0.5).clip(0, last)
+        first = positions.astype(np.intp)
+        before, after = plane.T[first], plane.T[np.minimum(first + 1, last)]
+        plane = before + (after - before) * (positions - first).astype(np.float32)[:, None]
+    return plane
+
+
 @functools.cache
 def opencv() -> Any:
     """The `cv2` module, or None."""

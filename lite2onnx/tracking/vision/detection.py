@@ -3,13 +3,13 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lite2onnx.tracking.vision.frame import Frame
-from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
+from lite2onnx.tracking.vision.networks import ImageNetwork, Networks, values_in
 from lite2onnx.tracking.vision.regions import Floats, Region, iou
 
 _LARGEST_LOGIT = 100
@@ -35,6 +35,8 @@ class DetectorSpec:
 
     model: str
     anchors_by_stride: Mapping[int, int]
+    other_anchors: Mapping[int, int] | None = None
+    """The anchors of another model that may stand in its place."""
     keypoints: int
     max_overlap: float
     """Boxes that overlap by more are merged."""
@@ -51,17 +53,27 @@ class DetectorSpec:
 class Detector:
     """A network that gives a box, keypoints and a logit for each anchor."""
 
+    angle = 0.0
+    """The angle at which it looks at a whole frame, for frames that are not upright."""
+
     def __init__(self, networks: Networks, spec: DetectorSpec, min_score: float) -> None:
         self.spec = spec
         self._min_score = min_score
         self._network = ImageNetwork(networks, spec.model, is_signed=spec.is_signed)
-        self._anchors = anchors(self._network.size, spec.anchors_by_stride)
+        size = self._network.size
+        if spec.other_anchors and len(anchors(size, spec.other_anchors)) == values_in(self._network.outputs[-1]):
+            self.adjust(anchors_by_stride=spec.other_anchors)
+        self._anchors = anchors(size, self.spec.anchors_by_stride)
         count = len(self._anchors)
         self._network.check_outputs((count, 4 + 2 * spec.keypoints), (count, 1))
 
+    def adjust(self, **changes: Any) -> None:
+        """Change fields of the spec, for a graph of MediaPipe's that treats the detections differently."""
+        self.spec = replace(self.spec, **changes)
+
     def detect(self, frame: Frame, within: Region | None = None) -> Iterator[Detection]:
         """The detections in the whole frame or in a part of it, best first."""
-        whole = Region(frame.width / 2, frame.height / 2, frame.width, frame.height)
+        whole = Region(frame.width / 2, frame.height / 2, frame.width, frame.height, self.angle)
         letterbox = (within or whole).squared(1.0)
         size = self._network.size
         [(regressors, logits)] = self._network.read(frame, [letterbox], border="zero")

@@ -1,4 +1,4 @@
-"""A caller's picture, read where it lies: nothing here copies or scans a whole frame."""
+"""A caller's picture, read where it lies: tracking never copies or scans a whole frame."""
 
 from typing import Any
 
@@ -31,6 +31,11 @@ class Frame:
     @property
     def size(self) -> tuple[int, int]:
         return self.width, self.height
+
+    def colour_copy(self) -> NDArray[np.uint8]:
+        """The whole frame as it is stored, in bytes and with at least three channels."""
+        pixels = _as_bytes(self.stored)
+        return pixels.repeat(3, axis=2) if pixels.shape[2] == 1 else pixels.copy()
 
     def blocks(self, columns: NDArray[np.integer], rows: NDArray[np.integer]) -> NDArray[np.uint8]:
         """The 2x2 pixels that start at each of n places, as [row, column, channel, n]. All must be inside."""
