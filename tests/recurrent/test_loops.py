@@ -28,7 +28,7 @@ class Cell:
         return self.g.op(name, x, *others, shape=shape, **options)
 
     def dense(self, x, count):
-        matrix = floats(count * UNITS, x.shape[1])
+        matrix = floats(count * UNITS, x.shape[1] or FEATURES)
         if self.weights == "float16":
             matrix = self.g.op("DEQUANTIZE", matrix.astype(np.float16), dtype="float32", shape=matrix.shape)
         if self.weights == "int8":
@@ -164,6 +164,26 @@ def test_an_open_batch_and_quantized_weights(converted, kind, form, options):
     model.check(reference(data), *inputs(kind, BATCH if "weights" in options else 5))
     if "batch" in options:
         model.check(reference(data), *inputs(kind, batch=0))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_layer_as_keras_2_writes_it(converted, kind):
+    """The body forgets the width of its rows, and casts what it collects to the type that it has."""
+    graphs = [g := Graph()]
+    x = g.input((TIME, BATCH, FEATURES))
+    states = [g.input((BATCH, UNITS)) for _ in range(2 if kind == "lstm" else 1)]
+
+    def step(body, count, next_count, y, x, *states):
+        states = getattr(Cell(body), kind)(body.op("GATHER", x, count, shape=(BATCH, None)), *states)
+        y = set_row(body, y, count, next_count, states[0])
+        return body.op("CAST", y, shape=(None, None, None)), x, *states
+
+    y, _, *states = while_loop(g, graphs, TIME, [floats(TIME, BATCH, UNITS), x, *states], step)
+    g.output(y, *states)
+    data = write(*graphs)
+    model = converted(data)
+    assert (model.counts[KINDS[kind]], model.counts["Loop"]) == (1, 0)
+    model.check(reference(data), *inputs(kind))
 
 
 @pytest.mark.parametrize("form", ["slices", "last"])

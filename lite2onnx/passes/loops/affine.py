@@ -61,7 +61,7 @@ def _results(editor: Editor, op: Op, known: dict[int, Affine]) -> list[Affine]:
 
 def _product(editor: Editor, op: Op, x: int, weights: int) -> list[Affine]:
     matrix = editor.real_values(weights)
-    if matrix is None or matrix.ndim != 2 or editor.shape(x)[1:] != matrix.shape[1:]:
+    if matrix is None or matrix.ndim != 2 or editor.shape(x)[1:] not in (matrix.shape[1:], (None,)):
         return []
     if op.options["weights_format"] != "DEFAULT" or editor.tensors[x].dtype != np.float32:
         return []

@@ -15,6 +15,7 @@ import numpy as np
 
 from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.model.editor import Editor
+from lite2onnx.model.interface import without_dead_ops
 from lite2onnx.passes.loops.cells import as_layer
 from lite2onnx.passes.loops.scans import Scan, Source, as_scan
 from lite2onnx.passes.scope import with_subgraphs
@@ -32,7 +33,7 @@ def loops_as_scans(program: Program) -> Program:
     def rewritten(index: int) -> Subgraph:
         """Inner loops first, so that a step is made from a body that is done."""
         graph = subgraphs[index]
-        editor = Editor(_with_weights_unpacked(graph) if index in bodies else graph)
+        editor = Editor(_without_idle_casts(_with_weights_unpacked(graph)) if index in bodies else graph)
         subgraphs[index] = editor.rewrite(lambda op: replace_while(editor, op))
         return subgraphs[index]
 
@@ -66,6 +67,19 @@ def _with_weights_unpacked(graph: Subgraph) -> Subgraph:
         return True
 
     return editor.rewrite(unpack)
+
+
+def _without_idle_casts(graph: Subgraph) -> Subgraph:
+    """A body's result may be CAST to the type that it has already, only to forget its sizes."""
+    editor = Editor(graph)
+
+    def uncast(index: int) -> int:
+        op = editor.producers.get(index)
+        if op is None or op.name != "CAST" or op.is_custom or len(op.operands) != 1:
+            return index
+        return op.operands[0] if editor.same_meaning(op.operands[0], index) else index
+
+    return without_dead_ops(replace(graph, outputs=tuple(map(uncast, graph.outputs))))
 
 
 class _ScanWriter:
