@@ -11,6 +11,7 @@ from lite2onnx.cli.bench import bench
 from lite2onnx.cli.convert import convert
 from lite2onnx.cli.doctor import doctor
 from lite2onnx.cli.export import export
+from lite2onnx.cli.fetch import fetch
 from lite2onnx.cli.inspect import inspect
 from lite2onnx.cli.track import track
 from lite2onnx.cli.verify import verify
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (convert, verify, inspect, bench, doctor, track, export):
+for command in (convert, verify, inspect, bench, doctor, track, export, fetch):
     app.command()(command)
 
 

@@ -39,13 +39,14 @@ def clone_into(folder):
             shutil.copy(ROOT / name, folder / name)
 
 
-def newcomers_environment():
+def newcomers_environment(cache):
     """Nothing in it leads to this checkout or its installation."""
     ours = ("PYTHONPATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "LITE2ONNX_REQUIRE_ALL")
     environment = {name: value for name, value in os.environ.items() if name not in ours}
     folders = [folder for folder in os.get_exec_path() if not shutil.which("lite2onnx", path=folder)]
     environment["PATH"] = os.pathsep.join([*folders, str(Path(shutil.which("uv")).parent)])
     environment["PYTEST_ADDOPTS"] = "tests/docs"  # the others run in this checkout
+    environment["LITE2ONNX_CACHE"] = str(cache)
     return environment
 
 
@@ -53,9 +54,10 @@ def newcomers_environment():
 def test_the_commands_work_as_typed(tmp_path):
     require(shutil.which("uv") and (ROOT / ".git").exists(), "needs uv, and a git checkout")
     clone_into(tmp_path)
+    environment = newcomers_environment(tmp_path / ".models_cache")
 
     def printed_by(command, typed=""):
-        how = {"shell": True, "cwd": tmp_path, "env": newcomers_environment(), "capture_output": True, "text": True}
+        how = {"shell": True, "cwd": tmp_path, "env": environment, "capture_output": True, "text": True}
         done = subprocess.run(command, input=typed, **how)
         assert done.returncode == 0, f"{command}\n{done.stdout}{done.stderr}"
         return done.stdout.splitlines()
