@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 import lite2onnx
 from bench.measure import interleaved, machine, memory_mb
 from bench.tools import load_onnx
+from lite2onnx.model import Array
 from tests.support.tflite_writer import Graph, write
 
 _FIRST_RESULT = """
@@ -58,6 +60,28 @@ def call_overhead() -> None:
     print(f"memory: {before} MB before 100,000 calls, {memory_mb()} MB after")
 
 
+def interpreter_overhead() -> None:
+    """`set_tensor` must copy, as LiteRT's does, so what it adds grows with the input."""
+    for shape in ((1, 4, 4, 16), (1, 224, 224, 3)):
+        g = Graph()
+        model = bytes(write(g.output(g.op("SLICE", g.input(shape), [0, 0, 0, 0], [1, 4, 4, 3]))))
+        x = np.ones(shape, np.float32)
+        runner = lite2onnx.Runner(model, device="cpu", threads=1)
+        interpreter = lite2onnx.Interpreter(model_content=model, num_threads=1, device="cpu")
+        interpreter.allocate_tensors()
+        (output,) = interpreter.get_output_details()
+        invoke = partial(_invoke, interpreter, x, output["index"])
+        times = interleaved({"runner": partial(runner.run, x), "interpreter": invoke}, 1, burst=200)
+        added = 1000 * (statistics.median(times["interpreter"]) - statistics.median(times["runner"]))
+        print(f"set_tensor, invoke and get_tensor on {x.nbytes / 1000:.0f} kB: {added:.1f} us more than Runner.run")
+
+
+def _invoke(interpreter: lite2onnx.Interpreter, x: Array, output: int) -> Array:
+    interpreter.set_tensor(0, x)
+    interpreter.invoke()
+    return interpreter.get_tensor(output)
+
+
 def start_up(task: Path) -> None:
     seconds = []
     for _ in range(5):
@@ -88,6 +112,7 @@ def main() -> None:
     task = parser.parse_args().task
     print(machine())
     call_overhead()
+    interpreter_overhead()
     start_up(task)
     growth()
 

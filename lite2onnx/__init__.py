@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from lite2onnx.model.interface import TensorInfo
     from lite2onnx.runtime.attempt import Attempt
     from lite2onnx.runtime.custom import register_operator
+    from lite2onnx.runtime.interpreter.interface import Interpreter
     from lite2onnx.runtime.reference import Reference
     from lite2onnx.runtime.runner import Runner, Task
     from lite2onnx.runtime.verify import Report, verify
@@ -64,6 +65,7 @@ __all__ = [
     "HolisticTracker",
     "InputError",
     "InternalError",
+    "Interpreter",
     "InvalidModelError",
     "LimitError",
     "Limits",
@@ -104,6 +106,7 @@ _HOMES = {
     "Hands": "tracking.hands.result",
     "Holistic": "tracking.holistic.result",
     "HolisticTracker": "tracking.holistic.tracker",
+    "Interpreter": "runtime.interpreter.interface",
     "PoseTracker": "tracking.pose.tracker",
     "Poses": "tracking.pose.result",
     "Reference": "runtime.reference",

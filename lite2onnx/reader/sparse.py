@@ -64,6 +64,22 @@ def densify(values: Array, shape: tuple[int, ...], sparsity: Any) -> Array:
     return dense
 
 
+def layout_of(sparsity: Any) -> dict[str, Any]:
+    """The storage levels, under the schema's names."""
+    layout: dict[str, Any] = {"traversal_order": np.array(integers(sparsity.TraversalOrderAsNumpy()), np.int32)}
+    if blocked := integers(sparsity.BlockMapAsNumpy()):
+        layout["block_map"] = np.array(blocked, np.int32)
+    layout["dim_metadata"] = list(map(_level_layout, children(sparsity, _LEVELS, tflite.DimensionMetadata)))
+    return layout
+
+
+def _level_layout(level: Any) -> dict[str, Any]:
+    if level.Format() == tflite.DimensionType.DENSE:
+        return {"format": level.Format(), "dense_size": level.DenseSize()}
+    segments, indices = (_index_vector(Fields.of(level), slot).astype(np.int32) for slot in (2, 4))
+    return {"format": level.Format(), "array_segments": segments, "array_indices": indices}
+
+
 def _index_vector(level: Fields, slot: int) -> Array:
     if level.byte(slot) not in _INDEX_TYPES:
         raise ValueError("its sparse indices are of an unknown type")

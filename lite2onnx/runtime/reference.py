@@ -15,7 +15,7 @@ from lite2onnx.reader import Source
 from lite2onnx.translate.provenance import StatePair
 from lite2onnx.verification.arguments import bind
 from lite2onnx.verification.reference import ReferenceModel
-from lite2onnx.verification.sessions import State
+from lite2onnx.verification.sessions import State, Variables
 
 _MEMORY = StatePair("\0before", "\0after")
 """All the reference's variables travel as one, under names that no tensor has."""
@@ -42,6 +42,16 @@ def open_reference(reference: ReferenceModel) -> State:
     inputs = [info.name for info in reference.inputs]
     outputs = [info.name for info in reference.outputs]
     return State(_ReferenceSession(reference), inputs, outputs, [_MEMORY])
+
+
+def forget_variable_tensors(variables: Variables, subgraph: int) -> None:
+    """Reset the state of a subgraph's recurrent layers, and leave the resource variables."""
+    with variables.lock:
+        values: dict[Any, Any] = variables.values
+        if memory := values.get(_MEMORY.input):
+            values = memory.variables
+        for variable in [key for key in values if key[0] == subgraph]:
+            del values[variable]
 
 
 def check_batch(program: Program) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from lite2onnx.errors import InputError, UnsupportedError
 from lite2onnx.model import Array, Op, Shape
 from lite2onnx.model.interface import TensorInfo
+from lite2onnx.options import Batch, Options
 from lite2onnx.program import Program
 from lite2onnx_reference import Interpreter
 from lite2onnx_reference.registry import find_kernel
@@ -37,13 +38,13 @@ class ReferenceModel:
         """Whether results are rounded to quantized steps on the way."""
         if options.batch and self.is_stateful:
             raise UnsupportedError("batch= cannot be used on a model with state")
-        self.input_shapes = [self._batched(info.shape) for info in entry.inputs]
+        self.input_shapes = [_batched(info.shape, options.batch) for info in entry.inputs]
         """The inputs' shapes in the model's own order of axes, whatever the layout."""
-        self.inputs = tuple(self._as_presented(info) for info in entry.inputs)
+        self.inputs = tuple(presented(info, options) for info in entry.inputs)
         outputs = entry.outputs
         if entry.resized:
             outputs = tuple(replace(info, shape=(None,) * len(info.shape)) for info in outputs)
-        self.outputs = tuple(map(self._as_presented, outputs))
+        self.outputs = tuple(presented(info, options) for info in outputs)
 
     def reset(self) -> None:
         self.interpreter.reset()
@@ -80,20 +81,6 @@ class ReferenceModel:
         """A channel-last array in the caller's layout."""
         return self._transposed(array, (0, 3, 1, 2))
 
-    def _batched(self, shape: Shape) -> Shape:
-        batch = self.options.batch
-        if not batch or not shape:
-            return shape
-        if batch == "dynamic":
-            return (None, *shape[1:])
-        return (batch * (shape[0] or 1), *shape[1:])
-
-    def _as_presented(self, info: TensorInfo) -> TensorInfo:
-        shape = self._batched(info.shape)
-        if self.options.layout == "nchw" and len(shape) == 4:
-            shape = (shape[0], shape[3], shape[1], shape[2])
-        return replace(info, shape=shape)
-
     def _samples(self, arrays: list[Array]) -> list[list[Array]]:
         if not self.options.batch:
             return [arrays]
@@ -106,3 +93,19 @@ class ReferenceModel:
         if self.options.layout == "nchw" and x.ndim == 4:
             return np.ascontiguousarray(x.transpose(order))
         return x
+
+
+def presented(info: TensorInfo, options: Options) -> TensorInfo:
+    """An input or output of the model, as `batch=` and `layout=` show it to the caller."""
+    shape = _batched(info.shape, options.batch)
+    if options.layout == "nchw" and len(shape) == 4:
+        shape = (shape[0], shape[3], shape[1], shape[2])
+    return replace(info, shape=shape)
+
+
+def _batched(shape: Shape, batch: Batch | None) -> Shape:
+    if not batch or not shape:
+        return shape
+    if batch == "dynamic":
+        return (None, *shape[1:])
+    return (batch * (shape[0] or 1), *shape[1:])

@@ -71,7 +71,7 @@ def as_samples(samples: Iterable[Sample]) -> list[Sample]:
 
 def bound_samples(reference: ReferenceModel, samples: Sequence[Sample]) -> list[list[Array]]:
     """Each sample's arrays, checked, in the model's order."""
-    return [_bound(reference.inputs, sample) for sample in samples]
+    return [bind_sample(reference.inputs, sample) for sample in samples]
 
 
 def is_all_zero(array: Array) -> bool:
@@ -84,7 +84,7 @@ def all_zero_outputs(probes: Sequence[Probe]) -> list[int]:
     return [position for position, arrays in enumerate(outputs) if all(map(is_all_zero, arrays))]
 
 
-def _bound(inputs: Sequence[TensorInfo], sample: Sample) -> list[Array]:
+def bind_sample(inputs: Sequence[TensorInfo], sample: Sample) -> list[Array]:
     if isinstance(sample, Mapping):
         return bind(inputs, (), sample)
     if isinstance(sample, np.ndarray | np.generic):
