@@ -58,6 +58,8 @@ QUANTIZED = {
     "dense": dense,
     "sum": lambda g, x: g.op("ADD", x, rescaled(g, flipped(g, x)), dtype=Y),
     "difference from a constant": lambda g, x: g.op("SUB", slopes(g), x, dtype=Y, fused_activation_function="RELU"),
+    "difference with a constant": lambda g, x: g.op("SUB", x, slopes(g), dtype=Y),
+    "product with a constant": lambda g, x: g.op("MUL", slopes(g), x, dtype=Y),
     "product": lambda g, x: g.op("MUL", x, flipped(g, x), dtype=Quantized("int8", 0.731, 3)),
     "mean": lambda g, x: g.op("MEAN", x, [1, 2], dtype=Y),
     "largest": lambda g, x: g.op("MAX_POOL_2D", g.op("MAXIMUM", x, flipped(g, x)), **POOL),

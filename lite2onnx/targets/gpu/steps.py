@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lite2onnx.model import ACTIVATION, Op, Subgraph
+from lite2onnx.model import ACTIVATION, Array, Op, Subgraph
 from lite2onnx.model.editor import without_activation
 from lite2onnx.model.operators import ELEMENTWISE, declare, facts
 from lite2onnx.passes.images import ImageEditor
@@ -39,6 +39,14 @@ class _Held(NamedTuple):
 
     floats: int
     unit: float = 1
+
+
+class _Unrounded(NamedTuple):
+    """An operator's real result is the tensor `floats` times `factor`, plus `offset`. Both may vary by channel."""
+
+    floats: int
+    factor: float | Array
+    offset: float | Array = 0
 
 
 def count_in_steps(graph: Subgraph, *, has_floor: bool, fuses_clip: bool) -> Subgraph:
@@ -82,7 +90,8 @@ class _Counter:
         if unrounded is None:
             return False
         y = op.outputs[0]
-        self._round(self._scaled(unrounded, self._unit(y)), y, op.name if op.name in CLAMPS else op.activation)
+        activation = op.name if op.name in CLAMPS else op.activation
+        self._round(self._shifted(unrounded, self._unit(y)), y, activation)
         return True
 
     def _can_count(self, index: int) -> bool:
@@ -146,7 +155,7 @@ class _Counter:
             return False
         scale = (kernel.quantization.scale.astype(np.float64) * x.unit / self._unit(y)).astype(np.float32)
         offsets = bias.astype(np.float64).ravel() / self._unit(y) + self._sign / 2
-        if not np.isfinite(scale).all() or not editor.channels(y):
+        if not np.isfinite(scale).all() or not editor.shape(y) or not editor.channels(y):
             return False
 
         inputs = [op.operand(position) for position in range(known.bias + 1)]
@@ -158,15 +167,17 @@ class _Counter:
         self._round(shifted, y, op.activation)
         return True
 
-    def _unrounded(self, op: Op) -> _Held | None:
+    def _unrounded(self, op: Op) -> _Unrounded | None:
         """The result of an operator without weights, before its activation. None if the operator is not known here."""
         editor = self._editor
         y = op.outputs[0]
         match op.name, [self._held(index) for index in op.operands]:
             case name, [x] if name == "QUANTIZE" or name in CLAMPS:
-                return x
+                return _Unrounded(*x)
+            case "ADD" | "MUL" | "SUB", _ if affine := self._with_constant(op):
+                return affine
             case "ADD" | "SUB", [a, b]:
-                return self._computed(op, [a.floats, self._in_unit(b, a.unit)], a.unit)
+                return self._computed(op, [a.floats, self._times(b.floats, b.unit / a.unit)], a.unit)
             case "MUL" | "BATCH_MATMUL", [a, b]:
                 return self._computed(op, [a.floats, b.floats], a.unit * b.unit)
             case "AVERAGE_POOL_2D" | "RESIZE_BILINEAR", [x, *_] if editor.same_meaning(op.operands[0], y):
@@ -179,30 +190,49 @@ class _Counter:
                 return self._computed(op, op.operands, 1)
         return None
 
+    def _with_constant(self, op: Op) -> _Unrounded | None:
+        """A sum or a product with one number for each channel takes no node but those that round it."""
+        editor = self._editor
+        x, constant = sorted(op.operands, key=editor.has_real_values)
+        values = editor.real_values(constant)
+        if values is None or not editor.shape(x) or editor.shape(x) != editor.shape(op.outputs[0]):
+            return None
+        if values.size != math.prod(values.shape[-1:]):
+            return None
+        floats, unit = self._held(x)
+        by_channel = values.astype(np.float64).ravel()
+        if op.name == "MUL":
+            return _Unrounded(floats, unit * by_channel)
+        if op.name == "ADD":
+            return _Unrounded(floats, unit, by_channel)
+        return _Unrounded(floats, unit, -by_channel) if x == op.operands[0] else _Unrounded(floats, -unit, by_channel)
+
     def _reduces_something(self, x: int, axes: int) -> bool:
         shape = self._editor.shape(x)
         listed = self._editor.values(axes)
         return bool(shape) and listed is not None and all(shape[axis] for axis in listed.flat)
 
-    def _computed(self, op: Op, inputs: Sequence[int], unit: float) -> _Held:
+    def _computed(self, op: Op, inputs: Sequence[int], unit: float) -> _Unrounded:
         result = self._floats_like(op.outputs[0])
         linear = without_activation(op) if ACTIVATION in op.options else op
         self._editor.ops.append(replace(linear, inputs=tuple(inputs), outputs=(result,)))
-        return _Held(result, unit)
+        return _Unrounded(result, unit)
 
-    def _in_unit(self, x: _Held, unit: float) -> int:
-        if x.unit == unit:
-            return x.floats
-        return self._editor.add("MUL", (x.floats, self._editor.constant(x.unit / unit)), self._floats_like(x.floats))
+    def _times(self, x: int, factor: float | Array) -> int:
+        if np.all(factor == 1):
+            return x
+        return self._editor.add("MUL", (x, self._editor.constant(factor)), self._floats_like(x))
 
-    def _scaled(self, x: _Held, unit: float) -> int:
-        """`x` in another unit, and half a step further."""
+    def _shifted(self, result: _Unrounded, unit: float) -> int:
+        """`result` counted in `unit`, and half a step further."""
         editor = self._editor
-        half = self._sign / 2
-        if not self._fuses_clip or not fits_pixels(editor, x.floats):
-            return editor.add("ADD", (self._in_unit(x, unit), editor.constant(half)), self._floats_like(x.floats))
-        image = x.floats if editor.is_image(x.floats) else as_pixels(editor, x.floats, editor.channels(x.floats))
-        return editor.scale(image, x.unit / unit, offsets=half)
+        x = result.floats
+        factor = result.factor / unit
+        offset = result.offset / unit + self._sign / 2
+        if not self._fuses_clip or not fits_pixels(editor, x):
+            return editor.add("ADD", (self._times(x, factor), editor.constant(offset)), self._floats_like(x))
+        image = x if editor.is_image(x) else as_pixels(editor, x, editor.channels(x))
+        return editor.scale(image, factor, offsets=offset)
 
     def _round(self, shifted: int, y: int, activation: str) -> None:
         """Make `y` of a tensor that is in its unit, and half a step further."""
