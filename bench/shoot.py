@@ -16,6 +16,9 @@ from pathlib import Path
 import av
 import psutil
 
+from lite2onnx.footage.media.footage import open_footage
+from lite2onnx.footage.shoot.settings import Settings
+
 _CLIPS = 8
 
 
@@ -25,13 +28,15 @@ def main() -> None:
     parser.add_argument("clip", type=Path)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", choices=["time", "memory"])
+    parser.add_argument("--only", choices=["time", "memory", "decoder"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if arguments.only != "memory":
+        if arguments.only in (None, "time"):
             compare_times(arguments.task, arguments.clip, Path(folder), arguments.jobs, arguments.rounds)
-        if arguments.only != "time":
+        if arguments.only in (None, "memory"):
             compare_memory(arguments.task, arguments.clip, Path(folder))
+    if arguments.only in (None, "decoder"):
+        compare_decoders(arguments.task, arguments.clip, arguments.rounds)
 
 
 def compare_times(task: Path, clip: Path, folder: Path, jobs: int, rounds: int) -> None:
@@ -58,6 +63,22 @@ def compare_memory(task: Path, clip: Path, folder: Path) -> None:
     }
     for name, source in sources.items():
         print(f"{name}: {_peak_megabytes(_command(task, source, folder / 'out', '--format=npz')):.0f} MB")
+
+
+def compare_decoders(task: Path, clip: Path, rounds: int) -> None:
+    """Decoding and tracking on one thread, with and without the decoder's frame threads, in turns."""
+    seconds: dict[bool, list[float]] = {False: [], True: []}
+    with Settings(task, {"device": "cpu", "threads": 1}, resume=False).open_tracker() as tracker:
+        for _ in range(rounds):
+            for frame_threads, times in seconds.items():
+                tracker.reset()
+                begun = time.perf_counter()
+                with open_footage(clip, None, frame_threads=frame_threads) as footage:
+                    for shot in footage.shots_from(0):
+                        tracker.track(shot.pixels, shot.seconds)
+                times.append(time.perf_counter() - begun)
+    plain, threaded = map(statistics.median, seconds.values())
+    print(f"{plain:.2f} s a frame at a time, {threaded:.2f} s with frame threads: {threaded / plain:.2f}")
 
 
 def _command(task: Path, source: Path, output: Path, flag: str) -> list[str]:

@@ -120,13 +120,15 @@ class _Job:
             return {Piece(name): replace(chosen, signature=keys[0])}
         return {Piece(name, key): replace(chosen, signature=key) for key in keys}
 
-    def run(self, data: bytes, chosen: Options) -> _Converted:
-        program = load(data, chosen, self.limits)  # a bad file is refused before the slow imports
+    def run(self, data: bytes, chosen: Options, heading: str) -> _Converted:
+        with terminal.bar(f"translating {heading}"):
+            program = load(data, chosen, self.limits)  # a bad file is refused before the slow imports
 
-        from lite2onnx.conversion import translate
+            from lite2onnx.conversion import translate
 
-        graph = translate(program, targets.named(self.target))
-        report = self.check.run(program, graph)
+            graph = translate(program, targets.named(self.target))
+        with terminal.bar(f"verifying {heading} on {self.check.device}"):
+            report = self.check.run(program, graph)
         if not report.ok:
             raise VerificationError(f"not written, because it fails verification: {report.reason}")
         return _Converted(program, graph, report)
@@ -142,7 +144,7 @@ def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destination
     converted = {}
     for piece, chosen in pieces.items():
         with about(piece.model), about(_signature_label(piece)):
-            converted[piece] = job.run(models[piece.model], chosen)
+            converted[piece] = job.run(models[piece.model], chosen, title(source, piece.model))
     paths = destinations.claim(source, pieces)
 
     from lite2onnx.files.saving import stage_model

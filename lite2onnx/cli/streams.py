@@ -1,4 +1,4 @@
-"""Standard output that is full or closed ends a command with one line, whoever was writing to it."""
+"""Standard output that fails ends a command, whoever was writing to it: with one line, or quietly after `| head`."""
 
 import contextlib
 import errno
@@ -7,6 +7,9 @@ import os
 import sys
 from collections.abc import Iterator
 from typing import Any
+
+_READER_GONE = (errno.EPIPE, errno.EINVAL)
+"""A pipe whose reader has had enough, as `head` does. Windows gives the second."""
 
 
 class OutputLost(BaseException):
@@ -28,7 +31,8 @@ def guarded() -> Iterator[None]:
         finally:
             sys.stdout.flush()
     except OutputLost as lost:
-        print(f"error: cannot write to standard output: {lost}", file=sys.stderr)
+        if not isinstance(lost.__cause__, OSError) or lost.__cause__.errno not in _READER_GONE:
+            print(f"error: cannot write to standard output: {lost}", file=sys.stderr)
         sys.exit(1)
     finally:
         sys.stdout, sys.stderr = originals
@@ -86,6 +90,6 @@ class _Closed(io.TextIOBase):
 
 
 def _reason(error: OSError) -> str:
-    if error.errno in (errno.EPIPE, errno.EBADF, errno.EINVAL):  # the last is a closed pipe on Windows
+    if error.errno == errno.EBADF:
         return "it is closed"
     return error.strerror or str(error)

@@ -8,10 +8,13 @@ import sys
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from rich.console import Console
 from rich.text import Text
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 T = TypeVar("T")
 
@@ -24,6 +27,8 @@ _WIDEST_COLUMN = 64
 
 out = Console(soft_wrap=True, markup=False, highlight=False, emoji=False)
 err = Console(soft_wrap=True, markup=False, highlight=False, emoji=False, stderr=True)
+_displays: list["Progress"] = []
+"""The one that is showing, if any. A bar inside another joins it, since a terminal has room for only one."""
 
 
 def safe(text: str) -> str:
@@ -89,23 +94,39 @@ def progress(items: Sequence[T], title: str) -> Iterator[T]:
 
 @contextlib.contextmanager
 def bar(title: str, *, hidden: bool = False) -> Iterator[Callable[[float, int | None], None]]:
-    """A progress bar on a terminal's standard error, below whatever is printed meanwhile, until the block ends.
+    """A line on a terminal's standard error that shows work under way, below whatever is printed meanwhile.
 
-    It gives a function that takes how much is done, and of how much.
+    It gives a function that takes how much is done, and of how much. Until that is called, the bar only pulses.
     """
     if hidden or not err.is_terminal:
         yield lambda done, total: None
         return
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+    with contextlib.nullcontext(_displays[0]) if _displays else _display() as bars:
+        task = bars.add_task(safe(title), total=None, count="")
 
-    columns = title, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+        def show(done: float, total: int | None) -> None:
+            count = f"{int(done):,}/{total:,}" if total else f"{int(done):,}"
+            bars.update(task, completed=done, total=total, count=count)
+
+        try:
+            yield show
+        finally:
+            bars.remove_task(task)
+
+
+@contextlib.contextmanager
+def _display() -> Iterator["Progress"]:
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), "{task.fields[count]}", TimeRemainingColumn()
     with contextlib.ExitStack() as stack:
-        shown = stack.enter_context(Progress(*columns, console=err, transient=True, redirect_stdout=False))
+        bars = stack.enter_context(Progress(*columns, console=err, transient=True, redirect_stdout=False))
+        _displays.append(bars)
+        stack.callback(_displays.pop)
         if out.is_terminal:
-            out.push_render_hook(shown.live)
+            out.push_render_hook(bars.live)
             stack.callback(out.pop_render_hook)
-        task = shown.add_task("", total=None)
-        yield lambda done, total: shown.update(task, completed=done, total=total)
+        yield bars
 
 
 def count(number: int, noun: str) -> str:

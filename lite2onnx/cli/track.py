@@ -1,9 +1,10 @@
 """`lite2onnx track`."""
 
 import contextlib
+import functools
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lite2onnx.cli import options, terminal
-from lite2onnx.cli.bars import shoot_bar
+from lite2onnx.cli.bars import OPENING, shoot_bar
 from lite2onnx.cli.option_flags import choices
 from lite2onnx.errors import InputError
 from lite2onnx.files.paths import names_a_folder
@@ -97,7 +98,9 @@ def track(
         chosen["num_poses"] = num_poses
     if num_faces:
         chosen["num_faces"] = num_faces
-    settings = Settings([task, *(more_tasks or ())], chosen, resume=resume)
+    tasks = [task, *(more_tasks or ())]
+    plan.check_order(tasks, sources)
+    settings = Settings(tasks, chosen, resume=resume)
     clips = _planned(sources, None if output == "-" else output, form and str(form), draw)
 
     if scheduler is not None and clips[0].output is None:
@@ -131,8 +134,15 @@ def _executor(jobs: int, scheduler: str | None) -> contextlib.AbstractContextMan
 
 
 def _track_one(clip: plan.Clip, settings: Settings) -> None:
-    with terminal.bar("tracking", hidden=clip.output is None and sys.stdout.isatty()) as on_frame:
-        report = run_one(clip, settings, on_frame)
+    with contextlib.ExitStack() as bars:
+        bars.enter_context(terminal.bar(OPENING))
+
+        @functools.cache
+        def frames_bar() -> Callable[[float, int | None], None]:
+            bars.close()
+            return bars.enter_context(terminal.bar("tracking", hidden=clip.output is None and sys.stdout.isatty()))
+
+        report = run_one(clip, settings, lambda done, total: frames_bar()(done, total))
     if clip.output:
         terminal.say(*_summary(report))
 
@@ -161,4 +171,4 @@ def _summary(report: ClipReport) -> list[terminal.Part]:
         text += ", finished earlier"
     elif report.reused:
         text += f", resumed at frame {report.reused:,}"
-    return [(str(report.output), "bold"), text]
+    return [(str(report.output), "bold"), text, (", with damage" if report.damage else "", "yellow")]

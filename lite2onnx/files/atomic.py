@@ -11,6 +11,8 @@ from lite2onnx.errors import OutputError
 from lite2onnx.files.scratch import hidden_folder
 
 _REPLACE_ATTEMPTS = 40
+_LONGEST_SUFFIX = 16
+"""A draft keeps its file's extension, by which encoders choose a format."""
 
 
 class Stage:
@@ -30,12 +32,14 @@ class Stage:
     def file(self, path: Path, *, durable: bool = True) -> Iterator[Path]:
         """Where to write what will become `path`. A durable file reaches the disk before it is moved."""
         with writing(path):
-            _check_is_replaceable(path)
+            check_is_replaceable(path)
             if path.parent not in self._hidden:
                 self._hidden[path.parent] = self._cleanup.enter_context(hidden_folder(path.parent))
-            draft = self._hidden[path.parent] / str(len(self._moves))
+            draft = self._hidden[path.parent] / f"{len(self._moves)}{path.suffix[:_LONGEST_SUFFIX]}"
             self._moves.append((draft, path))
             yield draft
+            with contextlib.suppress(OSError):  # a private file stays private
+                shutil.copymode(path, draft)
             if durable:
                 with draft.open("r+b") as file:
                     os.fsync(file.fileno())
@@ -46,7 +50,7 @@ class Stage:
             for draft, path in self._moves:
                 with writing(path):
                     if len(self._moves) > 1:
-                        backup = _set_aside(path, draft.with_suffix(".earlier"))
+                        backup = _set_aside(path, draft.with_name(f"earlier-{draft.name}"))
                         undo.callback(_restore, backup, path)
                     _move(draft, path)
             undo.pop_all()
@@ -89,7 +93,7 @@ def make_folder(path: Path) -> list[Path]:
     return missing
 
 
-def _check_is_replaceable(path: Path) -> None:
+def check_is_replaceable(path: Path) -> None:
     """A rename would replace a device or a read-only file without complaint."""
     if not path.parent.is_dir():
         raise OutputError(f"cannot write {path}: there is no folder {path.parent}")

@@ -16,11 +16,20 @@ def spelling(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def identities(path: Path) -> set[Hashable]:
-    """What two paths share if they lead to one file, or could: its spelling, and its inode where it has one."""
-    found: set[Hashable] = {spelling(os.path.realpath(path))}
+def inode(path: Path) -> Hashable:
+    """What all paths to one existing file share. None if there is no such file."""
     try:
         status = path.stat()
     except OSError:
-        return found
-    return found | {(status.st_dev, status.st_ino)} if status.st_ino else found
+        return None
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)  # some file systems have none
+
+
+def identities(path: Path) -> set[Hashable]:
+    """What two paths share if they lead to one file, or would on some file system."""
+    return {spelling(os.path.realpath(path)), inode(path)} - {None}
+
+
+def behind_links(path: Path) -> Path:
+    """The file to replace so that a symbolic link to it stays a link."""
+    return Path(os.path.realpath(path)) if path.is_symlink() else path

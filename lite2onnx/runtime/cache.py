@@ -45,10 +45,14 @@ class Cache:
         if option is None or option is False:
             return None
         if option is True:
-            return cls(default_folder())
+            try:
+                return cls(default_folder())
+            except InputError as error:
+                log.info("no cache is kept: %s", error)
+                return None
         if not isinstance(option, str | os.PathLike) or not os.fspath(option):
             raise InputError(f"cache is True, False or a folder, not {option!r}")
-        folder = Path(option).expanduser().absolute()
+        folder = _expanded(option).absolute()
         if os.path.isfile(folder):  # noqa: PTH113 - Path.is_file raises where it has no permission
             raise InputError(f"cache must be a folder, and {folder} is a file")
         return cls(folder)
@@ -109,12 +113,19 @@ def default_folder() -> Path:
     if chosen := os.environ.get("LITE2ONNX_CACHE"):
         return Path(chosen).absolute()
     if sys.platform == "win32":
-        parent = os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local"
+        parent = os.environ.get("LOCALAPPDATA") or _expanded("~/AppData/Local")
     elif sys.platform == "darwin":
-        parent = Path.home() / "Library" / "Caches"
+        parent = _expanded("~/Library/Caches")
     else:
-        parent = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        parent = os.environ.get("XDG_CACHE_HOME") or _expanded("~/.cache")
     return Path(parent, "lite2onnx")
+
+
+def _expanded(path: str | os.PathLike[str]) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError as error:  # as for a container's user
+        raise InputError(f"there is no home directory for {path}; name a folder in LITE2ONNX_CACHE") from error
 
 
 @functools.cache

@@ -49,6 +49,8 @@ class State:
         self.result_names = [name for name in outputs if name not in updates]
 
     def run(self, arrays: Sequence[Array], cancel: threading.Event | None = None) -> list[Array]:
+        if cancel is not None and not hasattr(cancel, "is_set"):
+            raise InputError(f"cancel must be a threading.Event that is set to stop the run, not {cancel!r}")
         inputs = dict(zip(self._input_names, arrays, strict=True))
         inputs.pop("", None)  # as in ONNX, the empty name stands for an input that is left out
         outputs = self._run_with_variables(inputs, cancel) if self._carried else self.session.run(inputs, cancel)

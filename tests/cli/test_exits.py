@@ -37,11 +37,11 @@ def outcome(command, **how):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_closed_pipe(folder, command):
+def test_a_closed_pipe_ends_it_quietly(folder, command):
     reader, writer = os.pipe()
     os.close(reader)
     with os.fdopen(writer, "wb") as pipe:
-        assert outcome(command, stdout=pipe) == (1, "error: cannot write to standard output: it is closed\n")
+        assert outcome(command, stdout=pipe) == (1, "")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")

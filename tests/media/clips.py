@@ -45,6 +45,27 @@ def write_clip(name, frames, ticks=None, prepare=lambda stream: None):
         container.mux(stream.encode())
 
 
+def encode(name, codec, frames, ticks=None, aspect=None, sound=0, **container_options):
+    """A lossy clip at 25 frames a second, with a key frame in every ten, and `sound` seconds of silence."""
+    with av.open(name, "w", container_options=container_options) as container:
+        options = {"g": "10", "threads": "1", "x265-params": "log-level=none", "deadline": "realtime"}
+        stream = container.add_stream(codec, 25, options, width=frames[0].shape[1], height=frames[0].shape[0])
+        stream.pix_fmt = {"gif": "rgb8", "mjpeg": "yuvj420p", "apng": "rgb24"}.get(codec, "yuv420p")
+        if aspect:
+            stream.codec_context.sample_aspect_ratio = Fraction(aspect)
+        if sound:
+            audio = container.add_stream(container.default_audio_codec, 44_100, bit_rate=64_000)
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, int(sound * audio.rate)), np.int16), layout="mono")
+            silence.rate, silence.pts = audio.rate, 0
+            container.mux([*audio.encode(silence), *audio.encode()])
+        for tick, pixels in zip(ticks or range(len(frames)), frames, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")
+            frame.pts = tick
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return Path(name).read_bytes()
+
+
 def read_clip(name):
     with av.open(name) as container:
         return [(frame.time, frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)]

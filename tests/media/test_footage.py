@@ -11,7 +11,7 @@ from PIL import Image
 
 from lite2onnx.footage.media import pictures
 from lite2onnx.footage.media.footage import open_footage
-from tests.media.clips import FRAMES, assert_upright, track, tracked, write_clip
+from tests.media.clips import FRAMES, assert_upright, encode, track, tracked, write_clip
 from tests.support.environment import shared
 
 
@@ -175,3 +175,43 @@ def test_a_real_hand_is_where_it_is_in_the_twin(name, twin, share):
         (hand,), (expected_hand,) = record["hands"], expected["hands"]
         distances.append(np.subtract(hand["landmarks"], expected_hand["landmarks"])[:, :2])
     assert np.abs(distances).mean() < share
+
+
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_a_pixel_aspect_that_changes_in_mid_stream(codec):
+    square = encode("square.ts", codec, FRAMES[:1] * 6, aspect=1)
+    narrow = encode("narrow.ts", codec, [FRAMES[0][:, ::2]] * 6, ticks=range(6, 12), aspect=2)
+    wide = encode("wide.ts", codec, [FRAMES[0].repeat(2, axis=1)] * 6, ticks=range(12, 18), aspect=0.5)
+    Path("all.ts").write_bytes(square + narrow + wide)
+    widths = [record["width"] for record in tracked("all.ts")]
+    assert len(widths) > 15
+    assert np.allclose(widths, 192, rtol=0.12 if codec == "mpeg2video" else 0)  # MPEG-2 has only a few aspects
+
+
+def test_time_counts_on_across_joined_recordings(capsys):
+    Path("twice.ts").write_bytes(encode("once.ts", "libx264", FRAMES[:1] * 4) * 2)
+    records = tracked("twice.ts")
+    assert_allclose([record["time"] for record in records], np.arange(8) / 25)
+    assert [record["hands"][0]["id"] for record in records] == [0] * 4 + [1] * 4
+    assert "the clock of twice.ts goes back at frame 4" in capsys.readouterr().err
+
+
+def test_b_frames_in_an_avi_get_their_times_in_order(capsys):
+    encode("b_frames.avi", "libx264", FRAMES[:1] * 12)
+    assert_allclose([record["time"] for record in tracked("b_frames.avi")], np.arange(12) / 25)
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["take%d.png", "my%20dog.png", "take%d.gif", "100%d/take.png", "%03d.avif", "%d.mov"])
+def test_a_percent_sign_in_a_path_is_no_pattern(name):
+    plain = Path(f"plain{Path(name).suffix}")
+    first, *rest = map(Image.fromarray, FRAMES)
+    if plain.suffix == ".mov":
+        write_clip(plain, FRAMES)
+    else:
+        first.save(plain, save_all=True, append_images=rest, duration=40)
+        Image.new("RGB", (8, 8)).save(f"take1{plain.suffix}")
+    Path(name).parent.mkdir(exist_ok=True)
+    shutil.copy(plain, name)
+    assert len(pixels_of(name)) == 4
+    assert np.array_equal(pixels_of(name), pixels_of(plain))

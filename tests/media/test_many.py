@@ -15,7 +15,7 @@ import pytest
 from lite2onnx import InputError
 from lite2onnx.footage.shoot.api import track_clip, track_clips
 from lite2onnx.footage.shoot.settings import Settings
-from tests.media.clips import FRAMES, lines_in, start, track, visible_files, wait_until, wandering, write_clip
+from tests.media.clips import FRAMES, encode, lines_in, start, track, visible_files, wait_until, wandering, write_clip
 
 FLAGS = "--smooth", "--detect-every", "10"
 
@@ -145,8 +145,8 @@ def allow_ctrl_c():
 
 
 @contextlib.contextmanager
-def dask_cluster(folder):
-    """A scheduler and two workers on loopback, in another working directory than the command's."""
+def dask_cluster(folder, workers=2):
+    """A scheduler and its workers on loopback, in another working directory than the command's."""
     processes = []
 
     def launch(program, *arguments):
@@ -161,9 +161,9 @@ def dask_cluster(folder):
     try:
         launch("scheduler", "--port", "0")
         wait_until(address, processes[0])
-        for _ in range(2):
+        for _ in range(workers):
             launch("worker", "--nthreads", "1", "--no-nanny", "--local-directory", ".")
-        yield address(), processes[1:]
+        yield address(), processes
     finally:
         for process in processes:
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -176,7 +176,7 @@ def test_a_dask_worker_dies_in_the_middle_of_a_clip(tmp_path_factory):
     write_shoot(400, 30, 30)
     Path("shoot/bad.mov").write_text("words")
     track("shoot", *FLAGS, "-o", "serial", status=1)
-    with dask_cluster(tmp_path_factory.mktemp("cluster")) as (address, workers):
+    with dask_cluster(tmp_path_factory.mktemp("cluster")) as (address, [_, *workers]):
         process = start("shoot", *FLAGS, "-o", "out", "--scheduler", address)
         wait_until(lambda: lines_in("out/take0.jsonl") > 110, process)
         writer_of("take0.jsonl", workers).kill()
@@ -185,6 +185,33 @@ def test_a_dask_worker_dies_in_the_middle_of_a_clip(tmp_path_factory):
     assert (process.returncode, out.splitlines()[-1]) == (1, "3 of 4 clips tracked")
     assert "bad.mov: it is damaged" in err.splitlines()[-1]
     assert visible_files("out") == visible_files("serial")
+
+
+@pytest.mark.slow
+def test_a_lost_scheduler_is_named(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("cluster"), workers=0) as (address, [scheduler]):
+        process = start("clip.mov", "-o", "out/", "--scheduler", address)
+        assert "no workers yet" in process.stderr.readline()
+        scheduler.kill()
+        lines = process.communicate(timeout=120)[1].splitlines()
+    assert process.returncode == 1
+    assert all(line.startswith("error: ") for line in lines)
+    assert f"the connection to the Dask scheduler at {address} was lost" in lines[-1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_pool_that_forks_after_a_clip_was_tracked():
+    """FFmpeg converts colours on threads, which a forked process does not have."""
+    script = """if True:
+        import multiprocessing, signal, lite2onnx
+        from concurrent.futures import ProcessPoolExecutor
+        lite2onnx.track_clip("toy.task", "yuv.mkv", "first.jsonl", device="cpu", threads=1)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), signal.alarm, [60]) as pool:
+            [report] = lite2onnx.track_clips("toy.task", "yuv.mkv", "out", executor=pool, device="cpu")
+        print(report.error, report.frames)
+    """
+    encode("yuv.mkv", "libx264", FRAMES)
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "None 4\n"
 
 
 def test_without_dask_it_says_what_to_install(monkeypatch, capsys):

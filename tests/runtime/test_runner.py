@@ -227,3 +227,12 @@ def test_the_tuned_cpu_session_is_adopted_for_every_published_model():
     details = {path.name: Runner(path, device="cpu").attempts[0].detail.split(",")[0] for path in models}
     assert details == dict.fromkeys((path.name for path in models), "tuned graph")
     assert len(details) >= 39
+
+
+@pytest.mark.parametrize("cancel", [True, False, lambda: True])
+def test_cancel_must_be_an_event(cancel):
+    g = Graph()
+    data = write(g.output(g.op("RELU", g.input((1,)))))
+    for model in (Runner(data, device="cpu"), Reference(data)):
+        with pytest.raises(InputError, match=r"cancel must be a threading\.Event"):
+            model.run(np.ones(1, np.float32), cancel=cancel)

@@ -4,6 +4,8 @@ import io
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -143,3 +145,12 @@ def test_a_users_kernel_is_never_cached(tmp_path):
     register_operator("NotCached", translator=lambda g, x: x * 2.0, kernel=lambda x: x * 2)
     assert Runner(unary("NotCached"), device="cpu", cache=tmp_path).device == "cpu"
     assert not entries(tmp_path)
+
+
+def test_without_a_home_directory_there_is_no_default_cache(monkeypatch):
+    for name in ("LITE2ONNX_CACHE", "XDG_CACHE_HOME", "LOCALAPPDATA"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(Path, "expanduser", Mock(side_effect=RuntimeError("Could not determine home directory.")))
+    assert cache.Cache.checked(True) is None
+    with pytest.raises(InputError, match="there is no home directory for ~/probes"):
+        cache.Cache.checked("~/probes")

@@ -1,5 +1,7 @@
 """Drawn frames, written as a picture or a clip."""
 
+import contextlib
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,7 +10,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lite2onnx.errors import InputError
-from lite2onnx.files.atomic import writing
+from lite2onnx.files.atomic import replacing, writing
+from lite2onnx.files.paths import behind_links
 from lite2onnx.footage.media.folders import PICTURE_SUFFIXES
 from lite2onnx.footage.media.footage import Footage
 from lite2onnx.footage.media.pictures import enable_heif
@@ -29,25 +32,30 @@ _MP4_OPTIONS = {"flush_packets": "1", "movflags": "hybrid_fragmented", "frag_dur
 _MATROSKA_OPTIONS = {"flush_packets": "1", "cluster_time_limit": "500"}
 
 
-def writer_for(path: Path, footage: Footage) -> "PictureWriter | ClipWriter":
-    """A writer for drawings of `footage`. It creates its file with the first frame."""
-    if footage.is_picture:
-        if path.suffix.lower() not in PICTURE_SUFFIXES:
-            raise InputError(f"the input is a picture, so --draw must end in one of {', '.join(PICTURE_SUFFIXES)}")
-        return PictureWriter(path)
-    if path.suffix.lower() not in _CODECS:
-        raise InputError(f"the input is a clip, so --draw must end in one of {', '.join(_CODECS)}")
-    return ClipWriter(path, footage.rate)
+def check_suffix(path: Path, footage: Footage) -> None:
+    kind, suffixes = ("picture", PICTURE_SUFFIXES) if footage.is_picture else ("clip", tuple(_CODECS))
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"the input is a {kind}, so --draw must end in one of {', '.join(suffixes)}")
+
+
+@contextlib.contextmanager
+def drawing_to(path: Path, footage: Footage) -> Iterator["PictureWriter | ClipWriter"]:
+    """A writer for drawings of `footage`. A new file grows in place; an older one stays until the block ends well."""
+    with replacing(behind_links(path)) if path.is_file() else contextlib.nullcontext(path) as draft:
+        writer = PictureWriter(draft, path) if footage.is_picture else ClipWriter(draft, path, footage.rate)
+        with contextlib.closing(writer):
+            yield writer
 
 
 class PictureWriter:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: Path) -> None:
         self._path = path
+        self._name = name
 
     def add(self, picture: Image.Image, seconds: float) -> None:
         if self._path.suffix.lower() not in Image.registered_extensions():
             enable_heif()
-        with writing(self._path, *_OF_ENCODERS):
+        with writing(self._name, *_OF_ENCODERS):
             picture.save(self._path, quality=92)
 
     def close(self) -> None:
@@ -57,8 +65,9 @@ class PictureWriter:
 class ClipWriter:
     """Encodes a clip at the size of its first frame, and pads frames of any other size to fit."""
 
-    def __init__(self, path: Path, rate: Fraction) -> None:
+    def __init__(self, path: Path, name: Path, rate: Fraction) -> None:
         self._path = path
+        self._name = name
         self._rate = rate
         self._stream: av.VideoStream | None = None
         self._last_tick = -1
@@ -66,7 +75,7 @@ class ClipWriter:
     def add(self, picture: Image.Image, seconds: float) -> None:
         width, height = picture.size
         picture = picture.crop((0, 0, width + width % 2, height + height % 2))  # yuv420p needs even sides
-        with writing(self._path, *_OF_ENCODERS):
+        with writing(self._name, *_OF_ENCODERS):
             stream = self._stream or self._open(*picture.size)
             if picture.size != (stream.width, stream.height):
                 picture = ImageOps.pad(picture, (stream.width, stream.height))
@@ -79,7 +88,7 @@ class ClipWriter:
     def close(self) -> None:
         if stream := self._stream:
             self._stream = None
-            with writing(self._path, *_OF_ENCODERS), self._container:
+            with writing(self._name, *_OF_ENCODERS), self._container:
                 self._container.mux(stream.encode())
 
     def _open(self, width: int, height: int) -> av.VideoStream:

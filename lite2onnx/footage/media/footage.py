@@ -9,9 +9,10 @@ from pathlib import Path
 
 from lite2onnx.errors import InputError
 from lite2onnx.footage.media import folders, pictures
+from lite2onnx.footage.media.decoding import USUAL_RATE
 from lite2onnx.footage.media.failures import reading
 from lite2onnx.footage.media.shot import Shot
-from lite2onnx.footage.media.video import USUAL_RATE, Video
+from lite2onnx.footage.media.video import Video
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,12 @@ class Footage:
     rate: Fraction
     files: Sequence[Path]
     is_picture: bool = False
+    damage: Callable[[], str | None] = lambda: None
+    """Says what was passed over in the frames that have been read."""
 
 
 @contextlib.contextmanager
-def open_footage(path: Path, rate: Fraction | None) -> Iterator[Footage]:
+def open_footage(path: Path, rate: Fraction | None, *, frame_threads: bool = False) -> Iterator[Footage]:
     """`rate` is for pictures, which have no times of their own, and overrides those of a video."""
     with contextlib.ExitStack() as stack:
         with reading(path):
@@ -40,8 +43,8 @@ def open_footage(path: Path, rate: Fraction | None) -> Iterator[Footage]:
                 shots = functools.partial(pictures.animation_shots, path, rate)
                 footage = Footage(shots, pictures.animation_length(path), rate or USUAL_RATE, [path])
             else:
-                video = stack.enter_context(contextlib.closing(Video(path, rate)))
-                footage = Footage(video.shots, video.count, video.rate, [path])
+                video = stack.enter_context(contextlib.closing(Video(path, rate, frame_threads=frame_threads)))
+                footage = Footage(video.shots, video.count, video.rate, [path], damage=video.damage)
         yield footage
 
 
@@ -53,8 +56,23 @@ def is_picture(path: Path) -> bool:
 
 
 def _sequence(files: Sequence[Path], rate: Fraction, *, is_picture: bool) -> Footage:
-    def shots_from(first: int) -> Iterator[Shot]:
-        for index, file in enumerate(files[first:], first):
-            yield Shot(index, float(index / rate), pictures.read_picture(file), file.name)
+    """Pictures as a clip. One that cannot be read is passed over, unless none can."""
+    errors: list[str] = []
 
-    return Footage(shots_from, len(files), rate, files, is_picture)
+    def shots_from(first: int) -> Iterator[Shot]:
+        for position, file in enumerate(files[first:], first):
+            try:
+                pixels = pictures.read_picture(file)
+            except InputError as error:
+                errors.append(str(error))
+            else:
+                yield Shot(position - len(errors), float(position / rate), pixels, file.name)
+        if len(errors) == len(files):
+            raise InputError(errors[0])
+
+    def damage() -> str | None:
+        if not errors:
+            return None
+        return f"{errors[0]}; {len(errors):,} of {len(files):,} pictures were passed over"
+
+    return Footage(shots_from, len(files), rate, files, is_picture, damage)

@@ -10,6 +10,7 @@ from typing import Literal
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
 from lite2onnx.errors import InputError
@@ -114,7 +115,7 @@ def _has_deep_colour(picture: Image.Image) -> bool:
 def _with_all_its_bits(picture: Image.Image, path: Path) -> Image.Image:
     """Pillow keeps only the high byte of a 16-bit colour."""
     with path.open("rb") as file, av.open(file, "r", format="png_pipe") as container:
-        values = next(container.decode(video=0)).to_ndarray(format="rgb48le")
+        values = VideoReformatter().reformat(next(container.decode(video=0)), format="rgb48le").to_ndarray()
     scaled = Image.fromarray(tones.from_deep(values.astype(np.uint16, copy=False)))
     scaled.info["exif"] = picture.getexif().tobytes()
     return scaled

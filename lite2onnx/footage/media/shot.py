@@ -28,3 +28,5 @@ class Shot:
     """Upright RGB."""
     file: str | None = None
     start: Start = Start()
+    clock: float | None = None
+    """`seconds` by a video's own clock, which goes back where recordings were joined: to a tracker, a cut."""

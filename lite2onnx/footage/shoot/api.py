@@ -31,6 +31,7 @@ def track_clip(
     """
     if names_a_folder(output):
         raise InputError(f"{output} is a folder; name a file, or call track_clips")
+    plan.check_order(paths(task), [Path(clip)])
     settings = Settings(task, options, resume=resume)
     return run_one(plan.one_clip(Path(clip), Path(output), format, draw), settings)
 
@@ -52,8 +53,10 @@ def track_clips(
     The reports are in the order of the clips, and `progress` gets each as its clip ends. A clip that fails has an
     `error`, and the others go on. The workers of `executor` must see the same paths as the caller.
     """
+    sources = paths(clips)
+    plan.check_order(paths(task), sources)
     settings = Settings(task, options, resume=resume)
-    planned = plan.many_clips(paths(clips), folder, format, draw)
+    planned = plan.many_clips(sources, folder, format, draw)
     reports = {}
     with contextlib.closing(run_many(planned, settings, executor)) as ending:
         for report in ending:

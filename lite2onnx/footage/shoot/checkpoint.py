@@ -4,14 +4,15 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast, get_origin
 
 from lite2onnx.errors import InputError
-from lite2onnx.files.atomic import replacing
 
 VERSION = 1
+PURPOSES = ("rerun", "checkpoint")
+"""An output has a checkpoint, and a second one while a new run is under way that will replace it."""
 _LONGEST_NAME = 200  # in bytes; file systems allow 255
 
 
@@ -34,29 +35,35 @@ class Checkpoint:
     state: dict[str, Any] = field(default_factory=dict)
     """The tracker's state after those frames."""
     is_finished: bool = False
+    damage: str | None = None
+    """What was passed over in the footage."""
 
     @classmethod
-    def of(cls, output: Path) -> Self | None:
-        try:
-            stored = json.loads(beside(output, "checkpoint").read_bytes())
-            if (version := stored.pop("version")) != VERSION:
-                raise InputError(f"its checkpoint has version {version!r}, and this lite2onnx reads {VERSION}")
-            digest = stored.pop("sha256")
-            if digest == _digest(stored):
-                return cls(**stored)
-        except FileNotFoundError:
+    def read(cls, path: Path) -> Self | None:
+        """The checkpoint at `path`, if there is one. Anybody may have put a file there, so nothing in it is trusted."""
+        if not os.path.lexists(path):
             return None
-        except InputError:
-            raise
-        except (ValueError, LookupError, TypeError, AttributeError):
-            pass
+        try:
+            stored = json.loads(path.read_bytes() if path.is_file() else b"")  # a pipe would never end
+            version = stored.pop("version")
+            digest = stored.pop("sha256", None)
+            if version == VERSION and digest == _digest(stored) and _fits_the_fields(stored):
+                return cls(**stored)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            version = VERSION
+        if isinstance(version, int) and version != VERSION:
+            raise InputError(f"its checkpoint has version {version}, and this lite2onnx reads {VERSION}")
         raise InputError("its checkpoint is damaged")
 
-    def save(self, output: Path) -> None:
-        fields = asdict(self)
-        text = json.dumps({"version": VERSION, **fields, "sha256": _digest(fields)})
-        with replacing(beside(output, "checkpoint")) as draft:
-            draft.write_text(text, "ascii")
+    def text(self) -> str:
+        # Without a field that is newer than the version, an earlier lite2onnx can resume a sound clip too.
+        stored = {name: value for name, value in vars(self).items() if name != "damage" or value}
+        return json.dumps({"version": VERSION, **stored, "sha256": _digest(stored)})
+
+
+def _fits_the_fields(stored: dict[str, Any]) -> bool:
+    kinds = {each.name: dict if get_origin(each.type) is dict else each.type for each in fields(Checkpoint)}
+    return all(isinstance(value, cast(type, kinds[name])) for name, value in stored.items())
 
 
 def beside(output: Path, purpose: str) -> Path:
@@ -84,5 +91,5 @@ def sha256_of(files: Sequence[Path]) -> str:
     return digest.hexdigest()
 
 
-def _digest(fields: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()
+def _digest(stored: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()

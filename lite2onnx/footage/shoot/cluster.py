@@ -21,7 +21,23 @@ def dask_executor(address: str) -> Iterator[Executor]:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-    with client:
-        if not client.nthreads():
-            log.warning("the cluster has no workers yet; the clips will wait for one")
-        yield client.get_executor(pure=False)
+    with _silenced("distributed.client"), client:  # it logs a traceback for a scheduler that it cannot reach again
+        try:
+            if not client.nthreads():
+                log.warning("the cluster has no workers yet; the clips will wait for one")
+            yield client.get_executor(pure=False)
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, distributed.comm.CommClosedError):
+                raise
+            advice = "once it is back, --resume carries on"
+            raise Lite2OnnxError(f"the connection to the Dask scheduler at {address} was lost; {advice}") from error
+
+
+@contextlib.contextmanager
+def _silenced(name: str) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled

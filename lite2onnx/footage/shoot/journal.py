@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 import stat
 import sys
 import time
@@ -17,6 +18,8 @@ from lite2onnx.files.scratch import lock
 _LOCK_SECONDS = 5
 """The workers of a run that was killed may need a moment to notice."""
 _BLOCK = 1 << 20
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+"""All but tabs and line feeds, and the marks that turn the direction of text."""
 
 
 class Journal:
@@ -87,6 +90,8 @@ class Stream:
 
     def append(self, data: bytes) -> None:
         file = self._file or self._open()
+        if self._regular is None:  # a terminal, or a pipe that may lead to one
+            data = _CONTROL_CODES.sub(lambda code: ascii(code[0])[1:-1], data.decode()).encode()
         size = 0 if self._regular is None else os.fstat(self._regular).st_size
         try:
             _write_all(file, data)

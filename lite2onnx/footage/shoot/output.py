@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -10,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from lite2onnx.errors import InputError, OutputError
-from lite2onnx.files.atomic import replacing, writing
+from lite2onnx.files.atomic import Stage, check_is_replaceable, replacing, staged, writing
+from lite2onnx.files.paths import behind_links
 from lite2onnx.footage.media.arrays import write_npz
 from lite2onnx.footage.media.failures import reading
 from lite2onnx.footage.media.footage import Footage
@@ -88,7 +90,11 @@ class Output:
 
 
 class FileOutput(Output):
-    """The first frame replaces an older file. An .npz is made at the end, from hidden JSON Lines."""
+    """Records in a file, with checkpoints.
+
+    JSON Lines and CSV grow in place. The records for an .npz, and those that will replace a finished file, wait in a
+    hidden one until the clip ends.
+    """
 
     def __init__(self, clip: Clip, path: Path, footage: Footage, settings: Settings) -> None:
         self._path = path
@@ -96,13 +102,19 @@ class FileOutput(Output):
         self._settings = settings
         self._options = settings.deciding | {"format": clip.format, "draw": clip.draw and clip.draw.name}
         self._is_npz = clip.format == "npz"
-        self._journal = Journal(beside(path, "partial") if self._is_npz else path, path)
-        super().__init__(clip, self._journal)
-        try:
+        with contextlib.ExitStack() as journals:
+            # Every run locks the hidden file, so that no two write one output.
+            self._hidden = journals.enter_context(contextlib.closing(Journal(beside(path, "partial"), path)))
+            self._is_rerun = _is_worth_keeping(path)
+            self._journal = self._hidden
+            if not self._is_npz and not self._is_rerun:
+                self._journal = journals.enter_context(contextlib.closing(Journal(path, path)))
+            super().__init__(clip, self._journal)
+            self._checkpoint_path = beside(path, "rerun" if self._is_rerun else "checkpoint")
             self.earlier = self._checkpoint_to_resume()
-        except BaseException:
-            self._journal.close()
-            raise
+            if not (self.earlier and self.earlier.is_finished):
+                check_is_replaceable(path)
+            self._journals = journals.pop_all()
         self._last = self.earlier
         self._saved_at = time.monotonic()
         if self.earlier:
@@ -116,48 +128,62 @@ class FileOutput(Output):
         if not self.frames:
             with writing(self._path):
                 # Before the older records go, so that their checkpoint never vouches for ours.
-                beside(self._path, "checkpoint").unlink(missing_ok=True)
-                if self._is_npz:
+                self._checkpoint_path.unlink(missing_ok=True)
+                if self._is_npz and not self._is_rerun:
                     self._path.unlink(missing_ok=True)
         super().add(record)
         is_due = self.frames % _CHECKPOINT_FRAMES == 0 or time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS
         if is_due or self._last is None:
-            self._save(state=self._save_state(), size=self._journal.size, crc32=self._journal.crc32)
+            self._last = self._checkpoint(state=self._save_state(), size=self._journal.size, crc32=self._journal.crc32)
+            with writing(self._path):
+                self._journal.sync()  # first, so that a checkpoint is never ahead of its records
+            with replacing(self._checkpoint_path) as draft:
+                draft.write_text(self._last.text(), "ascii")
+            self._saved_at = time.monotonic()
 
     def salvage(self) -> None:
-        if self._is_npz and self.frames:
-            self._write_npz()
+        if self.frames and self._is_rerun:
+            log.warning(f"{self._path} is left as it was; this run's records so far are in {self._hidden.path}")
+        elif self.frames and self._is_npz:
+            with staged() as stage:
+                self._stage_records(stage)
 
     def finish(self) -> None:
-        with writing(self._path):
+        with writing(self._path), staged() as stage:
             self._journal.begin()
-            if self._is_npz:
-                self._write_npz()
-            self._save(state={}, size=self._path.stat().st_size, crc32=0, is_finished=True)
+            self._journal.sync()
+            size = self._stage_records(stage) if self._journal is self._hidden else self._journal.size
+            finished = self._checkpoint(state={}, size=size, crc32=0, is_finished=True)
+            with stage.file(beside(self._path, "checkpoint")) as draft:
+                draft.write_text(finished.text(), "ascii")
+        self._last = finished
+        with contextlib.suppress(OSError):
+            beside(self._path, "rerun").unlink()
 
     def close(self) -> None:
-        super().close()
-        if self._is_npz and self._last and self._last.is_finished:
+        self._journals.close()
+        if self._last and self._last.is_finished and not beside(self._path, "rerun").exists():
             with contextlib.suppress(OSError):
-                self._journal.path.unlink()
+                self._hidden.path.unlink()
 
-    def _write_npz(self) -> None:
-        with replacing(self._path) as draft:
-            write_npz(draft, self._schema, self.earlier_records, self._path)
+    def _stage_records(self, stage: Stage) -> int:
+        """Make the output from the hidden records, and return its size."""
+        with stage.file(behind_links(self._path)) as draft:
+            if self._is_npz:
+                write_npz(draft, self._schema, self.earlier_records, self._path)
+            else:
+                shutil.copyfile(self._hidden.path, draft)
+            return draft.stat().st_size
 
-    def _save(self, **progress: Any) -> None:
-        """The records reach the disk first, so that a checkpoint is never ahead of them."""
-        self._last = replace(
+    def _checkpoint(self, **progress: Any) -> Checkpoint:
+        return replace(
             self._last or self._first_checkpoint(),
             run=self._settings.run,
             frames=self.frames,
             found=self.found,
+            damage=self._footage.damage(),
             **progress,
         )
-        with writing(self._path):
-            self._journal.sync()
-            self._last.save(self._path)
-        self._saved_at = time.monotonic()
 
     def _first_checkpoint(self) -> Checkpoint:
         files = self._lasting_files()
@@ -177,19 +203,28 @@ class FileOutput(Output):
         return [file for file in self._footage.files if file.is_file()]
 
     def _checkpoint_to_resume(self) -> Checkpoint | None:
-        try:
-            checkpoint = Checkpoint.of(self._path)
-        except InputError as error:
-            if self._settings.resume:
-                raise self._refusal(str(error)) from error
-            return None
+        """That of a rerun comes first. If it does not fit this run, the finished output's still may."""
+        refusals = []
+        for path in dict.fromkeys([self._checkpoint_path, beside(self._path, "checkpoint")]):
+            try:
+                if checkpoint := self._fitting(path):
+                    return checkpoint
+            except InputError as reason:
+                refusals.append(f"cannot resume {self._path}: {reason}; to start this clip again, delete {path}")
+        if refusals and self._settings.resume:
+            raise InputError(refusals[0])
+        return None
+
+    def _fitting(self, path: Path) -> Checkpoint | None:
+        """The checkpoint at `path`, if this run can carry on from it. An InputError says what stands in the way."""
+        checkpoint = Checkpoint.read(path)
         if checkpoint is None or not (self._settings.resume or checkpoint.run == self._settings.run):
             return None
         records = self._path if checkpoint.is_finished else self._journal.path
         if not records.exists() or not records.stat().st_size:
             return None
         if change := self._change_since(checkpoint):
-            raise self._refusal(change)
+            raise InputError(change)
         if checkpoint.is_finished and self._clip.draw and not self._clip.draw.exists():
             return None
         return checkpoint
@@ -212,6 +247,12 @@ class FileOutput(Output):
             is_intact = self._journal.keep(checkpoint.size, checkpoint.crc32)
         return None if is_intact else "its records were changed after they were written"
 
-    def _refusal(self, reason: str) -> InputError:
-        checkpoint = beside(self._path, "checkpoint")
-        return InputError(f"cannot resume {self._path}: {reason}; to start this clip again, delete {checkpoint}")
+
+def _is_worth_keeping(output: Path) -> bool:
+    """Whether there is a file that must outlive a failure: any but an empty one, or that of an unfinished run."""
+    if not output.is_file() or not output.stat().st_size:
+        return False
+    with contextlib.suppress(InputError):
+        if checkpoint := Checkpoint.read(beside(output, "checkpoint")):
+            return checkpoint.is_finished
+    return True

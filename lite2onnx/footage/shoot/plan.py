@@ -1,5 +1,6 @@
 """From the paths that were given to clips, each with outputs of its own."""
 
+import contextlib
 import logging
 import os
 from collections import Counter
@@ -10,14 +11,16 @@ from typing import Literal, Self, TypeAlias, get_args
 
 from lite2onnx.errors import InputError, OutputError
 from lite2onnx.files.atomic import make_folder
-from lite2onnx.files.paths import names_a_folder, spelling
+from lite2onnx.files.paths import inode, names_a_folder, spelling
 from lite2onnx.footage.media import folders
 from lite2onnx.footage.shoot.settings import StrPath
+from lite2onnx.reader.source import starts_like_zip
 
 log = logging.getLogger(__name__)
 
 Format: TypeAlias = Literal["jsonl", "csv", "npz"]
 FORMATS = get_args(Format)
+_FOOTAGE_SUFFIXES = (*folders.VIDEO_SUFFIXES, *folders.PICTURE_SUFFIXES)
 _OUTPUT_SUFFIXES = (".csv", ".jsonl", ".ndjson", ".npz", ".json")
 
 
@@ -30,6 +33,10 @@ class Clip:
     """None is standard output."""
     format: str
     draw: Path | None = None
+
+    @property
+    def destinations(self) -> list[Path]:
+        return [path for path in (self.output, self.draw) if path]
 
     def absolute(self) -> Self:
         output = self.output and self.output.absolute()
@@ -63,23 +70,55 @@ def many_clips(sources: Sequence[Path], output: StrPath, format: str | None, dra
     names = _names(clips)
     drawings = _drawings(clips, names, draw)
     make_folder(folder)
-    return [
+    planned = [
         Clip(clip, folder / f"{name}.{format}", format, drawn)
         for clip, name, drawn in zip(clips, names, drawings, strict=True)
     ]
+    _check_are_no_inputs([path for clip in planned for path in clip.destinations], _files_of(clips))
+    return planned
+
+
+def check_order(tasks: Sequence[Path], sources: Sequence[Path]) -> None:
+    """Catch footage in the place of the bundle, before all of it is read as one."""
+    misplaced = [task for task in tasks if not _is_bundle(task)]
+    if misplaced and (bundle := next(filter(_is_bundle, sources), None)):
+        raise InputError(f"the bundle comes first, and then the footage: give {bundle} before {misplaced[0]}")
 
 
 def check_destinations(clip: Clip, inputs: Iterable[Path]) -> None:
-    destinations = [path for path in (clip.output, clip.draw) if path]
+    destinations = clip.destinations
     if len({os.path.normcase(os.path.realpath(path)) for path in destinations}) < len(destinations):
         raise InputError("--output and --draw name the same file")
     for destination in destinations:
         if not names_a_folder(destination.parent):
             raise OutputError(f"cannot write {destination}: there is no folder {destination.parent}")
-    for source in inputs:
-        for destination in destinations:
-            if _is_same(destination, source):
-                raise OutputError(f"cannot write {destination}: it is an input")
+    _check_are_no_inputs(destinations, inputs)
+    if clip.output and clip.output.suffix.lower() in _FOOTAGE_SUFFIXES and os.path.isfile(clip.output):  # noqa: PTH113
+        raise OutputError(f"cannot write {clip.output}: records would replace footage; drawings go to --draw")
+
+
+def _check_are_no_inputs(destinations: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """By inode, since a link can put an input anywhere."""
+    existing = {inode(path): path for path in destinations}
+    existing.pop(None, None)
+    for source in inputs if existing else ():
+        if destination := existing.get(inode(source)):
+            raise OutputError(f"cannot write {destination}: it is an input")
+
+
+def _files_of(clips: Iterable[Path]) -> Iterator[Path]:
+    for clip in clips:
+        yield clip
+        with contextlib.suppress(InputError):  # a file, or a folder that will fail as a clip
+            yield from folders.contents(clip).pictures
+
+
+def _is_bundle(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if path.is_file():  # what is read from a pipe would be lost
+            with path.open("rb") as file:
+                return starts_like_zip(file.read(64))
+    return False
 
 
 def _checked(format: str) -> str:
@@ -153,10 +192,12 @@ def _drawings(sources: Sequence[Path], names: Sequence[str], draw: StrPath | Non
     if not names_a_folder(draw):
         if len(sources) == 1 and target.suffix:
             return [target]
-        if target.suffix.lower() in (*folders.VIDEO_SUFFIXES, *folders.PICTURE_SUFFIXES):
+        if target.suffix.lower() in _FOOTAGE_SUFFIXES:
             raise InputError(f"there are several clips, so --draw must be a folder, not {target}")
-    for source in sources:
-        if _is_same(source.parent, target):
+    for source in sources if inode(target) else ():
+        if inode(target) == inode(source):
+            raise OutputError(f"cannot draw into {target}: it is an input, and drawings could replace footage")
+        if inode(target) == inode(source.parent):
             raise OutputError(f"cannot draw into {target}: it holds {source.name}, and drawings could replace footage")
     make_folder(target)
     return [target / (name + _drawn_suffix(source)) for source, name in zip(sources, names, strict=True)]
@@ -166,10 +207,3 @@ def _drawn_suffix(source: Path) -> str:
     from lite2onnx.footage.media.footage import is_picture
 
     return ".jpg" if is_picture(source) else ".mp4"
-
-
-def _is_same(one: Path, other: Path) -> bool:
-    try:
-        return one.samefile(other)
-    except OSError:
-        return False

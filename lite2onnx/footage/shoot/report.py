@@ -20,3 +20,5 @@ class ClipReport:
     """The frames that came from an earlier run or attempt; all of them if it had finished."""
     device: str | None = None
     """Where the models ran; None if they did not."""
+    damage: str | None = None
+    """What was passed over in damaged footage, as the warning said it."""

@@ -45,8 +45,9 @@ def run_many(clips: Sequence[Clip], settings: Settings, executor: Executor | Non
                 yield _attempt(clip, settings, get_tracker)
         return
 
-    if not settings.options.get("threads"):
-        settings.options["threads"] = 1  # the other cores have clips of their own
+    # The other cores have clips of their own.
+    settings.options["threads"] = settings.options.get("threads") or 1
+    settings.frame_threads = False
     ended: queue.SimpleQueue[Future[_WorkersReport]] = queue.SimpleQueue()
     pending: dict[Future[_WorkersReport], Clip] = {}
     try:
@@ -110,7 +111,7 @@ def _attempt(clip: Clip, settings: Settings, get_tracker: Callable[[], AnyTracke
 
 def _report_of(future: Future[_WorkersReport], clip: Clip) -> ClipReport:
     if future.cancelled():
-        return _failure(clip, CancelledError("the executor gave it up"))
+        return _failure(clip, CancelledError("the executor gave it up, as a cluster does when its scheduler is lost"))
     error = future.exception()
     if isinstance(error, Lite2OnnxError | ImportError):
         raise error

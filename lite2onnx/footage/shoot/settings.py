@@ -68,6 +68,8 @@ class Settings:
         self.options: dict[str, Any] = dict(options)
         self.resume = resume
         self.rate = _rate(options.get("fps"))
+        self.frame_threads = (os.cpu_count() or 1) > 1
+        """Whether there are cores for a video's decoder to work ahead on."""
         self.run = secrets.token_hex(8)
         """Marks this run's checkpoints, so that the retry of a clip carries on from them."""
         self.tasks = paths(task)
