@@ -151,9 +151,10 @@ class _Products:
         y = op.outputs[0]
         options = {ACTIVATION: op.activation, "keep_num_dims": op.options.get("keep_num_dims", True)}
         depth = matrix.data.shape[1]
-        # For one row of an open batch, the kernel for blocks is the faster one that keeps rows apart.
-        is_one_row_of_any = None in editor.shape(x) and math.prod(editor.tensors[x].default_shape) <= depth
-        if matrix.bits == 8 and matrix.blocks == 1 and not is_one_row_of_any:
+        # For one row, the kernel for blocks is the faster with VNNI, and the faster that keeps an open batch apart.
+        is_one_row = math.prod(editor.tensors[x].default_shape) <= depth
+        prefers_blocks = is_one_row and (self._signed_weights or None in editor.shape(x))
+        if matrix.bits == 8 and matrix.blocks == 1 and not prefers_blocks:
             editor.add("INTERNAL_ROW_PRODUCT", (x, op.operand(2), *self._by_rows(matrix)), y, **options)
             return True
         if block_size := _block_size(matrix):
