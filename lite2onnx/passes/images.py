@@ -80,11 +80,11 @@ class ImageEditor(Editor):
         old = self.shape(index)
         return self.copy(index, (old[0], *(size or old[1:3]), channels or old[3]))
 
-    def crop(self, x: int, result: int) -> int:
-        """The part of `x` that starts at its origin and has the shape of `result`."""
+    def crop(self, x: int, result: int, origin: Sequence[int] = (0, 0, 0, 0)) -> int:
+        """The part of `x` that starts at `origin` and has the shape of `result`."""
         pairs = zip(self.shape(result), self.shape(x), strict=True)
         sizes = [-1 if new == old else new for new, old in pairs]
-        return self.add("SLICE", (x, self.integers([0] * 4), self.integers(sizes)), result)
+        return self.add("SLICE", (x, self.integers(origin), self.integers(sizes)), result)
 
     def scale(
         self, x: int, factors: Any, result: int | None = None, *, offsets: Any = None, activation: str = "NONE"
