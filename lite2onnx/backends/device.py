@@ -107,7 +107,7 @@ class Setup:
         """A copy with further provider options."""
         return replace(self, note=note, provider_options={**self.provider_options, **(options or {})}, **changes)
 
-    def lock_held(self, *, alone: bool = False) -> contextlib.AbstractContextManager[None]:
+    def lock_held(self, *, alone: bool = False) -> contextlib.AbstractContextManager[object]:
         return self.lock.held(alone=alone) if self.lock else _NO_LOCK
 
     def identity(self) -> str:

@@ -21,7 +21,7 @@ class DriverLock:
     """
 
     def __init__(self, *, concurrent: bool = False) -> None:
-        self._concurrent = concurrent
+        self._exclusive = None if concurrent else threading.RLock()
         self._changed = threading.Condition()
         self._holders: Counter[int] = Counter()
         self._alone: int | None = None
@@ -33,14 +33,18 @@ class DriverLock:
         """Whether the driver was started before this process was forked. Its threads stayed behind."""
         return self._process not in (None, os.getpid())
 
-    @contextlib.contextmanager
-    def held(self, *, alone: bool = False) -> Iterator[None]:
-        if self.is_inherited:
+    def held(self, *, alone: bool = False) -> contextlib.AbstractContextManager[object]:
+        if self._process is None:
+            self._process = os.getpid()
+        elif self._process != os.getpid():
             raise DeviceError(f"a GPU cannot be used across fork(); {FORK_ADVICE}")
-        self._process = os.getpid()
+        return self._exclusive or self._shared(alone)
+
+    @contextlib.contextmanager
+    def _shared(self, alone: bool) -> Iterator[None]:
         thread = threading.get_ident()
         try:
-            self._enter(thread, alone or not self._concurrent)
+            self._enter(thread, alone)
             yield
         finally:
             self._leave(thread)

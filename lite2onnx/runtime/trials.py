@@ -24,7 +24,7 @@ from lite2onnx.backends.device import (
 from lite2onnx.backends.devices.cpu import Cpu
 from lite2onnx.backends.sessions import opener
 from lite2onnx.backends.sessions.capture import can_capture, is_straight
-from lite2onnx.backends.sessions.edges import QuantizedEdges
+from lite2onnx.backends.sessions.edges import with_model_types
 from lite2onnx.backends.sessions.placement import Placement, objection_to_launches
 from lite2onnx.conversion import translate
 from lite2onnx.errors import DeviceError, InputError, Lite2OnnxError, VerificationError
@@ -136,7 +136,7 @@ class Trials:
 
     def _with_state(self, session: Session, graph: onnx.ModelProto, setup: Setup) -> State:
         if setup.provider != CPU_PROVIDER:
-            session = QuantizedEdges(session, graph, self.reference.inputs, self.reference.outputs)
+            session = with_model_types(session, graph, self.reference.inputs, self.reference.outputs)
         return with_state(session, graph)
 
     def _judge(self, device: Device, setup: Setup, graph: onnx.ModelProto, must_pay: bool) -> Outcome:

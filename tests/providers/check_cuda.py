@@ -129,6 +129,17 @@ def test_a_tracker_sends_bytes_to_a_captured_graph(unverified):
     assert "kernel" not in [call for _, _, call, _ in rows]
 
 
+def test_a_quantized_image_goes_as_bytes_and_is_dequantized_once(unverified, monkeypatch):
+    uncaptured = devices.named("cuda").setups(None)[1:]
+    monkeypatch.setattr(devices.named("cuda"), "setups", lambda adapter: uncaptured)
+    with Runner(shared("corpus/mlperf_tiny/vww_96_int8.tflite"), device="cuda") as runner:
+        mocktrace.take()
+        runner.run(np.zeros((1, 96, 96, 3), np.int8))
+        details = [detail for _, _, _, detail in mocktrace.take()]
+    assert f"H>D {96 * 96 * 3}" in details
+    assert sum("uantizeLinear" in detail for detail in details) == 1
+
+
 def test_no_other_thread_calls_cuda_during_a_capture(unverified, monkeypatch, capfd):
     def camera(number):
         model = detector() if number % 3 else open_width()  # which is not captured

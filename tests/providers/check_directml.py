@@ -20,8 +20,9 @@ def test_both_hand_models_find_the_hand_that_mediapipe_finds():
     assert recordings.distances([hands], [photo]).mean() < 0.25
 
 
-def test_a_quantized_model_lies_wholly_on_the_gpu():
-    with Runner(shared("corpus/mlperf_tiny/kws_ref_model.tflite"), device="directml") as runner:
+@pytest.mark.parametrize("name", ["kws_ref_model", "vww_96_int8"], ids=["sent as floats", "sent as bytes"])
+def test_a_quantized_model_lies_wholly_on_the_gpu(name):
+    with Runner(shared(f"corpus/mlperf_tiny/{name}.tflite"), device="directml") as runner:
         assert "on the CPU" not in runner.attempts[0].detail
         assert runner.outputs[0].dtype == np.int8
 

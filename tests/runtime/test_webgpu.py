@@ -14,6 +14,7 @@ from lite2onnx.reader import read_model
 from lite2onnx.reader.bundle import Bundle
 from lite2onnx.runtime import trials
 from lite2onnx.targets import GPU_FALLBACK
+from lite2onnx.targets.gpu import edges
 from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.networks import ImageNetwork, Networks
 from lite2onnx.tracking.vision.regions import Region
@@ -93,7 +94,7 @@ def test_post_processing_that_comes_to_the_cpu_stays_there():
     g = Graph()
     data = write(g.output(g.op("SIN", through_float64(g, conv(g, g.input((1, 4, 4, 4)), 4, 4)))))
     runner = Runner(data)
-    assert (runner.device, runner._state.session._session.placement.crossings) == ("webgpu", 1)
+    assert (runner.device, runner._state.session.placement.crossings) == ("webgpu", 1)
 
 
 def test_a_model_that_would_cross_often_goes_to_the_cpu_unless_the_gpu_is_named():
@@ -172,3 +173,17 @@ def test_a_tuned_graph_that_disagrees_does_not_cost_the_gpu(monkeypatch):
     real = trials.translate
     monkeypatch.setattr(trials, "translate", translate)
     assert Runner(detector(), device="webgpu").attempts[0].detail.startswith("untuned graph")
+
+
+@pytest.mark.parametrize("options", [{}, {"layout": "nchw"}, {"batch": 2}, {"dequantize": True}])
+def test_a_large_quantized_input_goes_as_bytes(monkeypatch, options):
+    monkeypatch.setattr(edges, "_FEWEST_BYTES", 1000)
+    data = quantized_network(1)
+    with Runner(data, device="webgpu", **options) as runner:
+        assert runner.attempts[0].detail.startswith("captured")
+        (buffer,) = runner._state.session._session._inputs.values()
+        assert buffer.data_type() == ("tensor(float)" if "layout" in options else "tensor(int8)")
+        image = np.random.default_rng(0).integers(-128, 128, runner.inputs[0].shape, np.int8)
+        (found,) = runner.run(image).values()
+    (expected,) = Reference(data, **options).run(image).values()
+    assert_allclose(found, expected.astype(int), atol=1)

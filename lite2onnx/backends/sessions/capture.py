@@ -1,11 +1,9 @@
 """Graph capture: one launch for the whole model, on buffers that are bound once."""
 
-import contextlib
 import threading
 from functools import partial
 from typing import Any
 
-import numpy as np
 import onnx
 
 from lite2onnx.backends.device import Capture, Setup
@@ -56,14 +54,16 @@ class CapturedSession(OrtSession):
             self._binding.bind_ortvalue_output(value.name, self._outputs[-1])
 
     def _invoke(self, inputs: Arrays, options: Any) -> Arrays:
-        with self._lock, QUIET if self._runs < self.warm_up_runs else contextlib.nullcontext():
-            return self._worker.call(partial(self._replay, inputs)) if self._worker else self._replay(inputs)
+        with self._lock:
+            replay = self._replay if self._runs >= self.warm_up_runs else QUIET(self._replay)
+            return self._worker.call(partial(replay, inputs)) if self._worker else replay(inputs)
 
     def _replay(self, inputs: Arrays) -> Arrays:
         # While CUDA captures, a call from any other thread fails, and spoils the capture too.
         with self._setup.lock_held(alone=self._runs < self.warm_up_runs):
             for name, buffer in self._inputs.items():
-                buffer.update_inplace(np.require(inputs[name], requirements=["C", "A"]))
+                x = inputs[name]
+                buffer.update_inplace(x if x.flags.c_contiguous and x.flags.aligned else x.copy())
             self._session.run_with_iobinding(self._binding)
             self._runs += 1
             outputs = self._binding.copy_outputs_to_cpu()

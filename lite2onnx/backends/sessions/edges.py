@@ -1,7 +1,7 @@
 """Keeping a quantized model's own input and output types around a graph that takes and gives real numbers."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
@@ -15,11 +15,11 @@ class QuantizedEdges:
     """Converts on the host, since not every GPU has 8-bit types. Further inputs and outputs pass as they are."""
 
     def __init__(
-        self, session: Session, graph: onnx.ModelProto, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]
+        self, session: Session, inputs: Mapping[str, QuantizedType], outputs: Mapping[str, QuantizedType]
     ) -> None:
         self._session = session
-        self._inputs = _qtypes(inputs, graph.graph.input)
-        self._outputs = _qtypes(outputs, graph.graph.output)
+        self._inputs = inputs
+        self._outputs = outputs
         self.warm_up_runs = getattr(session, "warm_up_runs", 0)
 
     def run(self, inputs: Arrays, cancel: threading.Event | None = None) -> Arrays:
@@ -29,6 +29,13 @@ class QuantizedEdges:
 
     def close(self) -> None:
         self._session.close()
+
+
+def with_model_types(
+    session: Session, graph: onnx.ModelProto, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]
+) -> Session:
+    qtypes = _qtypes(inputs, graph.graph.input), _qtypes(outputs, graph.graph.output)
+    return QuantizedEdges(session, *qtypes) if any(qtypes) else session
 
 
 def _qtypes(infos: Sequence[TensorInfo], values: Sequence[onnx.ValueInfoProto]) -> dict[str, QuantizedType]:

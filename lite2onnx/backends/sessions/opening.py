@@ -1,5 +1,6 @@
 """Creating an ONNX Runtime session that is on the provider that was asked for, or failing quietly."""
 
+import contextlib
 import traceback
 from typing import Any
 
@@ -86,7 +87,7 @@ def _create(model: bytes | str, setup: Setup, threads: int) -> Any:
     return session
 
 
-class _Quiet:
+class _Quiet(contextlib.ContextDecorator):
     """Providers write to the process-wide log as they load and first run. Its level cannot be read back."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ from lite2onnx.passes.scope import Pass
 from lite2onnx.passes.scope import on_reachable_subgraphs as everywhere
 from lite2onnx.program import Program
 from lite2onnx.targets import equivalents, normalization
-from lite2onnx.targets.gpu import edges, formulas, pads, rules, steps
+from lite2onnx.targets.gpu import edges, formulas, pads, pixels, rules, steps
 from lite2onnx.targets.gpu.providers import PROVIDERS, Provider
 from lite2onnx.targets.plain import PLAIN, schedule
 from lite2onnx.translate.target import Target
@@ -35,6 +35,7 @@ def _tuning(provider: Provider) -> list[Pass]:
     return [
         everywhere(normalization.fuse_norms),
         everywhere(formulas.fuse_softmax),
+        *([everywhere(pixels.dequantize_pixels)] if provider.takes_bytes else []),
         *provider.first,
         *(each.only_if(_may_decode_weights) for each in _ON_FLOAT_WEIGHTS),
         in_steps.only_if(_rounds_in_float32),
@@ -68,6 +69,7 @@ def for_provider(name: str) -> Target:
     return replace(
         GPU_FALLBACK,
         name=f"gpu for {name}",
+        prepare=functools.partial(edges.with_real_edges, takes_bytes=provider.takes_bytes),
         passes=schedule(tuning=_tuning(provider)),
         rules=equivalents.table(*rules.for_all_but(provider.native), *provider.rules),
         extras=provider.extras,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class QuantizedType:
     def is_8_bit(self) -> bool:
         return self.dtype.itemsize == 1
 
-    @property
+    @cached_property
     def bounds(self) -> tuple[int, int]:
         return int(np.iinfo(self.dtype).min), int(np.iinfo(self.dtype).max)
 
@@ -46,23 +47,36 @@ class QuantizedType:
 
     def parameters(self, rank: int) -> tuple[Array, Array]:
         """Scale and zero point as float32, shaped to broadcast against a tensor of `rank`."""
-        shape = () if self.per_tensor else (-1,) + (1,) * (rank - self.axis - 1)
+        if self.per_tensor:
+            return self._scalars
+        shape = (-1,) + (1,) * (rank - self.axis - 1)
         return np.array(self.scale, np.float32).reshape(shape), np.array(self.zero_point, np.float32).reshape(shape)
+
+    @cached_property
+    def _scalars(self) -> tuple[Array, Array]:
+        return np.array(self.scale[0], np.float32), np.array(self.zero_point[0], np.float32)
 
     def real_bounds(self, rank: int) -> tuple[Array, Array]:
         scale, zero_point = self.parameters(rank)
         low, high = self.bounds
         return np.asarray((low - zero_point) * scale), np.asarray((high - zero_point) * scale)
 
+    # A Runner on a GPU calls these two in every run, so they make few passes and few calls.
+
     def decode(self, stored: Array) -> Array:
         scale, zero_point = self.parameters(stored.ndim)
-        return np.asarray((stored.astype(np.float32) - zero_point) * scale)
+        real = stored.astype(np.float32)
+        real -= zero_point
+        real *= scale
+        return real
 
+    @np.errstate(all="ignore")
     def encode(self, real: Array) -> Array:
         scale, zero_point = self.parameters(real.ndim)
-        with np.errstate(all="ignore"):
-            steps = real / scale
-            return np.asarray(np.clip(np.trunc(steps + np.copysign(0.5, steps)) + zero_point, *self.bounds), self.dtype)
+        low, high = self.bounds
+        steps = real / scale
+        rounded = np.trunc(steps + np.copysign(0.5, steps)) + zero_point
+        return np.asarray(np.minimum(np.maximum(rounded, low), high), self.dtype)
 
 
 def other_sign(stored: Array) -> Array:
