@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @with_option_flags(without=["signature"])
 def convert(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE", readable=False, help=".tflite models and .task bundles.")
+        list[Path], typer.Argument(metavar="FILE", readable=False, help=".tflite, .task and .litertlm files.")
     ],
     output: Annotated[
         str | None,

@@ -11,7 +11,7 @@ import numpy as np
 from lite2onnx.errors import InputError, Lite2OnnxError
 from lite2onnx.limits import Limits
 from lite2onnx.model import Array
-from lite2onnx.reader import full_name, is_bundle, read_bundle, read_bytes
+from lite2onnx.reader import full_name, read_bytes, read_models
 from lite2onnx.reader.archives import read_entry
 
 Sample: TypeAlias = list[Array] | dict[str, Array]
@@ -19,12 +19,11 @@ Sample: TypeAlias = list[Array] | dict[str, Array]
 
 def models_in(path: Path, wanted: Sequence[str] | None, limits: Limits) -> dict[str, bytes]:
     """A bundle's models by name. A file that is one model gives it the empty name."""
-    data = read_bytes(path)
-    if not is_bundle(data):
+    found = read_models(path, limits)
+    if "" in found:
         if wanted:
             raise InputError("--model picks from a bundle, and this is not one")
-        return {"": data}
-    found = read_bundle(data, limits)
+        return found
     names = [full_name(name, found) for name in wanted or found]
     return {name: found[name] for name in names}
 

@@ -21,7 +21,7 @@ else:
     TargetName = choices(targets.NAMES)
 
 # readable=False: the reader says better than Click why a file cannot be read.
-ModelFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A .tflite model or a .task bundle.")]
+ModelFile = Annotated[Path, typer.Argument(metavar="FILE", readable=False, help="A .tflite, .task or .litertlm file.")]
 Models = Annotated[
     list[str] | None, typer.Option("--model", metavar="NAME", help="Only this model of a bundle. Repeatable.")
 ]

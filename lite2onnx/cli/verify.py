@@ -1,6 +1,5 @@
 """`lite2onnx verify`."""
 
-import hashlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +13,7 @@ from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.errors import InputError, about
 from lite2onnx.model.interface import Entry
 from lite2onnx.program import keywords_by_model
+from lite2onnx.reader.external import sha256_of
 
 if TYPE_CHECKING:
     from lite2onnx.runtime.verify import Report
@@ -84,7 +84,7 @@ def _source_among(models: dict[str, bytes], origin: "Provenance | None") -> dict
     if len(models) == 1:
         return models
     for name, data in models.items():
-        if origin and origin.source_sha256 == hashlib.sha256(data).hexdigest():
+        if origin and origin.source_sha256 == sha256_of(data):
             return {name: data}
     raise InputError(f"say with --model which model the ONNX file was made from: {', '.join(models)}")
 

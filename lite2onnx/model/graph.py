@@ -27,6 +27,8 @@ class Quantization:
     zero_point: Array
     axis: int = 0
     block_size: int = 0
+    block_shape: tuple[int, ...] = ()
+    """The file's own blocks, where it gives their size along every axis."""
 
     @property
     def per_tensor(self) -> bool:

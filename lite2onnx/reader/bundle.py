@@ -1,17 +1,18 @@
-"""MediaPipe's `.task` bundles: zips of models and of other bundles."""
+"""Bundles of models: MediaPipe's `.task` files, which are zips that may nest, and LiteRT-LM's containers."""
 
+import functools
 import io
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
-from typing import NamedTuple, TypeAlias
+from typing import IO, NamedTuple, TypeAlias
 
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, about
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
-from lite2onnx.reader import integrity
+from lite2onnx.reader import external, integrity, litertlm
 from lite2onnx.reader.archives import ZIP_ENTRY, ZIP_ERRORS, read_entry
-from lite2onnx.reader.source import BundleSource, is_tflite, not_a_model, read_bytes, starts_like_zip
+from lite2onnx.reader.source import BundleSource, Source, is_tflite, not_a_model, opened, read_bytes, starts_like_zip
 
 _Entry: TypeAlias = tuple[tuple[str, ...], bytes]
 """The path through nested bundles, and the content."""
@@ -27,6 +28,8 @@ _FOREIGN_ZIPS = {
 
 
 def is_bundle(data: bytes) -> bool:
+    if data.startswith(litertlm.MAGIC):
+        return True
     # By content: a bundle starts with padding, and a model with metadata is a valid zip too.
     try:
         return not is_tflite(data) and zipfile.is_zipfile(io.BytesIO(data))
@@ -50,14 +53,46 @@ def read_contents(source: BundleSource, limits: Limits = DEFAULT_LIMITS) -> Bund
     return _read(source, _Unpacker(limits, with_files=True))
 
 
+def read_models(source: Source, limits: Limits = DEFAULT_LIMITS) -> dict[str, bytes]:
+    """A bundle's models by name, or a single model under the empty name."""
+    with opened(source) as file:
+        if _is_container(file):
+            return read_bundle(file, limits)
+        is_in_memory = isinstance(file, io.BytesIO) and not isinstance(source, bytes)
+        data = read_bytes(file if is_in_memory else source)  # a pipe cannot be read again
+    return read_bundle(data, limits) if is_bundle(data) else {"": data}
+
+
+def model_names(bundle: bytes, limits: Limits) -> list[str]:
+    if bundle.startswith(litertlm.MAGIC):
+        sections = litertlm.Container(io.BytesIO(bundle), limits).sections
+        return [section.name for section in sections if section.type == litertlm.MODEL]
+    return list(read_bundle(bundle, limits))
+
+
+def _is_container(file: IO[bytes]) -> bool:
+    start = file.tell()
+    head = file.read(len(litertlm.MAGIC))
+    file.seek(start)
+    return head == litertlm.MAGIC
+
+
 def _read(source: BundleSource, unpacker: "_Unpacker") -> Bundle:
-    data = b""
+    if isinstance(source, zipfile.ZipFile):
+        _read_zip(source, unpacker)
+    else:
+        with opened(source) as file:
+            if _is_container(file):
+                unpacker.unpack_container(file)
+            else:
+                _read_zip(file.read(), unpacker)
+    return Bundle(_by_unique_name(unpacker.models), _by_unique_name(unpacker.files))
+
+
+def _read_zip(source: bytes | zipfile.ZipFile, unpacker: "_Unpacker") -> None:
+    data = source if isinstance(source, bytes) else b""
     try:
-        if isinstance(source, zipfile.ZipFile):
-            archive = source
-        else:
-            data = read_bytes(source)
-            archive = _open(data)
+        archive = _open(source) if isinstance(source, bytes) else source
         unpacker.unpack(archive, ())
     except NotImplementedError as error:
         raise InvalidModelError(f"the bundle cannot be unpacked: {error}") from error
@@ -68,7 +103,6 @@ def _read(source: BundleSource, unpacker: "_Unpacker") -> Bundle:
     if not unpacker.models:
         causes = (_FOREIGN_ZIPS.get(name.rpartition("/")[2]) for name in archive.namelist())
         raise InvalidModelError(next(filter(None, causes), "the zip holds no TFLite model"))
-    return Bundle(_by_unique_name(unpacker.models), _by_unique_name(unpacker.files))
 
 
 def _by_unique_name(entries: Iterable[_Entry]) -> dict[str, bytes]:
@@ -128,8 +162,15 @@ class _Unpacker:
         self._limits.check("nesting", len(path) + 1, "the nesting of bundles")
         self._unpacked += sum(_ENTRY_COST + entry.file_size for entry in archive.infolist())
         self._limits.check("unpacked_bytes", self._unpacked, "the bundle's unpacked size in bytes")
+        entries = {_path_of(entry.filename): entry for entry in archive.infolist()}
+        read_once = functools.cache(functools.partial(read_entry, archive))
+
+        def read_file(folder: PurePosixPath, name: str) -> bytes | None:
+            entry = entries.get(folder / _path_of(name))
+            return read_once(entry) if entry else None
+
         for entry in archive.infolist():
-            name = PurePosixPath(entry.filename.replace("\\", "/"))
+            name = _path_of(entry.filename)
             is_folder = entry.filename.endswith(("/", "\\"))
             is_finder_data = "__MACOSX" in name.parts or name.name.startswith("._")
             if is_folder or is_finder_data:
@@ -137,7 +178,8 @@ class _Unpacker:
             head = read_entry(archive, entry, _HEAD)
             inner = (*path, name.stem or "model")
             if is_tflite(head):
-                self.models.append((inner, read_entry(archive, entry)))
+                beside = functools.partial(read_file, name.parent)
+                self.models.append((inner, external.with_found_weights(read_entry(archive, entry), beside)))
             elif starts_like_zip(head):
                 with about(f"the entry {entry.filename}", but=(LimitError,)):
                     nested = _open(read_entry(archive, entry))
@@ -146,4 +188,28 @@ class _Unpacker:
                 with about(f"the entry {entry.filename}", but=(LimitError,)):
                     raise not_a_model(read_entry(archive, entry, 1024))
             elif self._with_files:
-                self.files.append(((*path, name.name), read_entry(archive, entry)))
+                self.files.append(((*path, name.name), read_once(entry)))
+
+    def unpack_container(self, file: IO[bytes]) -> None:
+        container = litertlm.Container(file, self._limits)
+        read_once = functools.cache(lambda number: container.read(container.sections[number]))
+
+        def read_weights(section: litertlm.Section | None, group: str) -> bytes | None:
+            return read_once(section.number) if section and group == litertlm.WEIGHTS_GROUP else None
+
+        for section in container.sections:
+            if section.type != litertlm.MODEL:
+                if self._with_files:
+                    self.files.append(((section.name,), read_once(section.number)))
+                continue
+            model = container.read(section)
+            if not is_tflite(model):
+                raise InvalidModelError(f"section {section.number}: {not_a_model(model)}")
+            find = functools.partial(read_weights, container.weights_of(section))
+            self.models.append(((section.name,), external.with_found_weights(model, find)))
+        if not self.models:
+            raise InvalidModelError("the container holds no TFLite model")
+
+
+def _path_of(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/"))

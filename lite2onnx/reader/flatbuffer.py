@@ -1,6 +1,5 @@
 """A `.tflite` file to a `Model`."""
 
-import hashlib
 import logging
 from dataclasses import replace
 from types import MappingProxyType
@@ -9,13 +8,15 @@ from typing import Any
 from lite2onnx.errors import InvalidModelError, LimitError, UnsupportedError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Array, Metadata, Model, Op, Signature, Subgraph
-from lite2onnx.reader import integrity
+from lite2onnx.reader import external, integrity
 from lite2onnx.reader.archives import ZIP_ERRORS
-from lite2onnx.reader.bundle import is_bundle, read_bundle
+from lite2onnx.reader.bundle import is_bundle, model_names
 from lite2onnx.reader.custom_options import custom_options, map_options
 from lite2onnx.reader.metadata import read_metadata
+from lite2onnx.reader.narrow_types import with_narrowing
 from lite2onnx.reader.options import builtin_options, operator_name
-from lite2onnx.reader.repairs import without_idle_scales, without_overwritten_variables
+from lite2onnx.reader.repairs import with_scratch_memory, without_idle_scales, without_overwritten_variables
+from lite2onnx.reader.rounded_rows import with_rounded_rows
 from lite2onnx.reader.schema import tflite
 from lite2onnx.reader.source import Source, is_tflite, not_a_model, read_bytes
 from lite2onnx.reader.tables import Damage, Fields, File, children, integers, text, vector
@@ -35,7 +36,7 @@ _LEFT_OUT = -1
 def read_model(source: Source, limits: Limits = DEFAULT_LIMITS) -> Model:
     data = read_bytes(source)
     if is_bundle(data):
-        names = ", ".join(read_bundle(data, limits))
+        names = ", ".join(model_names(data, limits))
         raise InvalidModelError(f"this is a bundle of models ({names}); open it with Runner.from_task")
     if not is_tflite(data):
         raise not_a_model(data)
@@ -48,6 +49,7 @@ def read_model(source: Source, limits: Limits = DEFAULT_LIMITS) -> Model:
     except MemoryError as error:
         raise LimitError("there is not enough memory for the model's weights") from error
     validate(model, limits)
+    model = replace(model, subgraphs=tuple(with_rounded_rows(with_narrowing(graph)) for graph in model.subgraphs))
     return replace(model, metadata=parser.metadata())
 
 
@@ -59,7 +61,7 @@ class _Parser:
         self._buffers = [self._buffer(table) for table in children(root, _BUFFERS, tflite.Buffer)]
         self._codes = [_bare_op(table) for table in children(root, _CODES, tflite.OperatorCode)]
         self._named_buffers = {table.Name(): table.Buffer() for table in children(root, _METADATA, tflite.Metadata)}
-        self._tensors = TensorReader(self._buffers, self._file)
+        self._tensors = TensorReader(self._buffers, external.ExternalBuffers(Fields.of(root)), self._file)
         if root.Version() > _SCHEMA_VERSION:
             raise UnsupportedError(f"the model is in version {root.Version()} of the format, not {_SCHEMA_VERSION}")
 
@@ -75,7 +77,7 @@ class _Parser:
             marks_ranks=any(tensor.has_rank for graph in subgraphs for tensor in graph.tensors),
             signatures=tuple(map(_signature, children(root, _SIGNATURES, tflite.SignatureDef))),
             description=text(root.Description()),
-            sha256=hashlib.sha256(self._file.data).hexdigest(),
+            sha256=external.sha256_of(self._file.data),
         )
 
     def check_ending(self) -> None:
@@ -95,15 +97,15 @@ class _Parser:
     def _subgraph(self, table: Any) -> Subgraph:
         ops = tuple(self._op(op, i) for i, op in enumerate(children(table, _OPERATORS, tflite.Operator)))
         inputs = integers(table.InputsAsNumpy())
-        computed = {*inputs, *(index for op in ops for index in op.outputs)}
+        written = {index for op in ops for index in op.outputs}
         graph = Subgraph(
             name=text(table.Name()),
-            tensors=self._tensors.read_all(children(table, _TENSORS, tflite.Tensor), computed),
+            tensors=self._tensors.read_all(children(table, _TENSORS, tflite.Tensor), inputs, written),
             ops=ops,
             inputs=inputs,
             outputs=integers(table.OutputsAsNumpy()),
         )
-        return without_overwritten_variables(without_idle_scales(graph))
+        return with_scratch_memory(without_overwritten_variables(without_idle_scales(graph)))
 
     def _op(self, table: Any, position: int) -> Op:
         if table.OpcodeIndex() >= len(self._codes):

@@ -21,6 +21,23 @@ def without_overwritten_variables(graph: Subgraph) -> Subgraph:
     return replace(graph, tensors=tuple(tensors))
 
 
+def with_scratch_memory(graph: Subgraph) -> Subgraph:
+    """Compilers for accelerators give their one custom operator tensors to work in, which nothing computes.
+
+    As variables they are sound, so that the model is refused for that operator, by its name.
+    """
+    given = {*graph.inputs, *(index for op in graph.ops for index in op.outputs)}
+    foreign = [op for op in graph.ops if op.is_custom and facts(op.name).work == "unknown"]
+    scratch = {index for op in foreign if not facts(op.name).from_user for index in op.operands} - given
+    if not scratch:
+        return graph
+    tensors = [
+        replace(tensor, is_variable=True) if index in scratch and tensor.data is None else tensor
+        for index, tensor in enumerate(graph.tensors)
+    ]
+    return replace(graph, tensors=tuple(tensors))
+
+
 def without_idle_scales(graph: Subgraph) -> Subgraph:
     """Some converters give indices and sizes a scale too, or a scale of 0, which means nothing."""
     used = {index for op in graph.ops for index in op.operands + op.outputs}

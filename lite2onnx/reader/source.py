@@ -1,13 +1,17 @@
 """Getting a file's bytes, and telling what they are."""
 
+import contextlib
+import io
 import os
 import re
 import zipfile
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, TypeAlias, cast
 
-from lite2onnx.errors import InputError, InvalidModelError, LimitError
-from lite2onnx.reader import integrity
+from lite2onnx.errors import InputError, InvalidModelError, LimitError, Lite2OnnxError
+from lite2onnx.reader import external, integrity
 
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 BundleSource: TypeAlias = Source | zipfile.ZipFile
@@ -16,7 +20,6 @@ _LOOKALIKES = (
     (rb"\Z", "the file is empty"),
     (rb"version https://git-lfs", "this is a Git LFS pointer, not the model; fetch it with `git lfs pull`"),
     (rb"\x1f\x8b\x08|(?s:.{257})ustar", "this is a gzip or tar archive; unpack it, and take the .tflite file in it"),
-    (rb"LITERTLM", "this is a LiteRT-LM container; take the .tflite files out of it with LiteRT-LM's tools"),
     (rb"(?s)\x08\x01\x12", "this is a TensorFlow SavedModel; export it to TFLite first"),
     (rb"(\xef\xbb\xbf|\xff\xfe)?\s*<(?!\x00\x00)", "this is a saved web page, not a model; download the raw file"),
     (rb"\x89HDF", "this is a Keras (HDF5) file; export it to TFLite first"),
@@ -25,20 +28,20 @@ _LOOKALIKES = (
 
 
 def read_bytes(source: Source) -> bytes:
-    if isinstance(source, bytes | bytearray | memoryview):
+    """A model that is read by its path brings its external weights along."""
+    if isinstance(source, bytes):
+        return source
+    if isinstance(source, bytearray | memoryview):
         return bytes(source)
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        try:
+        with _reading(path):
             if path.is_dir():
                 raise InvalidModelError(f"{path} is a folder, not a model file")
             if path.is_char_device() or path.is_block_device():
                 raise InvalidModelError(f"{path} is a device, not a model file")
-            return path.read_bytes()
-        except MemoryError as error:
-            raise LimitError(f"cannot read {path}: there is not enough memory") from error
-        except (OSError, ValueError) as error:
-            raise InvalidModelError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+            data = path.read_bytes()
+        return external.with_found_weights(data, partial(_read_beside, path)) if is_tflite(data) else data
     if not hasattr(source, "read"):
         raise InputError(f"a source is a path, bytes or a binary file, not {type(source).__name__}")
     try:
@@ -47,6 +50,37 @@ def read_bytes(source: Source) -> bytes:
     except (OSError, ValueError) as error:
         raise InvalidModelError(f"cannot read the file: {error}") from error
     raise InputError("the file is open as text; open it with mode 'rb'")
+
+
+@contextlib.contextmanager
+def opened(source: Source) -> Iterator[IO[bytes]]:
+    """A file to seek in. Only a source that allows no seeking, such as a pipe, is read whole."""
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):  # noqa: PTH113 - it never raises
+        with _reading(Path(source)), Path(source).open("rb") as file:
+            yield file
+    elif isinstance(source, io.BufferedIOBase) and not source.closed and source.seekable():
+        with _reading("the file"):
+            yield cast(IO[bytes], source)
+    else:
+        yield io.BytesIO(read_bytes(source))
+
+
+@contextlib.contextmanager
+def _reading(what: object) -> Iterator[None]:
+    try:
+        yield
+    except Lite2OnnxError:
+        raise
+    except MemoryError as error:
+        raise LimitError(f"cannot read {what}: there is not enough memory") from error
+    except (OSError, ValueError) as error:
+        raise InvalidModelError(f"cannot read {what}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _read_beside(model: Path, name: str) -> bytes | None:
+    with _reading(f"the model's weights {name!r}"):
+        path = external.file_beside(model, name)
+        return path.read_bytes() if path else None
 
 
 def is_tflite(data: bytes) -> bool:

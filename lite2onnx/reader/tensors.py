@@ -6,9 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from flatbuffers import number_types
 
 from lite2onnx.errors import InvalidModelError
 from lite2onnx.model import Array, DType, Quantization, Shape, Tensor
+from lite2onnx.reader import blocks
+from lite2onnx.reader.external import ExternalBuffers
 from lite2onnx.reader.options import TYPES
 from lite2onnx.reader.sparse import densify
 from lite2onnx.reader.tables import Fields, File, child, integers, text, vector
@@ -20,18 +23,19 @@ _NUMPY_TYPES = {"BOOL", "COMPLEX64", "COMPLEX128", "FLOAT16", "FLOAT32", "FLOAT6
     f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
 }
 _EXTERNAL_BUFFER_SLOT = 10
-_BLOCKWISE = 2
 _MAX_RANK = 32
 
 
 class TensorReader:
-    def __init__(self, buffers: Sequence[Array], file: File) -> None:
+    def __init__(self, buffers: Sequence[Array], external: ExternalBuffers, file: File) -> None:
         self._buffers = buffers
+        self._external = external
         self._file = file
         self._decoded: dict[tuple[int, int, str], Array] = {}
 
-    def read_all(self, tables: Sequence[Any], computed: Collection[int]) -> tuple[Tensor, ...]:
-        """Converters leave sparsity tables on `computed` tensors too, where LiteRT does not read them."""
+    def read_all(self, tables: Sequence[Any], inputs: Collection[int], written: Collection[int]) -> tuple[Tensor, ...]:
+        """Converters leave sparsity tables on computed tensors, and even values on those that are `written` anew."""
+        computed = {*inputs, *written}
         # Sparse weights are weighed before any is unpacked, and blockwise scales are themselves tensors.
         tensors: list[Tensor] = []
         index = 0
@@ -41,26 +45,27 @@ class TensorReader:
                     self._file.count_unpacked(math.prod(_shapes(table)[0]) * _type(table)[1].itemsize)
             for index, table in enumerate(tables):
                 sparsity = None if index in computed else child(table, table.Sparsity())
-                tensors.append(self._read(table, sparsity))
+                tensors.append(self._read(table, sparsity, is_written=index in written))
             for index, table in enumerate(tables):
                 tensors[index] = _quantized(tensors[index], child(table, table.Quantization()), tensors)
         except ValueError as error:
             raise InvalidModelError(f"tensor {index} is damaged: {error}") from error
         return tuple(tensors)
 
-    def _read(self, table: Any, sparsity: Any) -> Tensor:
+    def _read(self, table: Any, sparsity: Any, *, is_written: bool) -> Tensor:
         name = text(table.Name())
         type_name, dtype = _type(table)
         default_shape, shape = _shapes(table)
         self._file.limits.check_tensor(default_shape, dtype.itemsize, f"tensor {name!r}")
-        if table.Buffer() >= max(len(self._buffers), 1):
-            raise ValueError(f"its buffer index {table.Buffer()} is out of range")
-        raw = self._buffers[table.Buffer()] if self._buffers else vector(None)
+        raw = self._buffer_of(table)
+        if is_written:
+            raw = vector(None)
 
         data = None
         unsupported = ""
-        if Fields.of(table).integer(_EXTERNAL_BUFFER_SLOT):
-            unsupported = "weights kept in an external file"
+        if isinstance(raw, str):
+            unsupported = raw
+            raw = vector(None)
         elif type_name == "VARIANT" and raw.size:
             unsupported = "a constant TensorList"
         elif dtype.kind == "O":
@@ -69,8 +74,6 @@ class TensorReader:
             data = self._decode(raw, type_name, dtype, default_shape, sparsity)
             shape = default_shape
             data.flags.writeable = False
-        elif type_name in _WIDENED:
-            unsupported = f"computed tensors of type {type_name}"
         return Tensor(
             name,
             dtype,
@@ -83,6 +86,14 @@ class TensorReader:
             stored_bytes=raw.size,
             unsupported=unsupported,
         )
+
+    def _buffer_of(self, table: Any) -> Array | str:
+        """The tensor's bytes, or else why they cannot be had."""
+        if external := Fields.of(table).integer(_EXTERNAL_BUFFER_SLOT, number_types.Uint32Flags):
+            return self._external.read(external)
+        if table.Buffer() >= max(len(self._buffers), 1):
+            raise ValueError(f"its buffer index {table.Buffer()} is out of range")
+        return self._buffers[table.Buffer()] if self._buffers else vector(None)
 
     def _decode(self, raw: Array, type_name: str, dtype: DType, shape: tuple[int, ...], sparsity: Any) -> Array:
         count = math.prod(shape)
@@ -141,10 +152,10 @@ def _values(raw: Array, type_name: str, dtype: DType) -> Array:
 def _quantized(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Tensor:
     if table is None or tensor.unsupported:
         return tensor
-    if table.DetailsType() == _BLOCKWISE:
-        return _blockwise(tensor, child(table, table.Details()), tensors)
+    if table.DetailsType() in (blocks.BLOCKWISE, blocks.MULTI_AXIS):
+        return blocks.in_blocks(tensor, table.DetailsType(), child(table, table.Details()), tensors)
     if table.DetailsType():
-        return replace(tensor, unsupported="custom or multi-axis quantization")
+        return replace(tensor, unsupported="custom quantization")
     scale = vector(table.ScaleAsNumpy()).astype(np.float32)
     zero_point = vector(table.ZeroPointAsNumpy()).astype(np.int64)
     if tensor.dtype.kind not in "iu" or not scale.size:  # converters leave ranges on float tensors
@@ -164,31 +175,3 @@ def _quantized(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Tensor:
     if scale.size > 1 and (axis < 0 or tensor.default_shape[axis : axis + 1] != (scale.size,)):
         raise ValueError(f"its {scale.size} scales do not match axis {axis} of {list(tensor.default_shape)}")
     return replace(tensor, quantization=Quantization(scale, np.broadcast_to(zero_point, scale.shape), axis))
-
-
-def _blockwise(tensor: Tensor, details: Fields | None, tensors: Sequence[Tensor]) -> Tensor:
-    if details is None or tensor.dtype.kind not in "iu":
-        raise ValueError("its blockwise quantization has no parameters, or it is not made of integers")
-    scales, zero_points, block_size = (details.integer(slot) for slot in range(3))
-    if details.numbers(3, "<i4").size or tensor.data is None:
-        return replace(tensor, unsupported="quantization in blocks of several axes, or of a computed tensor")
-    if block_size < 1 or not tensor.data.ndim or tensor.data.shape[-1] % block_size:
-        raise ValueError(f"blocks of {block_size} do not divide its last axis")
-    shape = (*tensor.data.shape[:-1], tensor.data.shape[-1] // block_size)
-    details.file.count_unpacked(12 * math.prod(shape))  # a float32 and an int64 for each block
-
-    def per_block(index: int, kinds: str) -> Array:
-        data = tensors[index].data if 0 <= index < len(tensors) else None
-        if data is None or data.size != math.prod(shape) or data.dtype.kind not in kinds:
-            raise ValueError("it lacks a scale or zero point for each block")
-        return data.reshape(shape)
-
-    zero_point = np.broadcast_to(np.int64(0), shape)
-    if zero_points >= 0:
-        zero_point = per_block(zero_points, "iu").astype(np.int64)
-    with np.errstate(all="ignore"):
-        scale = per_block(scales, "f").astype(np.float32)
-    if not np.isfinite(scale).all():
-        raise ValueError("its quantization scale is not finite")
-    quantization = Quantization(scale, zero_point, len(shape) - 1, block_size)
-    return replace(tensor, quantization=quantization)

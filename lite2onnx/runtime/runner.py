@@ -21,6 +21,7 @@ from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, keywords_by_model
 from lite2onnx.reader import BundleSource, Source, full_name
 from lite2onnx.reader.bundle import read_contents
+from lite2onnx.reader.external import weights_of, with_weights
 from lite2onnx.runtime import selection
 from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.cache import Cache, CacheOption
@@ -115,7 +116,7 @@ class Runner:
     def from_task(
         cls, source: BundleSource, *, models: Iterable[str] | None = None, **options: Unpack[RunnerOptions]
     ) -> "Task":
-        """Open the models of a MediaPipe `.task` bundle: all of them, or those that `models` names."""
+        """Open the models of a `.task` bundle or a `.litertlm` container: all of them, or those that `models` names."""
         limits = options.get("limits", DEFAULT_LIMITS)
         bundle = read_contents(source, limits)
         found = bundle.models
@@ -185,14 +186,14 @@ class Runner:
 
     def __getstate__(self) -> dict[str, Any]:
         loaded = self._loaded
-        return pickling.versioned(
-            {"source": loaded.source, "limits": asdict(loaded.limits), "keywords": self._keywords}
-        )
+        files = {"source": bytes(loaded.source), "weights": dict(weights_of(loaded.source))}
+        return pickling.versioned({**files, "limits": asdict(loaded.limits), "keywords": self._keywords})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """The receiving process may have other devices, so it verifies again. Recurrent state starts afresh."""
         saved = pickling.contents(state, "Runner")
-        type(self).__init__(self, saved["source"], limits=Limits(**saved["limits"]), **saved["keywords"])
+        source = with_weights(saved["source"], saved.get("weights", {}))
+        type(self).__init__(self, source, limits=Limits(**saved["limits"]), **saved["keywords"])
 
     def __repr__(self) -> str:
         inputs = ", ".join(map(str, self.inputs))

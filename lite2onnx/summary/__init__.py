@@ -11,7 +11,7 @@ from lite2onnx.model.interface import Entry
 from lite2onnx.model.operators import facts
 from lite2onnx.options import Options
 from lite2onnx.program import load
-from lite2onnx.reader import Source, is_bundle, read_bundle, read_bytes
+from lite2onnx.reader import Source, read_models
 from lite2onnx.summary.counting import register_counting_rule
 from lite2onnx.summary.operators import NO_RULE, operator_table, shown_shape
 from lite2onnx.summary.results import OperatorSummary, SignatureSummary, Summary
@@ -34,12 +34,12 @@ def summarize(
     limits: Limits = DEFAULT_LIMITS,
 ) -> Summary:
     """Describe a model, or each model of a bundle. `signature` and `shapes` are as in `convert`."""
-    data = read_bytes(source)
+    found = read_models(source, limits)
     options = Options.checked({"signature": signature, "shapes": shapes})
-    if not is_bundle(data):
-        return _summary(load(data, options, limits).entry, limits)
+    if "" in found:
+        return _summary(load(found[""], options, limits).entry, limits)
     models = {}
-    for name, model in read_bundle(data, limits).items():
+    for name, model in found.items():
         with about(name):
             models[name] = _summary(load(model, options, limits).entry, limits)
     return Summary(models=models)

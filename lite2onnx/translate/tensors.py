@@ -73,10 +73,19 @@ def truly_float16(g: Builder, x: Value) -> Value:
     """ONNX Runtime's CPU provider computes in float32, and drops every Cast between its nodes. Arithmetic stays."""
     if x.is_constant:
         return x
-    wide = g.cast(x, np.float32)
-    spread = wide * (2**13 + 1)  # Veltkamp's split, which leaves the upper 11 of 24 bits
-    rounded = spread - (spread - wide)
-    return g.cast(where(g.map("Abs", wide) < 2**16, rounded, wide), np.float16)
+    return g.cast(_upper_bits(g, g.cast(x, np.float32), 11, below=2**16), np.float16)
+
+
+def as_bfloat16(g: Builder, x: Value) -> Value:
+    """float32 that holds the nearest bfloat16. Few providers have that type."""
+    return _upper_bits(g, g.cast(x, np.float32), 8, below=2.0**111)
+
+
+def _upper_bits(g: Builder, x: Value, bits: int, *, below: float) -> Value:
+    """Veltkamp's split of a float32's 24 bits, which rounds to the nearest, and a tie to even. It may overflow."""
+    spread = x * (2 ** (24 - bits) + 1)
+    rounded = spread - (spread - x)
+    return where(g.map("Abs", x) < below, rounded, x)
 
 
 def activate(g: Builder, x: Value, activation: str) -> Value:

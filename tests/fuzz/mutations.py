@@ -12,7 +12,7 @@ from ai_edge_litert import schema_py_generated as schema
 from tests.operators.cases import CASES
 from tests.operators.test_chains import CHAINS
 from tests.reader import specimens
-from tests.support.tflite_writer import model_object, pack, write
+from tests.support.tflite_writer import Quantized, model_object, pack, write
 
 INTEGERS = (0, 1, 2, 3, 4, 5, 7, 8, 16, 127, 255, 1000, 65535, 2**20, 2**31 - 1, -1, -2, -5, -(2**31))
 FLOATS = (0.0, -1.0, 1e-38, 1e-8, 0.5, 3e38, np.inf, -np.inf, np.nan)
@@ -51,6 +51,9 @@ def _unusual():
         specimens.with_metadata(model_object(first)),
         specimens.custom_model("Mine", text="abc", nested={"numbers": [1, 2.5, True]}),
         specimens.endless_loop(),
+        pack(specimens.dense_in_blocks((2, 8))),
+        specimens.through("bfloat16"),
+        specimens.through(Quantized("int4", 0.2, 1)),
     ]
 
 
@@ -58,7 +61,12 @@ def _unusual():
 def _containers():
     """Forms that only byte-level changes keep."""
     model, labelled = specimens.conv_model(), specimens.with_metadata(model_object(specimens.conv_graph()))
+    lean, weights = specimens.with_external_weights(model_object(specimens.conv_graph()), "tflite_weights")
+    keys = {"model_type": "tf_lite_aux"}
     return [
+        specimens.container([(5, b"metadata", {}), (3, lean, keys), (7, weights, keys)]),
+        specimens.container([(3, specimens.custom_model("Mine"), {})] + [(1, b"", {"name": "empty"})] * 6),
+        specimens.bundle({"a.tflite": lean, "tflite_weights": weights}),
         labelled,
         specimens.detached(model_object(specimens.conv_graph())),
         specimens.bundle({"a.tflite": model, "inner.task": specimens.bundle({"b.tflite": labelled})}),

@@ -1,6 +1,7 @@
 """Small files in the forms that published ones take, which the plain writer does not make."""
 
 import io
+import struct
 import zipfile
 
 import flatbuffers
@@ -142,3 +143,87 @@ def endless_loop():
 def custom_model(name, **options):
     g = Graph()
     return write(g.output(g.op(name, g.input((1, 4)), shape=(1, 4), **options)))
+
+
+def in_blocks(g, weights, block, dtype="int4", zero_points=False):
+    """The object of the model `g`, whose constant `weights` gets a random scale for each block of that shape."""
+    counts = [-(-size // length) for size, length in zip(weights.shape, block, strict=True)]
+    rng = np.random.default_rng(0)
+    scales = g.constant(rng.uniform(0.01, 0.1, counts), "float16")
+    offsets = g.constant(rng.integers(-3, 4, counts), "int8")
+    weights.dtype = dtype
+    model = model_object(g)
+    details = schema.BlockwiseQuantizationT()
+    details.scales, details.zeroPoints = scales.index, offsets.index if zero_points else -1
+    details.blockSize, details.blockShape = block[-1], list(block)
+    table = model.subgraphs[0].tensors[weights.index].quantization = schema.QuantizationParametersT()
+    table.detailsType, table.details = schema.QuantizationDetails.BlockwiseQuantization, details
+    return model
+
+
+def dense_in_blocks(block, dtype="int4", shape=(3, 32), **options):
+    g = Graph()
+    weights = g.constant(np.random.default_rng(0).integers(-8, 8, (8, 32)), "int8")
+    g.output(g.op("FULLY_CONNECTED", g.input(shape), weights, floats(8), **options))
+    return in_blocks(g, weights, block, dtype)
+
+
+def through(dtype, shape=(2, 6)):
+    """Floats are taken to `dtype` and back."""
+    g = Graph()
+    there, back = ("CAST", "CAST") if isinstance(dtype, str) else ("QUANTIZE", "DEQUANTIZE")
+    narrow = g.op(there, g.input(shape), dtype=dtype, shape=shape)
+    return write(g.output(g.op(back, narrow, dtype="float32", shape=shape)))
+
+
+def with_external_weights(model, group="weights.bin", packing=None):
+    """The model's bytes, and those of the file that now holds all its constants."""
+    blob = bytes(8)
+    model.externalBufferGroups, model.externalBuffers = [schema.ExternalBufferGroupT()], []
+    model.externalBufferGroups[0].name = group
+    for tensor in model.subgraphs[0].tensors:
+        if tensor.buffer:
+            data = model.buffers[tensor.buffer].data.tobytes()
+            model.buffers[tensor.buffer], entry = schema.BufferT(), schema.ExternalBufferT()
+            entry.id, entry.offset, entry.length, entry.packing = 1 << 31 | tensor.buffer, len(blob), len(data), packing
+            model.externalBuffers.append(entry)
+            tensor.buffer, tensor.externalBuffer = 0, entry.id
+            blob += data
+    return pack(model), blob
+
+
+def container(sections, version=(1, 5, 0), block=64):
+    """A .litertlm file. Each section is its type, its bytes and its keys."""
+
+    def header(first):
+        b = flatbuffers.Builder(256)
+
+        def table(*fields):
+            b.StartObject(len(fields))
+            for slot, (kind, value) in enumerate(fields):
+                getattr(b, f"Prepend{kind}Slot")(slot, value, None)
+            return b.EndObject()
+
+        def vector(offsets):
+            b.StartVector(4, len(offsets), 4)
+            for offset in reversed(offsets):
+                b.PrependUOffsetTRelative(offset)
+            return "UOffsetTRelative", b.EndVector()
+
+        def item(key, value):
+            text = table(("UOffsetTRelative", b.CreateString(value)))
+            return table(("UOffsetTRelative", b.CreateString(key)), ("Uint8", 9), ("UOffsetTRelative", text))
+
+        objects = []
+        for kind, data, keys in sections:
+            items = vector([item(*pair) for pair in keys.items()])
+            objects.append(table(items, ("Uint64", first), ("Uint64", first + len(data)), ("Uint8", kind)))
+            first += len(data) + -len(data) % block
+        system, listing = table(vector([])), table(vector(objects))
+        b.Finish(table(("UOffsetTRelative", system), ("UOffsetTRelative", listing)))
+        return bytes(b.Output())
+
+    end = 32 + len(header(0))
+    parts = [struct.pack("<8s3I4xQ", b"LITERTLM", *version, end) + header(end + -end % block)]
+    parts += [data for _, data, _ in sections]
+    return b"".join(part + bytes(-len(part) % block) for part in parts[:-1]) + parts[-1]

@@ -77,19 +77,6 @@ def test_blockwise_scales_and_zero_points_are_decoded():
     assert (found.scale.tolist(), found.zero_point.tolist()) == ([[0.5, 2], [1, 0.25]], [[1, 2], [3, 4]])
 
 
-def block_shape(model, graph):
-    graph.tensors[0].quantization.details.blockShape = [2, 2]
-
-
-def multi_axis(model, graph):
-    graph.tensors[0].quantization.detailsType = litert.QuantizationDetails.MultiAxisQuantization
-    graph.tensors[0].quantization.details = litert.MultiAxisQuantizationT()
-
-
-def external_buffer(model, graph):
-    graph.tensors[0].buffer, graph.tensors[0].externalBuffer = 0, 1
-
-
 def quant_spec(model, graph):
     graph.operators[0].builtinOptions.quantSpec = [1, 2, 3]
 
@@ -115,9 +102,6 @@ def assert_refused(model, message):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (block_shape, "blocks of several axes"),
-        (multi_axis, "multi-axis"),
-        (external_buffer, "external file"),
         (quant_spec, "quant_spec"),
         (newer_options, "newer_schema"),
         (newer_operator, "BUILTIN_300"),

@@ -8,6 +8,7 @@ from lite2onnx.translate.builder import Builder, Complex, Value
 from lite2onnx.translate.builder.arrays import where
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
+from lite2onnx.translate.tensors import as_bfloat16
 
 
 @translates("QUANTIZE", "DEQUANTIZE", "DENSIFY")
@@ -27,6 +28,8 @@ def cast(g: Builder, x: Value | Complex, *, in_data_type: str, out_data_type: st
         raise Malformed(f"it casts to {site.outputs[0].type_name}")
     if isinstance(x, Complex):
         x = x.real
+    if site.outputs[0].type_name == "BFLOAT16":
+        return as_bfloat16(g, x)
     if x.dtype.kind == "f" and dtype.kind in "iu":
         return _saturated(g, x, dtype)
     return g.cast(x, dtype)

@@ -74,7 +74,9 @@ class Bounds:
         epsilon = _FLOAT16_EPSILON if self._precision == "float16" else _FLOAT32_EPSILON
         noise = 2 * epsilon * self._terms(op, peaks) / _finest_step(result)
         if noise > 0.1:
-            return Bound(steps=1 + int(noise))
+            # The partial sums of n products, and with them their roundings, grow as the root of n.
+            growth = 1 if self._precision == "float16" else math.sqrt(self._term_count(op))
+            return Bound(steps=1 + int(noise * growth))
         return Bound(steps=1, share=self._share_off(op, result))
 
     def tie_margin(self, op: Op, result: Tensor, peaks: Mapping[int, float], same_inputs: bool) -> float | None:
@@ -102,7 +104,7 @@ class Bounds:
             return 1
         sizes = [size or 1024 for size in weights.shape] or [1024]
         if op.name == "BATCH_MATMUL":
-            return max(sizes[-2:])
+            return sizes[-1] if op.options.get("adj_y") else sizes[-2:][0]
         # The filters are counted by the first axis or the last, whichever the operator.
         filters = sizes[-1] if op.name in ("DEPTHWISE_CONV_2D", "CONV_3D") else sizes[0]
         return math.prod(sizes) // filters

@@ -23,6 +23,8 @@ def densify(x: Array) -> Array:
 @kernel("CAST", values="stored", ignores=("in_data_type", "out_data_type"))
 def cast(x: Array, *, call: Call) -> Array:
     dtype = call.result().dtype
+    if call.result().type_name == "BFLOAT16":
+        return _nearest_bfloat16(x.real.astype(np.float32))
     if call.operand(0).dtype == dtype:
         return x
     call.check_size(x.shape, dtype)
@@ -35,6 +37,14 @@ def cast(x: Array, *, call: Call) -> Array:
     wide = x.astype(np.float64)
     truncated = np.maximum(wide, bounds.min).astype(dtype)
     return np.where(wide < bounds.max, truncated, dtype.type(bounds.max))
+
+
+def _nearest_bfloat16(x: Array) -> Array:
+    """The upper half of each float32's bits, with a tie going to the even one."""
+    bits = x.view(np.uint32)
+    is_odd = bits >> 16 & 1
+    rounded = (bits + 0x7FFF + is_odd) & 0xFFFF0000
+    return np.where(np.isnan(x), x, np.asarray(rounded).view(np.float32))
 
 
 @kernel("BITCAST", values="bits")
