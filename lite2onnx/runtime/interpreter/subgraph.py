@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lite2onnx.errors import Lite2OnnxError, VerificationWarning
+from lite2onnx.errors import Lite2OnnxError, VerificationWarning, warn
 from lite2onnx.model import Array, Shape, Tensor
 from lite2onnx.model.interface import describe, select
 from lite2onnx.options import Options
@@ -19,7 +19,6 @@ from lite2onnx.runtime.interpreter import sizes
 from lite2onnx.runtime.interpreter.details import Details, as_presented, details_of
 from lite2onnx.runtime.interpreter.errors import raising
 from lite2onnx.runtime.loaded import LoadedModel
-from lite2onnx.runtime.notices import warn
 from lite2onnx.runtime.reference import forget_variable_tensors
 from lite2onnx.runtime.runner import Runner
 from lite2onnx.translate.inference import resolved

@@ -12,12 +12,11 @@ import onnx
 from numpy.typing import ArrayLike
 
 from lite2onnx import targets
-from lite2onnx.errors import InputError, UnsupportedError, VerificationError, VerificationWarning, about
+from lite2onnx.errors import InputError, UnsupportedError, VerificationError, VerificationWarning, about, warn
 from lite2onnx.files.atomic import staged
 from lite2onnx.files.saving import stage_model
 from lite2onnx.model import Array
 from lite2onnx.options import positive
-from lite2onnx.runtime.notices import warn
 from lite2onnx.runtime.verify import checked_device
 from lite2onnx.tracking.export.checks.cuts import session_opener
 from lite2onnx.tracking.export.checks.replay import Replay
