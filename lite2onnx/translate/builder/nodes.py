@@ -96,7 +96,10 @@ def _infer(
         for name, x in present.items()
         if x.data is not None
     }
-    schema = onnx.defs.get_schema(op_type, opset_of(node))
+    opset = opset_of(node)
+    if not onnx.defs.has(op_type, opset):
+        raise UnsupportedError(f"ONNX has no operator called {op_type}")
+    schema = onnx.defs.get_schema(op_type, opset)
     if not schema.has_type_and_shape_inference_function:
         raise UnsupportedError(f"ONNX does not say what its {op_type} gives; spell it out in other operators")
     try:
@@ -116,8 +119,8 @@ def _opset_of(op_type: str, attributes: frozenset[str], input_count: int) -> int
     import onnx
 
     opsets = [opset for opset in range(OPSET, onnx.defs.onnx_opset_version() + 1) if onnx.defs.has(op_type, opset)]
-    if not opsets:
-        raise UnsupportedError(f"ONNX has no operator called {op_type}")
+    if not opsets:  # ONNX Runtime has a few operators of its own in ONNX's domain
+        return OPSET
 
     def fits(opset: int) -> bool:
         schema = onnx.defs.get_schema(op_type, opset)
