@@ -60,6 +60,9 @@ def track(
     num_faces: options.NumFaces = None,
     detect_every: options.DetectEvery = 1,
     smooth: Annotated[bool, typer.Option("--smooth", help="Smooth the landmarks; write the raw ones too.")] = False,
+    smooth_parts: Annotated[
+        bool, typer.Option("--smooth-parts", help="Smooth a holistic tracker's face and hands.")
+    ] = False,
     mirrored: options.Mirrored = False,
     fps: Annotated[
         float | None, typer.Option(metavar="RATE", min=0.01, max=10_000, help="By default the video's own, or 30.")
@@ -84,6 +87,7 @@ def track(
         min_tracking=min_tracking,
         detect_every=detect_every,
         smoothing=smooth,
+        part_smoothing=smooth_parts,
         mirrored=mirrored,
         fps=fps,
         device=device,

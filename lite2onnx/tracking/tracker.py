@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, ClassVar, Generic, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lite2onnx.errors import InputError, Lite2OnnxError
+from lite2onnx.errors import InputError, Lite2OnnxError, warn
 from lite2onnx.files import pickling
 from lite2onnx.limits import Limits
 from lite2onnx.options import positive
@@ -174,7 +173,7 @@ class Tracker(Generic[S, R]):
         self._has_stepped = True
         if step >= _SUSPICIOUS_STEP:
             message = f"timestamps are in seconds, but these are {step:g} apart; if they are milliseconds, "
-            warnings.warn(message + "divide them by 1000, or smoothing will have no effect", stacklevel=3)
+            warn(message + "divide them by 1000, or smoothing will have no effect", UserWarning)
 
     def _detected(self, frame: Frame) -> list[Candidate[S]]:
         return [Candidate(*found) for found in self._pipeline.search(frame)]

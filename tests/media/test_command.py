@@ -181,6 +181,7 @@ def test_the_frames_before_damage_are_kept(capsys):
         ("clip.mov -o clip.mov", "it is an input"),
         ("clip.mov -o toy.task", "it is an input"),
         ("clip.mov -o photo.png/", "it is a file, not a folder"),
+        ("clip.mov --smooth-parts", "has no parts to smooth"),
         ("clip.mov --num-faces 2", "takes no number of faces"),
         ("clip.mov photo.png", "the output must be a folder"),
         ("clip.mov photo.png -o -", "name a folder for them"),

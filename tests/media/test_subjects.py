@@ -84,3 +84,15 @@ def test_a_person_has_parts_that_may_be_missing():
         (again,) = layout.read((layout.header() + layout.text(record)).splitlines())
         assert again["people"] == record["people"]
         assert np.array_equal(drawn(picture, again, schema), picture) == (not person)
+
+
+def test_a_persons_parts_are_smoothed_on_request(capsys):
+    task = shared("bundles/holistic_standin.task")
+    Path("frames").mkdir()
+    portrait = rgb(shared("people/photos/portrait.jpg"))
+    for shift in (0, 4):
+        Image.fromarray(np.roll(portrait, shift, axis=1)).save(f"frames/{shift}.bmp")
+    face = tracked("frames", "--smooth-parts", task=task)[1]["people"][0]["face"]
+    assert face["landmarks"] != face["raw_landmarks"]
+    track("frames", "-o", "out.jsonl", "--resume", task=task, status=1)
+    assert "part_smoothing was True" in capsys.readouterr().err

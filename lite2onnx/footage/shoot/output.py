@@ -232,8 +232,8 @@ class FileOutput(Output):
     def _change_since(self, checkpoint: Checkpoint) -> str | None:
         if checkpoint.model_sha256 != self._settings.sha256:
             return "the model has changed"
-        for name, value in self._options.items():
-            if (before := checkpoint.options.get(name)) != value:
+        for name in self._options | checkpoint.options:
+            if (before := checkpoint.options.get(name)) != (value := self._options.get(name)):
                 return f"the options have changed: {name} was {before}, and is now {value}"
         with reading(self._clip.source):
             files = self._lasting_files()

@@ -32,6 +32,7 @@ class TrackOptions(TypedDict, total=False):
     min_tracking: float
     detect_every: int
     smoothing: bool | tuple[float, float]
+    part_smoothing: bool | tuple[float, float]
     mirrored: bool
     fps: float | None
 
@@ -83,6 +84,8 @@ class Settings:
     def deciding(self) -> dict[str, Any]:
         """The options that decide the records, as a checkpoint stores them."""
         values = {name: self.options.get(name, default) for name, default in _DEFAULTS.items()}
+        if part_smoothing := self.options.get("part_smoothing"):  # older checkpoints lack it
+            values["part_smoothing"] = part_smoothing
         return dict(json.loads(json.dumps(values, default=float)))
 
     def open_tracker(self) -> AnyTracker:
@@ -102,6 +105,8 @@ class Settings:
                 if f"num_{plural}" in self.options:
                     raise InputError(f"this is a {kind.name} tracker, which takes no number of {plural}")
                 del keywords[f"num_{plural}"]
+            if kind.name != "holistic" and keywords.pop("part_smoothing", False):
+                raise InputError(f"this is a {kind.name} tracker, which has no parts to smooth")
             return open_tracker(bundle, **keywords)
 
 

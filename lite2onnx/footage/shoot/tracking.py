@@ -80,7 +80,7 @@ def _schema(tracker: AnyTracker, settings: Settings) -> Schema:
     return Schema(
         tracker._kind,
         tracker._empty_result(),
-        with_raw=bool(settings.options.get("smoothing")),
+        with_raw=bool(settings.options.get("smoothing") or settings.options.get("part_smoothing")),
         with_gestures=bool(getattr(tracker, "gestures", ())),
     )
 
