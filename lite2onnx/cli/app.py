@@ -13,6 +13,7 @@ from lite2onnx.cli.doctor import doctor
 from lite2onnx.cli.export import export
 from lite2onnx.cli.fetch import fetch
 from lite2onnx.cli.inspect import inspect
+from lite2onnx.cli.run import run as run_model
 from lite2onnx.cli.track import track
 from lite2onnx.cli.verify import verify
 from lite2onnx.errors import Lite2OnnxError, about
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (convert, verify, inspect, bench, doctor, track, export, fetch):
+for command in (convert, verify, inspect, run_model, bench, doctor, track, export, fetch):
     app.command()(command)
 
 

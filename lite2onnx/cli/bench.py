@@ -9,8 +9,9 @@ import numpy as np
 import typer
 
 from lite2onnx.cli import options, terminal
-from lite2onnx.cli.files import models_in, read_samples
+from lite2onnx.cli.files import models_in
 from lite2onnx.cli.option_flags import with_option_flags
+from lite2onnx.cli.samples import read_inputs, samples_for
 from lite2onnx.errors import DeviceError, about
 from lite2onnx.model import Array
 from lite2onnx.options import Options
@@ -62,7 +63,7 @@ def bench(
     """Time each model on each device, and on the NumPy reference."""
     limits = options.limits(limit)
     chosen_adapter = options.adapter(adapter)
-    own_samples = read_samples(samples, limits)
+    sample_files = read_inputs(samples, limits)
     with about(file):
         found = models_in(file, models, limits)
 
@@ -77,7 +78,7 @@ def bench(
     from lite2onnx.verification.verifier import Verifier
 
     threads = DeviceOptions.checked("auto", chosen_adapter, threads).threads
-    settings: RunnerOptions = {"threads": threads, "adapter": chosen_adapter, "samples": own_samples, "limits": limits}
+    settings: RunnerOptions = {"threads": threads, "adapter": chosen_adapter, "limits": limits}
     settings["cache"] = not no_cache
     settings["tolerance"] = TOLERANCE if tolerance is None else checked_tolerance(tolerance)
     cache = Cache.checked(not no_cache)
@@ -94,6 +95,7 @@ def bench(
             program = load(data, Options.checked(keywords[name]), limits)
             check_supported(program.entry)
             reference = ReferenceModel(program)
+            settings["samples"] = own_samples = samples_for(sample_files, program, in_bundle=bool(name))
             inputs = Verifier(reference, own_samples, settings["tolerance"], cache).probes[0].inputs
             model = name or file.stem
             if gains_from_int8(program):

@@ -9,9 +9,11 @@ import typer
 
 from lite2onnx import targets
 from lite2onnx.cli import advice, options, reports, terminal
+from lite2onnx.cli.companions import Companions
 from lite2onnx.cli.destinations import Destinations, Piece
-from lite2onnx.cli.files import Sample, models_in, read_samples, title
+from lite2onnx.cli.files import models_in, title
 from lite2onnx.cli.option_flags import with_option_flags
+from lite2onnx.cli.samples import InputFile, read_inputs, samples_for
 from lite2onnx.errors import Lite2OnnxError, VerificationError, about
 from lite2onnx.files.atomic import staged
 from lite2onnx.limits import Limits
@@ -48,6 +50,9 @@ def convert(
         typer.Option("--signature", metavar="NAME", help="Which signature to take. Repeatable, for a file each."),
     ] = None,
     all_signatures: Annotated[bool, typer.Option("--all-signatures", help="Write a file for each signature.")] = False,
+    with_files: Annotated[
+        bool, typer.Option("--with-files", help="Also write the metadata as JSON, and packed files such as labels.")
+    ] = False,
     tolerance: options.Tolerance = None,
     samples: options.Samples = None,
     limit: options.Limit = None,
@@ -58,10 +63,10 @@ def convert(
     limits = options.limits(limit)
     if signatures and all_signatures:
         raise typer.BadParameter("it cannot be combined with --signature", param_hint="--all-signatures")
-    check = _Check(device, options.adapter(adapter), read_samples(samples, limits), tolerance)
-    job = _Job(str(target), Options.checked(given), limits, check, signatures or (), all_signatures)
+    check = _Check(device, options.adapter(adapter), read_inputs(samples, limits), tolerance)
+    job = _Job(str(target), Options.checked(given), limits, check, signatures or (), all_signatures, with_files)
     sources = list(dict.fromkeys(files))
-    destinations = Destinations(sources, output)
+    destinations = Destinations(sources, output, samples or ())
     failures = []
     for source in terminal.progress(sources, "converting"):
         try:
@@ -87,17 +92,16 @@ class _Converted(NamedTuple):
 class _Check:
     device: str
     adapter: "Adapter"
-    samples: Sequence[Sample]
+    samples: Sequence[InputFile]
     tolerance: float | None
 
-    def run(self, program: Program, graph: "onnx.ModelProto") -> "Report":
+    def run(self, program: Program, graph: "onnx.ModelProto", *, in_bundle: bool) -> "Report":
         from lite2onnx.runtime.verify import checked_device, verify_loaded
         from lite2onnx.verification.agreement import TOLERANCE
-        from lite2onnx.verification.probes import as_samples
 
         where = checked_device(self.device, self.adapter)
         tolerance = TOLERANCE if self.tolerance is None else self.tolerance
-        return verify_loaded(program, graph, where, as_samples(self.samples), tolerance)
+        return verify_loaded(program, graph, where, samples_for(self.samples, program, in_bundle=in_bundle), tolerance)
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,7 @@ class _Job:
     check: _Check
     signatures: Sequence[str]
     all_signatures: bool
+    with_files: bool
 
     def pieces(self, name: str, data: bytes, chosen: Options) -> dict[Piece, Options]:
         """The files to make of one model, with the options of each."""
@@ -120,7 +125,8 @@ class _Job:
             return {Piece(name): replace(chosen, signature=keys[0])}
         return {Piece(name, key): replace(chosen, signature=key) for key in keys}
 
-    def run(self, data: bytes, chosen: Options, heading: str) -> _Converted:
+    def run(self, data: bytes, chosen: Options, source: Path, name: str) -> _Converted:
+        heading = title(source, name)
         with terminal.bar(f"translating {heading}"):
             program = load(data, chosen, self.limits)  # a bad file is refused before the slow imports
 
@@ -128,7 +134,7 @@ class _Job:
 
             graph = translate(program, targets.named(self.target))
         with terminal.bar(f"verifying {heading} on {self.check.device}"):
-            report = self.check.run(program, graph)
+            report = self.check.run(program, graph, in_bundle=bool(name))
         if not report.ok:
             raise VerificationError(f"not written, because it fails verification: {report.reason}")
         return _Converted(program, graph, report)
@@ -144,8 +150,13 @@ def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destination
     converted = {}
     for piece, chosen in pieces.items():
         with about(piece.model), about(_signature_label(piece)):
-            converted[piece] = job.run(models[piece.model], chosen, title(source, piece.model))
+            converted[piece] = job.run(models[piece.model], chosen, source, piece.model)
     paths = destinations.claim(source, pieces)
+    companions = Companions(source, models, job.limits)
+    contents = {}
+    if job.with_files:
+        written = {piece: (paths[piece], each.program.entry, each.graph) for piece, each in converted.items()}
+        contents = companions.contents(written, destinations)
 
     from lite2onnx.files.saving import stage_model
 
@@ -154,6 +165,10 @@ def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destination
             stage.make_folder(folder)
         for piece, result in converted.items():
             stage_model(stage, result.graph, paths[piece])
+        for path, data in contents.items():
+            stage.make_folder(path.parent)
+            with stage.file(path) as draft:
+                draft.write_bytes(data)
     for piece, result in converted.items():
         heading = ", ".join(filter(None, [title(source, piece.model), _signature_label(piece)]))
         terminal.say((heading, "bold"), " -> ", (str(paths[piece]), "bold"))
@@ -161,6 +176,10 @@ def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destination
         reports.show_agreement(outputs, result.report)
         for note in advice.on_conversion(result.program, job.target, result.graph, len(models[piece.model])):
             reports.note(note)
+    for path in contents:
+        terminal.say(("  also wrote ", "dim"), str(path))
+    if not job.with_files and (names := companions.names()):
+        reports.note(f"{source.name} also holds {names}; --with-files writes such files, and the metadata as JSON")
 
 
 def _signature_label(piece: Piece) -> str:

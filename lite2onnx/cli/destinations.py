@@ -13,6 +13,7 @@ from lite2onnx.files.paths import identities, names_a_folder, spelling
 _FORBIDDEN = re.compile(r'[<>:"/\\|?*]|^[-. ]')
 _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[\d¹²³]) *(\.|$)", re.IGNORECASE)
 _EXTENSION = re.compile(r"(?<=.)\.[A-Za-z][A-Za-z0-9]*$")
+_LONGEST_EXTENSION = 16
 _LONGEST_STEM = 230
 """In bytes. File systems allow 255, and a number and ".onnx.data" may follow."""
 
@@ -27,10 +28,10 @@ class Piece(NamedTuple):
 
 
 class Destinations:
-    def __init__(self, sources: Sequence[Path], output: str | None) -> None:
+    def __init__(self, sources: Sequence[Path], output: str | None, samples: Sequence[Path] = ()) -> None:
         self._output = output
         self._several = len(sources) > 1
-        self._inputs = {key for source in sources for key in identities(source)}
+        self._inputs = {key for source in (*sources, *samples) for key in identities(source)}
         self._claimed: set[Hashable] = set()
         if self._several:
             self.folder(sources[0], [Piece()])  # a mistake in -o is reported once, not for each file
@@ -56,6 +57,7 @@ class Destinations:
             path = Path(self._output or "")
             if identities(path) & self._inputs:
                 raise OutputError(f"cannot write {path}: it is the input")
+            self._claimed.add(spelling(os.path.realpath(path)))
             return dict.fromkeys(pieces, path)
         leaves = Counter(map(_leaf, {piece.model for piece in pieces}))
         paths = {}
@@ -71,14 +73,28 @@ class Destinations:
             paths[piece] = self._free(folder, stem)
         return paths
 
-    def _free(self, folder: Path, stem: str) -> Path:
-        while len(os.fsencode(stem)) > _LONGEST_STEM:
+    def claim_metadata(self, model: Path) -> Path:
+        return self._free(model.parent, _EXTENSION.sub("", model.name), ".metadata.json")
+
+    def claim_files(self, owner: Path, names: Collection[str]) -> dict[str, Path]:
+        """A path for each packed file, in a folder named after `owner`. Their names are not to be trusted elsewhere."""
+        if not names:
+            return {}
+        folder = self._free(owner.parent, _EXTENSION.sub("", owner.name), ".files")
+        paths = {}
+        for name in names:
+            stem, extension = os.path.splitext(_portable(_leaf(name)))  # noqa: PTH122
+            paths[name] = self._free(folder, stem, extension[:_LONGEST_EXTENSION])
+        return paths
+
+    def _free(self, folder: Path, stem: str, extension: str = ".onnx") -> Path:
+        while len(os.fsencode(stem + extension)) > _LONGEST_STEM + len(".onnx"):
             stem = stem[: min(len(stem) - 1, _LONGEST_STEM)]
-        path = folder / f"{stem}.onnx"
+        path = folder / f"{stem}{extension}"
         number = 1
         while any(identities(path) & taken for taken in (self._inputs, self._claimed)):
             number += 1
-            path = folder / f"{stem}_{number}.onnx"
+            path = folder / f"{stem}_{number}{extension}"
         self._claimed.add(spelling(os.path.realpath(path)))
         return path
 

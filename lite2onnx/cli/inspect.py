@@ -1,6 +1,6 @@
 """`lite2onnx inspect`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +12,7 @@ from lite2onnx.cli.option_flags import with_option_flags
 from lite2onnx.cli.terminal import Part, count
 from lite2onnx.errors import about
 from lite2onnx.model import Shape
+from lite2onnx.model.interface import TensorInfo
 
 if TYPE_CHECKING:
     from lite2onnx.summary import Summary
@@ -57,24 +58,49 @@ def inspect(
 
 
 def _show_interface(summary: "Summary") -> None:
-    rows = [reports.tensor_row("input", info) for info in summary.inputs]
-    rows += [reports.tensor_row("output", info) for info in summary.outputs]
-    terminal.table(rows)
+    tensors = [("input", info) for info in summary.inputs] + [("output", info) for info in summary.outputs]
+    terminal.table([reports.tensor_row(kind, info) for kind, info in tensors])
     facts = list(summary.metadata.items())
     for key, signature in summary.signatures.items():
         takes = ", ".join(map(str, signature.inputs))
         gives = ", ".join(map(str, signature.outputs))
         facts.append(("signature", f"{key}({takes}) -> {gives}"))
+    takes_pixels = {info.name for info in summary.inputs if info.dtype == "uint8"}
     for name, scaling in summary.normalization.items():
+        if name in takes_pixels:  # its metadata is that of the float model which it was made of
+            facts.append(("normalization", f"{name} takes uint8 pixels as they are"))
+            continue
         mean = ", ".join(f"{number:g}" for number in scaling.mean)
         std = ", ".join(f"{number:g}" for number in scaling.std)
         facts.append(("normalization", f"{name} takes (pixel - mean) / std, with mean {mean} and std {std}"))
+    attached = {info.labels for info in summary.outputs}
     for name, labels in summary.labels.items():
-        rest = f", ... ({len(labels):,} in all)" if len(labels) > _LABELS_SHOWN else ""
-        facts.append(("labels", f"{name}: {', '.join(labels[:_LABELS_SHOWN])}{rest}"))
+        if labels not in attached:
+            facts.append(("labels", f"{name}, which fits no output for certain: {_first_of(labels)}"))
     if facts:
         terminal.say()
         terminal.table([(key, "dim"), value] for key, value in facts)
+    for kind, info in tensors:
+        if meaning := list(_meaning(info)):
+            terminal.say()
+            terminal.say((f"  {kind} ", "dim"), info.name)
+            terminal.table([(f"  {key}", "dim"), value] for key, value in meaning)
+
+
+def _meaning(info: TensorInfo) -> Iterator[tuple[str, str]]:
+    if info.description:
+        yield "meaning", " ".join(info.description.split())
+    if info.labels:
+        yield "labels", _first_of(info.labels)
+    if info.sample_rate:
+        yield "sample rate", f"{info.sample_rate:,} Hz"
+    if info.tokenizer:
+        yield "tokenizer", ", ".join(text if key == "kind" else f"{key} {text}" for key, text in info.tokenizer.items())
+
+
+def _first_of(labels: Sequence[str]) -> str:
+    rest = f", ... ({len(labels):,} in all)" if len(labels) > _LABELS_SHOWN else ""
+    return ", ".join(labels[:_LABELS_SHOWN]) + rest
 
 
 def _show_operators(summary: "Summary", max_lines: int | None) -> None:

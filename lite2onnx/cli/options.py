@@ -31,7 +31,7 @@ Tolerance = Annotated[
 ]
 Samples = Annotated[
     list[Path] | None,
-    typer.Option("--samples", metavar="FILE", help="A .npy or .npz file with the inputs of one run. Repeatable."),
+    typer.Option("--samples", metavar="FILE", help="A picture, .npy or .npz file to check with. Repeatable."),
 ]
 Threads = Annotated[int | None, typer.Option("--threads", metavar="N", min=1, help="CPU threads for each model.")]
 Adapter = Annotated[

@@ -80,8 +80,12 @@ def _column_widths(rows: Iterable[Sequence[Text]]) -> dict[int, int]:
 
 
 def print_json(document: Any) -> None:
+    sys.stdout.write(as_json(document))
+
+
+def as_json(document: Any) -> str:
     """Strict JSON in ASCII: a number that is not finite becomes null."""
-    sys.stdout.write(json.dumps(_finite(document), indent=2, default=repr) + "\n")
+    return json.dumps(_finite(document), indent=2, default=repr) + "\n"
 
 
 def progress(items: Sequence[T], title: str) -> Iterator[T]:

@@ -8,8 +8,9 @@ import typer
 
 from lite2onnx import targets
 from lite2onnx.cli import options, reports, terminal
-from lite2onnx.cli.files import models_in, read_samples, title
+from lite2onnx.cli.files import models_in, title
 from lite2onnx.cli.option_flags import with_option_flags
+from lite2onnx.cli.samples import read_inputs, samples_for
 from lite2onnx.errors import InputError, about
 from lite2onnx.model.interface import Entry
 from lite2onnx.program import keywords_by_model
@@ -46,7 +47,7 @@ def verify(
     """Check a conversion, and find the first operator that is wrong."""
     limits = options.limits(limit)
     chosen_adapter = options.adapter(adapter)
-    own_samples = read_samples(samples, limits)
+    sample_files = read_inputs(samples, limits)
     with about(file):
         found = models_in(file, models, limits)
 
@@ -68,6 +69,7 @@ def verify(
     for name, data in found.items():
         with about(file), about(name):
             program, graph = verification.load_both(data, stored, device, target, keywords[name], limits)
+            own_samples = samples_for(sample_files, program, in_bundle=bool(name))
             results[name] = verification.verify_loaded(program, graph, where, own_samples, tolerance)
         if not as_json:
             terminal.say((title(file, name), "bold"), " against ", (str(converted or "a fresh conversion"), "bold"))

@@ -23,7 +23,7 @@ def with_real_edges(entry: Entry) -> Entry:
     editor.ops += entry.graph.ops
     outputs = tuple(map(editor.real_output, entry.graph.outputs))
     published = [position for position in entry.model.metadata.normalization if position < len(inputs)]
-    rules = {position: rule for position in published if (rule := _normalization_of_reals(entry, position))}
+    rules = {position: rule for position in published if (rule := normalization_of_reals(entry, position))}
     return _with_normalization(entry.with_graph(editor.result(inputs=inputs, outputs=outputs)), rules)
 
 
@@ -66,7 +66,7 @@ def _is_image(tensor: Tensor) -> bool:
     )
 
 
-def _normalization_of_reals(entry: Entry, position: int) -> Normalization | None:
+def normalization_of_reals(entry: Entry, position: int) -> Normalization | None:
     """From pixels to the real numbers of an input.
 
     One of uint8 takes pixels as they are, as in MediaPipe. Its metadata describes the float model that it was made of.
@@ -78,7 +78,7 @@ def _normalization_of_reals(entry: Entry, position: int) -> Normalization | None
 
 
 def _required_normalization(entry: Entry, position: int) -> Normalization:
-    found = _normalization_of_reals(entry, position)
+    found = normalization_of_reals(entry, position)
     if found and found.mean and found.std:
         return found
     raise InputError(

@@ -150,6 +150,19 @@ class Normalization:
 
 
 @dataclass(frozen=True)
+class Meaning:
+    """What the publisher says of one input or output."""
+
+    description: str = ""
+    labels: tuple[str, ...] = ()
+    labels_its_values: bool = False
+    """Whether a label goes with a value, as with a detector's classes, rather than with a place on the last axis."""
+    is_boxes: bool = False
+    sample_rate: int | None = None
+    tokenizer: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
 class Metadata:
     """What the publisher says of the model."""
 
@@ -158,7 +171,10 @@ class Metadata:
     normalization: Mapping[int, Normalization] = field(default_factory=dict)
     """By the position of the input."""
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """By the name of the packed file. Published models list their outputs out of order, so no output is named."""
+    """By the name of the packed file."""
+    inputs: tuple[Meaning, ...] = ()
+    outputs: tuple[Meaning, ...] = ()
+    """As the publisher lists them, which may not be the model's order: see `meanings`."""
 
 
 @dataclass(frozen=True, eq=False)

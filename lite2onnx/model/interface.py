@@ -1,13 +1,16 @@
 """What a model takes and gives: the chosen graph, and its inputs and outputs by name."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from lite2onnx.errors import InputError
-from lite2onnx.model import DType, Model, Normalization, Shape, Signature, Subgraph, Tensor
+from lite2onnx.model import DType, Meaning, Model, Normalization, Shape, Signature, Subgraph, Tensor, meanings
 from lite2onnx.options import Options
+
+_PUBLISHED = ("description", "labels", "sample_rate", "tokenizer")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,12 @@ class TensorInfo:
     dtype: DType
     scale: float | None = None
     zero_point: int | None = None
+    description: str = field(default="", repr=False, compare=False)
+    """This and the following come from the model's metadata."""
+    labels: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    """One for each place on the last axis; for a detector's classes, one for each value."""
+    sample_rate: int | None = field(default=None, repr=False, compare=False)
+    tokenizer: Mapping[str, str] | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(cls, name: str, tensor: Tensor) -> "TensorInfo":
@@ -28,6 +37,10 @@ class TensorInfo:
         if quantization is None or not quantization.per_tensor:
             return cls(name, tensor.shape, tensor.dtype)
         return cls(name, tensor.shape, tensor.dtype, quantization.scale.item(), quantization.zero_point.item())
+
+    def published(self) -> dict[str, Any]:
+        """The fields that the metadata has filled."""
+        return {name: value for name in _PUBLISHED if (value := getattr(self, name))}
 
     def __str__(self) -> str:
         return f"{self.name}: {describe(self.dtype, self.shape)}"
@@ -43,6 +56,9 @@ class Entry:
     output_names: tuple[str, ...]
     resized: bool = False
     """An input's fixed dimension was overridden, so the shapes that the file declares no longer hold."""
+    input_meanings: Mapping[str, Meaning] = field(default_factory=dict)
+    output_meanings: Mapping[str, Meaning] = field(default_factory=dict)
+    """By name, so that they outlast any change to the order."""
 
     @property
     def graph(self) -> Subgraph:
@@ -50,11 +66,11 @@ class Entry:
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        return self._infos(self.input_names, self.graph.inputs)
+        return self._infos(self.input_names, self.graph.inputs, self.input_meanings)
 
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
-        return self._infos(self.output_names, self.graph.outputs)
+        return self._infos(self.output_names, self.graph.outputs, self.output_meanings)
 
     @property
     def normalization(self) -> dict[str, Normalization]:
@@ -62,8 +78,11 @@ class Entry:
         published = self.model.metadata.normalization
         return {name: published[position] for position, name in enumerate(self.input_names) if position in published}
 
-    def _infos(self, names: Sequence[str], indices: Sequence[int]) -> tuple[TensorInfo, ...]:
-        return tuple(TensorInfo.of(name, self.graph.tensors[i]) for name, i in zip(names, indices, strict=True))
+    def _infos(
+        self, names: Sequence[str], indices: Sequence[int], meant: Mapping[str, Meaning]
+    ) -> tuple[TensorInfo, ...]:
+        infos = [TensorInfo.of(name, self.graph.tensors[index]) for name, index in zip(names, indices, strict=True)]
+        return tuple(_explained(info, meant[info.name]) if info.name in meant else info for info in infos)
 
     def with_graph(self, graph: Subgraph) -> "Entry":
         subgraphs = tuple(graph if i == self.index else other for i, other in enumerate(self.model.subgraphs))
@@ -84,6 +103,8 @@ def select(model: Model, options: Options) -> Entry:
         _names(graph, graph.inputs, signature.inputs, "input"),
         _names(graph, graph.outputs, signature.outputs, "output"),
     )
+    if signature.subgraph == 0:  # metadata describes no other
+        entry = _with_meanings(entry)
     if options.shapes:
         entry = _with_shapes(entry, options.shapes)
     return _with_outputs(entry, options.outputs) if options.outputs else entry
@@ -132,6 +153,17 @@ def _names(graph: Subgraph, indices: Sequence[int], named: Sequence[tuple[str, i
     taken: set[str] = set()
     wanted = (aliases[index].pop(0) if aliases.get(index) else graph.tensors[index].name for index in indices)
     return tuple(unique(name or f"{kind}_{position}", taken) for position, name in enumerate(wanted))
+
+
+def _with_meanings(entry: Entry) -> Entry:
+    metadata = entry.model.metadata
+    inputs = zip(entry.input_names, meanings.of_inputs(entry.graph, metadata.inputs), strict=False)
+    outputs = zip(entry.output_names, meanings.of_outputs(entry.graph, metadata.outputs), strict=False)
+    return replace(entry, input_meanings=dict(inputs), output_meanings=dict(outputs))
+
+
+def _explained(info: TensorInfo, meaning: Meaning) -> TensorInfo:
+    return replace(info, **{name: getattr(meaning, name) for name in _PUBLISHED})
 
 
 def _with_shapes(entry: Entry, shapes: Mapping[str, Sequence[int | None]]) -> Entry:

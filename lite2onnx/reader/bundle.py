@@ -53,6 +53,16 @@ def read_contents(source: BundleSource, limits: Limits = DEFAULT_LIMITS) -> Bund
     return _read(source, _Unpacker(limits, with_files=True))
 
 
+def read_files(source: Source, limits: Limits) -> dict[str, bytes]:
+    """A bundle's other files. A container's models and weights, which can be gigabytes, are not read."""
+    with opened(source) as file:
+        if not _is_container(file):
+            return read_contents(file, limits).files
+        container = litertlm.Container(file, limits)
+        others = [section for section in container.sections if section.type not in (litertlm.MODEL, litertlm.WEIGHTS)]
+        return _by_unique_name(((section.name,), container.read(section)) for section in others)
+
+
 def read_models(source: Source, limits: Limits = DEFAULT_LIMITS) -> dict[str, bytes]:
     """A bundle's models by name, or a single model under the empty name."""
     with opened(source) as file:

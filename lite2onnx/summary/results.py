@@ -148,6 +148,7 @@ class Summary:
 
 def _interface(owner: Summary | SignatureSummary) -> dict[str, Any]:
     def plain(info: TensorInfo) -> dict[str, Any]:
-        return vars(info) | {"dtype": info.dtype.name}
+        stored = {"name": info.name, "shape": info.shape, "dtype": info.dtype.name}
+        return stored | {"scale": info.scale, "zero_point": info.zero_point} | info.published()
 
     return {"inputs": list(map(plain, owner.inputs)), "outputs": list(map(plain, owner.outputs))}

@@ -1,8 +1,7 @@
 """A `Program` to an `onnx.ModelProto`: the graph's inputs, outputs and metadata."""
 
-import json
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import onnx
 from onnx import helper
@@ -17,6 +16,7 @@ from lite2onnx.translate.builder import Builder, Value, qdq
 from lite2onnx.translate.builder.graph import Graph
 from lite2onnx.translate.builder.layout import NCHW, Order, inverse, natural
 from lite2onnx.translate.driver import Bindings, Driver
+from lite2onnx.translate.explanations import explain, publisher_properties
 from lite2onnx.translate.provenance import Location, Provenance, StatePair
 from lite2onnx.translate.state import start_from_zeros, state_edges
 from lite2onnx.translate.target import Target
@@ -53,7 +53,8 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
 
     pairs = tuple(StatePair(edge.before.name, edge.output, edge.variable) for edge in state)
     provenance = Provenance(entry.model.sha256, options, locations, target.name, pairs)
-    helper.set_model_props(model, provenance.properties() | _publisher_properties(entry))
+    explain(model, program)
+    helper.set_model_props(model, provenance.properties() | publisher_properties(entry))
     return model
 
 
@@ -106,10 +107,3 @@ def _values_per_pixel(image: Value, original_width: int | None) -> int:
     if original_width is None or image.shape[2] is None:
         return image.fixed(3)
     return image.fixed(2) * image.fixed(3) // (original_width or 1)
-
-
-def _publisher_properties(entry: Entry) -> dict[str, str]:
-    metadata = entry.model.metadata
-    normalization = {name: asdict(each) for name, each in entry.normalization.items()}
-    sections = {"normalization": normalization, "labels": dict(metadata.labels), "about": dict(metadata.about)}
-    return {f"lite2onnx.{key}": json.dumps(section) for key, section in sections.items() if section}

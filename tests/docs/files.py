@@ -12,6 +12,8 @@ _SHARED_FILES = {
     "photo.jpg": "photos/hand_thumb_up.jpg",
     "person.jpg": "people/photos/yoga.jpg",
     "portrait.jpg": "people/photos/portrait.jpg",
+    "burger.jpg": "metadata/burger.jpg",
+    "cats_and_dogs.jpg": "metadata/cats_and_dogs.jpg",
     "clip.mp4": "hands/hand.mp4",
     "pose_landmarker.task": "bundles/pose_landmarker_full.task",
     "holistic_landmarker.task": "bundles/holistic_standin.task",

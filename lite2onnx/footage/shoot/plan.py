@@ -67,7 +67,7 @@ def many_clips(sources: Sequence[Path], output: StrPath, format: str | None, dra
     folder = Path(output)
     if folder.suffix.lower() in _OUTPUT_SUFFIXES and not names_a_folder(output):
         raise InputError(f"each clip gets a file of its own, so the output must be a folder, not {folder}")
-    names = _names(clips)
+    names = distinct_names(clips)
     drawings = _drawings(clips, names, draw)
     make_folder(folder)
     planned = [
@@ -156,7 +156,7 @@ def _stem(source: Path) -> str:
     return (source.name if names_a_folder(source) else source.stem) or "clip"
 
 
-def _names(sources: Sequence[Path]) -> list[str]:
+def distinct_names(sources: Sequence[Path]) -> list[str]:
     """A clip's stem. Those that share one gain their folders' names, or their extensions: `cam1_take`, `take_mov`.
 
     A name does not depend on the order of the clips, so that a resumed run finds the same outputs.
@@ -169,7 +169,7 @@ def _names(sources: Sequence[Path]) -> list[str]:
     uses = Counter(map(spelling, names))
     for source, name in zip(sources, names, strict=True):
         if uses[spelling(name)] > 1:
-            raise InputError(f"{source} and another clip would both be written as {name}; rename one")
+            raise InputError(f"{source} and another input would both be written as {name}; rename one")
     return names
 
 
