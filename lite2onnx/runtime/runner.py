@@ -108,7 +108,7 @@ class Runner:
         else:
             check_supported(program.entry)
         tolerance = checked_tolerance(tolerance)
-        self._open(Request(program, where, samples, tolerance, checked_cache, self._loaded.source), report)
+        self._open(Request(program, where, samples, tolerance, checked_cache, self._loaded.model), report)
         if self._is_first and (message := warning_if_alone(program)):
             warn(message, VerificationWarning)
 

@@ -28,7 +28,8 @@ from lite2onnx.backends.sessions.edges import with_model_types
 from lite2onnx.backends.sessions.placement import Placement, objection_to_launches
 from lite2onnx.conversion import translate
 from lite2onnx.errors import DeviceError, InputError, Lite2OnnxError, VerificationError
-from lite2onnx.program import Program, load
+from lite2onnx.model import Model
+from lite2onnx.program import Program, program_of
 from lite2onnx.runtime.attempt import NEAR_TIES, Attempt
 from lite2onnx.runtime.batches import BatchSizes, has_open_batch, options_for
 from lite2onnx.runtime.cache import Cache
@@ -59,8 +60,8 @@ class Request:
     samples: Sequence[Sample]
     tolerance: float
     cache: Cache | None = None
-    source: bytes = b""
-    """The file, for loading it again with other options."""
+    model: Model | None = None
+    """As it was read, before any option. It is needed to fix an open batch."""
 
 
 class Trials:
@@ -248,7 +249,8 @@ def _trace(request: Request, setup: Setup) -> Divergence | None:
 
 
 def _trials_for_batch(request: Request, size: int) -> Trials:
-    program = load(request.source, options_for(request.program, size), request.program.limits)
+    assert request.model
+    program = program_of(request.model, options_for(request.program, size), request.program.limits)
     return Trials(replace(request, program=program, samples=()))
 
 
