@@ -14,7 +14,7 @@ from tests.hands import recordings, toy
 from tests.support.environment import shared
 from tests.tracking.people import PHOTOS, STEPPED, Recording, assert_one_id_for_each_stay, frames, joined, photo, task
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("few_scenes")]
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,6 @@
 """The portable graph in the runtimes that it is made for."""
 
 import json
-import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,7 +10,7 @@ import pytest
 import lite2onnx
 from tests.other_runtimes.documented import TENSORRT, UNITY, objections
 from tests.other_runtimes.pitfalls import PITFALLS
-from tests.support.environment import require, shared
+from tests.support.environment import node_package, shared
 
 pytestmark = pytest.mark.filterwarnings("error::lite2onnx.VerificationWarning")
 
@@ -59,9 +57,7 @@ def test_a_plain_file_with_state_fails_with_advice(runtime):
 @pytest.mark.other_runtimes
 @pytest.mark.parametrize(("name", "has_state"), [("palm_detection_full", False), ("dtln_noise_suppression", True)])
 def test_on_the_web(name, has_state, tmp_path):
-    folders = os.environ.get("NODE_PATH", "").split(os.pathsep)
-    is_installed = any(Path(folder, "onnxruntime-web").is_dir() for folder in folders)
-    require(shutil.which("node") and is_installed, "needs Node, with onnxruntime-web in NODE_PATH")
+    node_package("onnxruntime-web")
     (source,) = shared("corpus").rglob(f"{name}.tflite")
     model = lite2onnx.convert(source, target="portable")
     lite2onnx.save(model, tmp_path / "model.onnx")

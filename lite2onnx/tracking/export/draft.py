@@ -13,7 +13,7 @@ from lite2onnx.errors import InputError, UnsupportedError, about
 from lite2onnx.model import Shape
 from lite2onnx.options import Options
 from lite2onnx.program import Program, load
-from lite2onnx.tracking.export.stages.arrays import SLOTS, joined, part
+from lite2onnx.tracking.export.stages.arrays import SLOTS, as_written, joined, part
 from lite2onnx.tracking.vision.networks import Networks, fixed_batch
 from lite2onnx.translate import opsets
 from lite2onnx.translate.assembly import assemble
@@ -66,14 +66,14 @@ class Draft:
         slots = arguments[0].fixed(SLOTS)
         with about(network, but=(InputError,)), self.g.graph.naming(network):
             inputs = [
-                self._marked(self.g.reshape(x, [slots, *(size or 1 for size in info.shape[1:])]))
+                _marked(self.g.reshape(x, [slots, *(size or 1 for size in info.shape[1:])]))
                 for x, info in zip(arguments, runner.inputs, strict=True)
             ]
             if self.is_straight or is_needed is None or slots == 1:
                 results = self._all_at_once(network, inputs)
             else:
                 results = self._one_by_one(network, inputs, is_needed)
-            outputs = [self._marked(self.g.reshape(y, [slots, 1, -1])) for y in results]
+            outputs = [_marked(self.g.reshape(y, [slots, 1, -1])) for y in results]
         self._calls[network] = Call(*({x.name: x.shape for x in values} for values in (inputs, outputs)))
         return outputs
 
@@ -87,11 +87,6 @@ class Draft:
         _sink_weights(model.graph)
         opsets.stamp(model, self.g.target.opset, may_rise=True)
         return TrackerGraph(model, self._calls)
-
-    def _marked(self, x: Value) -> Value:
-        """`x` under a name that no later node bypasses, so that verification can cut the graph there."""
-        (name,) = self.g.graph.add("Identity", [self.g.name_of(self.g.view(x))], 1, {})
-        return self.g.placeholder(name, x.dtype, x.shape)
 
     def _all_at_once(self, network: str, inputs: Sequence[Value]) -> list[Value]:
         slots = inputs[0].fixed(SLOTS)
@@ -137,6 +132,11 @@ class Draft:
         if driver.variables.inputs:
             raise UnsupportedError("a network that keeps state of its own cannot be exported in a tracker")
         return [replace(y, g=self.g) for y in edge_outputs(g, bindings, layout)]
+
+
+def _marked(x: Value) -> Value:
+    """`x` under a name of its own, at which verification can cut the graph."""
+    return as_written("Identity", x, x.dtype, x.shape)
 
 
 def _sink_weights(graph: onnx.GraphProto) -> None:

@@ -12,7 +12,15 @@ import onnx
 from numpy.typing import ArrayLike
 
 from lite2onnx import targets
-from lite2onnx.errors import InputError, UnsupportedError, VerificationError, VerificationWarning, about, warn
+from lite2onnx.errors import (
+    DeviceError,
+    InputError,
+    UnsupportedError,
+    VerificationError,
+    VerificationWarning,
+    about,
+    warn,
+)
 from lite2onnx.files.atomic import staged
 from lite2onnx.files.saving import stage_model
 from lite2onnx.model import Array
@@ -66,7 +74,7 @@ def export(
     check_is_exportable(original.kind)
     chosen = targets.named(target)
     size = _checked_size(frame_size)
-    open_session = session_opener(checked_device(device, None))
+    device, open_session = session_opener(checked_device(device, None))
     if isinstance(samples, np.ndarray) and samples.ndim < 4:
         raise InputError("samples is a list of images; put a single one in brackets")
 
@@ -89,6 +97,10 @@ def export(
             distances = verifier.check_whole(open_until_the_end, _frames(samples, size))
         except VerificationError as error:
             raise VerificationError(f"the export differs from the tracker on {device}, {error}") from error
+        except DeviceError as error:
+            if device == "opencv" and not size:
+                raise DeviceError(f"{error} (OpenCV 4 needs a fixed frame size: --size, or frame_size=)") from error
+            raise
 
         described = description(original.kind.name, subject, graphs, outputs, target)
         described["verified"] = {"device": device, **_summary(distances, original.kind)}

@@ -6,7 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from lite2onnx.tracking.export.draft import Draft, TrackerGraph
-from lite2onnx.tracking.export.stages.arrays import COORDINATES, SLOTS, either, joined, largest, part, shaped, smallest
+from lite2onnx.tracking.export.stages.arrays import (
+    COORDINATES,
+    SLOTS,
+    as_int32,
+    as_written,
+    either,
+    joined,
+    largest,
+    part,
+    shaped,
+    smallest,
+)
 from lite2onnx.tracking.export.stages.crop import GraphFrame
 from lite2onnx.tracking.export.stages.detection import detections
 from lite2onnx.tracking.export.stages.regions import mirrored
@@ -71,7 +82,7 @@ def track_graph(
     slots = measured.next_slots.numbered(is_seen)
     results = {**_common_outputs(subject, frame, measured, slots), **measured.outputs}
     outputs = {name: _result(is_seen, output) for name, output in results.items()}
-    outputs["ids"] = draft.g.cast(outputs["ids"] - 1, np.int32)
+    outputs["ids"] = as_int32(outputs["ids"] - 1)
     outputs["next_regions"] = _masked(is_seen, slots.rows, (len(COLUMNS),))
     if filters:
         shape = (subject.filter_width,)
@@ -113,7 +124,7 @@ def _common_outputs(subject: Subject, frame: GraphFrame, measured: Measured, slo
 
 def _result(is_seen: Value, output: Output) -> Value:
     value = _masked(is_seen, output.value, output.shape)
-    return value.g.cast(value, np.int32) if output.labels else value
+    return as_int32(value) if output.labels else value
 
 
 def _masked(is_kept: Value, x: Value, shape: tuple[int, ...], otherwise: Scalarlike = 0) -> Value:
@@ -121,10 +132,6 @@ def _masked(is_kept: Value, x: Value, shape: tuple[int, ...], otherwise: Scalarl
 
     The last node computes: under WebGPU's capture, an output that a Reshape writes never changes again.
     """
-    g = x.g
     sizes = shape or (1,)
-    kept: Value = g.view(arrays.where(shaped(is_kept, *[1] * len(sizes)) > 0, shaped(x, *sizes), otherwise))
-    if shape:
-        return kept
-    (name,) = g.graph.add("ReduceMax", [g.name_of(kept)], 1, {"axes": [1], "keepdims": 0})
-    return g.placeholder(name, kept.dtype, kept.shape[:1])
+    kept: Value = x.g.view(arrays.where(shaped(is_kept, *[1] * len(sizes)) > 0, shaped(x, *sizes), otherwise))
+    return kept if shape else as_written("ReduceMax", kept, kept.dtype, kept.shape[:1], axes=[1], keepdims=0)

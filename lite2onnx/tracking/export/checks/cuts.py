@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from lite2onnx.backends.devices.cpu import DEFAULT_SESSION
 from lite2onnx.backends.other_runtimes import RUNTIMES
 from lite2onnx.backends.other_runtimes import session as other_runtimes
 from lite2onnx.backends.sessions import opener
+from lite2onnx.errors import DeviceError
 from lite2onnx.model import Array, Shape
 from lite2onnx.tracking.export.checks.replay import Exchange
 from lite2onnx.tracking.export.draft import Call, TrackerGraph
@@ -24,12 +26,20 @@ Run: TypeAlias = tuple[Mapping[str, Exchange], Arrays]
 """What each network was asked and answered, and the graph's outputs."""
 
 
-def session_opener(where: DeviceOptions) -> OpenSession:
-    """Opens a graph as its users will."""
+def session_opener(where: DeviceOptions) -> tuple[str, OpenSession]:
+    """The device's own name, and what opens a graph there as its users will."""
     if where.name in RUNTIMES:
-        return other_runtimes.opener(where.name)
+        return where.name, other_runtimes.opener(where.name)
+    if where.name == "gpu":
+        reasons = []
+        for device in devices.gpus():
+            try:
+                return session_opener(replace(where, name=device.name))
+            except DeviceError as error:
+                reasons.append(str(error).removeprefix("cannot use "))
+        raise DeviceError(f"cannot use gpu: {'; '.join(reasons)}")
     setup = DEFAULT_SESSION if where.name == "cpu" else devices.plain_setup(where)
-    return lambda graph: opener(graph, setup, where.threads)(graph)
+    return where.name, lambda graph: opener(graph, setup, where.threads)(graph)
 
 
 class WithoutNetworks:

@@ -30,7 +30,8 @@ class Exchange(NamedTuple):
 
 class Replay(Networks):
     def __init__(self, real: Networks) -> None:
-        super().__init__(real.bundle, {"threads": 1, "limits": real.limits})  # so that no batch is tried
+        # There, crops are floats and go one at a time.
+        super().__init__(real.bundle, {"device": "cpu", "threads": 1, "limits": real.limits})
         self._stand_ins = {name: _StandIn(name, opened.runner) for name, opened in real.opened.items()}
 
     def open(self, name: str, **keywords: Any) -> Runner:

@@ -29,6 +29,7 @@ class Scene:
         self._tremor = np.random.default_rng([seed, take, 1])
         self._usual = subject.invent(self._rng, self._side_of(subject.landmark_model))
         self._unrest = 10 ** self._rng.uniform(-3.5, -0.7)
+        self._restlessness = self._rng.choice([0.2, 0.9, 0.9])
         self._detections = self._invent_detections()
 
     def answers(self, network: str) -> list[Array]:
@@ -49,14 +50,14 @@ class Scene:
         return np.array([self._rng.choice([0, 0.01, 0.04, 0.3])], np.float32)
 
     def moved(self, before: Array, after: Array) -> Array:
-        """The rows `after` a step, with each region put back where it was `before`, or else near one of those."""
+        """The rows `after` a step, with each region put back where it was `before`, or else near the first."""
         rows = after.copy()
         geometry = slice(len(GEOMETRY))
         for slot in occupied(after):
             rows[slot, geometry] = before[slot, geometry]
-            if self._rng.random() < 0.5:
-                rows[slot, geometry] = before[self._rng.choice(occupied(before)), geometry]
-                shift = self._trembling(self._rng.normal(0, 0.3, 4) * self._rng.random(), 1e-3)
+            if self._rng.random() < self._restlessness:
+                rows[slot, geometry] = before[occupied(before)[0], geometry]
+                shift = self._trembling(self._rng.normal(0, 10 ** self._rng.uniform(-1.6, -0.4), 4), 1e-3)
                 rows[slot, :2] += shift[:2] * rows[slot, 2:4]
                 rows[slot, 2:4] *= np.exp(shift[2:])
         return rows
@@ -70,9 +71,12 @@ class Scene:
 
     def _landmark_answers(self) -> list[Array]:
         answers = [self._trembling(usual, self._unrest) for usual in self._usual]
+        if self._rng.random() < self._subject.stray_share:
+            strays = self._rng.standard_cauchy(answers[0].shape).clip(-50, 50)
+            answers[0] = answers[0] + 0.3 * answers[0].std() * strays
         for position, usual in enumerate(self._usual):
             if not usual.ndim:  # a score, which falls on either side of its threshold, and often close to it
-                is_above = self._rng.random() < (0.75 if position == _PRESENCE else 0.5)
+                is_above = self._rng.random() < (0.85 if position == _PRESENCE else 0.5)
                 answers[position] = usual + (1 if is_above else -1) * 10 ** self._rng.uniform(-3, -0.4)
         return answers
 
@@ -85,8 +89,8 @@ class Scene:
         regressors = rng.normal(0, 0.1, (len(centres), 2 + spec.keypoints, 2))
         threshold = np.clip(logit(self._subject.settings.min_detection), -10, 10)
         logits = rng.uniform(threshold - 9, threshold - 1, len(centres))
-        spread = rng.uniform(0.05, 0.4)
-        for _ in range(rng.integers(1, self._subject.settings.count + 4)):
+        spread = rng.uniform(0.1, 0.5)
+        for _ in range(max(self._subject.most_detections + rng.integers(-1, 3), 1)):
             side = rng.uniform(0.1, 0.2)
             middle = rng.normal(0.5, spread / 2, 2)
             keypoints = middle + rng.normal(0, side / 2, (spec.keypoints, 2))

@@ -23,8 +23,8 @@ from lite2onnx.verification.agreement import FLOOR, TOLERANCE, Bound, compare
 from lite2onnx.verification.graphs import dtype_of, shape_of
 from lite2onnx.verification.sessions import Arrays
 
-SCENES = 16
-_SCENE_FRAMES = 6
+SCENES = 24
+_SCENE_FRAMES = 8
 _SEEDED_SIZES = (FrameSize(320, 240), FrameSize(203, 333))
 
 
@@ -80,7 +80,7 @@ class Verifier:
         clip = self._clip(lambda name, inputs: graphs[name].run(inputs, scene.answers), frame)
         state = clip.state
         for number in range(_SCENE_FRAMES):
-            if number % 3 != 2:  # as with `detect_every`
+            if number % 4 != 3:  # as with `detect_every`
                 clip.detect()
             if "elapsed" in state:
                 state["elapsed"] = scene.elapsed()

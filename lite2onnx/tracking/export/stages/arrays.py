@@ -1,11 +1,13 @@
 """Steps on tensors of [slots, points, coordinates]."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+import onnx
+from numpy.typing import ArrayLike, DTypeLike
 
-from lite2onnx.model import Array
+from lite2onnx.model import Array, Shape
 from lite2onnx.translate.builder import Scalarlike, Value, arrays
 
 SLOTS, POINTS, COORDINATES = range(3)
@@ -20,6 +22,20 @@ def constant(values: ArrayLike, axis: int = COORDINATES) -> Array:
 
 def flag(condition: Value) -> Value:
     return condition.g.cast(condition, np.float32)
+
+
+def as_int32(whole: Value) -> Value:
+    """Whole numbers need none of the care that a target takes over a Cast's rounding."""
+    if whole.is_constant:
+        return whole.g.const(whole.array, np.int32)
+    return as_written("Cast", whole, np.int32, whole.shape, to=onnx.TensorProto.INT32)
+
+
+def as_written(op_type: str, x: Value, dtype: DTypeLike, shape: Shape, **attributes: Any) -> Value:
+    """This very node, which the builder neither replaces nor bypasses."""
+    g = x.g
+    (name,) = g.graph.add(op_type, [g.name_of(g.view(x))], 1, attributes)
+    return g.placeholder(name, np.dtype(dtype), shape)
 
 
 def total(x: Value, axis: int) -> Value:

@@ -9,6 +9,8 @@ from lite2onnx.targets.equivalents import round_
 from lite2onnx.tracking.export.stages.arrays import (
     COORDINATES,
     POINTS,
+    as_int32,
+    at_least,
     at_most,
     constant,
     joined,
@@ -39,10 +41,11 @@ class GraphFrame:
         self._pixels = pixels
         self._settings = settings
         self._by_bytes = by_bytes
-        self.height, self.width = (g.reshape(arrays.as_float(g, pixels.dim(axis)), [1, 1, 1]) for axis in (0, 1))
+        height, width = (g.scalar(pixels.dim(axis)) for axis in (0, 1))
+        self.height, self.width = (g.reshape(g.cast(side, np.float32), [1, 1, 1]) for side in (height, width))
         self.size = joined(COORDINATES, self.width, self.height)
         self.longer_side = largest(self.size, COORDINATES)
-        self._row_step = g.cast(self.width, np.int32)
+        self._row_step = g.reshape(g.cast(width, np.int32), [1, 1, 1])
 
     def letterbox(self, size: int) -> Value:
         """[1, 3, size, size]: the whole frame, in a square whose margins are black."""
@@ -52,7 +55,8 @@ class GraphFrame:
         positions = round_(g, steps + g.reshape(self.size, [1, 2, 1]) * (PIXEL / 2))
         assert positions is not None
         is_x = constant([1, 0], _AXES)
-        return self._sampled(_grid(positions * is_x, positions * (1 - is_x)), "zero", size)
+        with g.folding_any_size():  # for a frame of a fixed size: OpenCV 4 takes no node whose inputs are all constant
+            return self._sampled(_grid(positions * is_x, positions * (1 - is_x)), "zero", size)
 
     def crop(self, regions: Regions, size: int) -> Value:
         """[slots, 3, size, size]."""
@@ -73,13 +77,13 @@ class GraphFrame:
         if border == "replicate":
             positions = at_most(g.map("Relu", positions), last)
         first = g.map("Floor", positions)
-        first = at_most(first if border == "replicate" else g.map("Relu", first), last - 1)
+        first = at_most(first if border == "replicate" else at_least(first, 0), last - 1)
 
         offsets = positions - first
         column_weights, row_weights = (_weights(part(offsets, _AXES, axis), border) for axis in (0, 1))
         # In integers, since float32 cannot number the pixels of a large photo.
-        whole = g.cast(first, np.int32)
-        starts = part(whole, _AXES, 1) * self._row_step + part(whole, _AXES, 0)
+        column, row = (as_int32(part(first, _AXES, axis)) for axis in (0, 1))
+        starts = row * self._row_step + column
         shares = [
             self._neighbours(starts, down, across) * (row_weights[down] * column_weights[across])
             for down, across in np.ndindex(2, 2)
@@ -112,4 +116,4 @@ def _weights(offsets: Value, border: Border) -> list[Value]:
     g = offsets.g
     if border == "replicate":
         return [1 - offsets, offsets]
-    return [g.map("Relu", 1 - g.map("Abs", distance)) for distance in (offsets, offsets - 1)]
+    return [at_least(1 - g.map("Abs", distance), 0) for distance in (offsets, offsets - 1)]

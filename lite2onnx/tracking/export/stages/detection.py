@@ -68,6 +68,7 @@ def detections(
 
 
 def logit(probability: float) -> float:
+    """The threshold for a network's own output."""
     if probability in (0, 1):
-        return math.copysign(_LARGEST_LOGIT, probability - 0.5)
-    return max(math.log(probability / (1 - probability)), -_LARGEST_LOGIT)
+        return math.copysign(np.finfo(np.float32).max, probability - 0.5)
+    return math.log(probability / (1 - probability))

@@ -59,6 +59,8 @@ class Measured(NamedTuple):
 class Subject(ABC):
     landmark_model: ClassVar[str]
     score_name: ClassVar[str] = "detection_score"
+    stray_share: ClassVar[float] = 0
+    """For verification: how often some invented landmarks lie far from their places."""
     associate = staticmethod(latest_wins)
 
     def __init__(self, pipeline: Pipeline[Any, Any]) -> None:

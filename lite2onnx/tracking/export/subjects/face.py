@@ -65,7 +65,8 @@ class FaceSubject(Subject):
             rigid = canonical.weighted_offsets[has_weight] / canonical.weights[has_weight, None] * (1, -1, -1)
             turned = rigid @ (np.eye(3) + rng.normal(0, 0.2, (3, 3)))
             points[np.array(canonical.landmarks)[has_weight]] = 0.3 * turned / abs(turned).max()
-        return [(points + np.array([0.5, 0.5, 0])) * size, np.array(logit(self.settings.min_presence))]
+        threshold = np.clip(logit(self.settings.min_presence), -10, 10)
+        return [(points + np.array([0.5, 0.5, 0])) * size, np.array(threshold)]
 
 
 def _level_boxes(points: Value, keypoints: Value, right_eye: int, left_eye: int) -> Regions:

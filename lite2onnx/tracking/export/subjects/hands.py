@@ -49,6 +49,7 @@ _SIDES = ("Left", "Right")
 class HandSubject(Subject):
     landmark_model = LANDMARK_MODEL
     score_name = "palm_score"
+    stray_share = 0.4  # only then do all three conditions of a duplicate matter
     associate = staticmethod(tracked_wins)
     filter_width = Filters.width(2 * LANDMARKS)
     pipeline: HandPipeline

@@ -6,6 +6,7 @@ from lite2onnx.model import Array
 from lite2onnx.tracking.export.stages.arrays import (
     COORDINATES,
     POINTS,
+    as_int32,
     at_least,
     at_most,
     constant,
@@ -130,7 +131,7 @@ def _refined(points: Value, heatmaps: Value, size: int) -> Value:
     inner_columns, inner_rows = (at_most(at_least(x, 0), size - 1) for x in (columns, rows))
     is_inside = flag(g.map("Abs", columns - inner_columns) + g.map("Abs", rows - inner_rows) < 0.5)
     maps = np.arange(points.fixed(0) * NETWORK_POINTS, dtype=np.int32).reshape(-1, NETWORK_POINTS, 1)
-    indices = g.cast(inner_rows * size + inner_columns, np.int32) + maps * size**2
+    indices = as_int32(inner_rows * size + inner_columns) + maps * size**2
     logits = arrays.take(g, g.reshape(heatmaps, [-1, 1]), g.reshape(indices, [-1]))
     weights = g.map("Sigmoid", g.reshape(logits, columns.dims())) * is_inside
 
