@@ -57,6 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="enlarge the frames")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--quantize", action="store_true")
     parser.add_argument("--rounds", type=int, default=9)
     return parser.parse_args()
 
@@ -76,6 +77,7 @@ def main() -> None:
         smoothing=subject != "hand" and arguments.count == 1,  # when MediaPipe does
         device=arguments.device,
         threads=arguments.threads,
+        quantize=arguments.quantize,
     )
     with tracker, tempfile.TemporaryDirectory() as folder, mediapipe(arguments.mediapipe) as peer:
         clip = Path(folder, "frames.npy")

@@ -27,6 +27,7 @@ from lite2onnx.version import __version__
 
 if TYPE_CHECKING:
     from lite2onnx.conversion import convert
+    from lite2onnx.conversion.quantizer import QuantizationReport
     from lite2onnx.files.saving import save
     from lite2onnx.footage.shoot.api import track_clip, track_clips
     from lite2onnx.footage.shoot.report import ClipReport
@@ -73,6 +74,7 @@ __all__ = [
     "OutputError",
     "PoseTracker",
     "Poses",
+    "QuantizationReport",
     "Reference",
     "Report",
     "Runner",
@@ -110,6 +112,7 @@ _HOMES = {
     "PoseTracker": "tracking.pose.tracker",
     "Poses": "tracking.pose.result",
     "Reference": "runtime.reference",
+    "QuantizationReport": "conversion.quantizer",
     "Report": "runtime.verify",
     "Runner": "runtime.runner",
     "Summary": "summary",

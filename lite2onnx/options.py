@@ -20,6 +20,8 @@ Precision: TypeAlias = Literal["float32", "float16", "int8"]
 Layout: TypeAlias = Literal["nhwc", "nchw"]
 Shapes: TypeAlias = Mapping[str, Sequence[int | None]]
 
+QUANTIZE_BUDGET = 0.15
+
 
 @dataclass(frozen=True, kw_only=True)
 class Definition:
@@ -63,6 +65,12 @@ def _opset(opset: object) -> int:
     if (number := positive(opset, "opset")) not in range(13, 22):
         raise InputError(f"opset is from 13 to 21, not {opset!r}")
     return number
+
+
+def _budget(budget: object) -> float:
+    if isinstance(budget, bool) or not isinstance(budget, numbers.Real) or not 0 <= float(budget) < math.inf:
+        raise InputError(f"quantize_budget is a share of an output's spread, such as {QUANTIZE_BUDGET}, not {budget!r}")
+    return float(budget)
 
 
 def _per_channel(given: Any) -> tuple[float, ...]:
@@ -128,8 +136,20 @@ class Options:
         bool,
         Definition(help="Keep weights as small as the source stores them.", check=bool),
     ] = False
+    quantize: Annotated[
+        bool,
+        Definition(help="Run a float model's convolutions on the CPU's integer kernels, where that pays.", check=bool),
+    ] = False
+    quantize_budget: Annotated[
+        float,
+        Definition(help="How far quantizing may move an output, as a share of its spread.", check=_budget),
+    ] = QUANTIZE_BUDGET
 
     def __post_init__(self) -> None:
+        if self.quantize and (self.dequantize or self.precision == "float16"):
+            raise InputError("quantize cannot be combined with dequantize, or with precision='float16'")
+        if self.quantize_budget != QUANTIZE_BUDGET and not self.quantize:
+            raise InputError("quantize_budget needs quantize=True")
         if (self.mean is None) != (self.std is None):
             raise InputError("give both mean and std, or neither")
         if self.mean and self.io != "pixels":
@@ -182,6 +202,8 @@ class InterfaceOptions(TypedDict, total=False):
     precision: Precision
     opset: int | None
     compact: bool
+    quantize: bool
+    quantize_budget: float
 
 
 def one_of(choices: Sequence[str]) -> str:

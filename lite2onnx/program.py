@@ -21,6 +21,10 @@ class Program:
     limits: Limits
     untouched: Entry | None = None
     """The entry before `io=` put operators around it, if it did."""
+    quantization: str = ""
+    """Once `quantize=True` has been applied: the record from which the program can be made again."""
+    is_calibrated: bool = False
+    """Whether that put any layer on integers."""
 
     def with_entry(self, entry: Entry) -> "Program":
         return replace(self, entry=entry)

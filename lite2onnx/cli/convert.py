@@ -13,7 +13,7 @@ from lite2onnx.cli.companions import Companions
 from lite2onnx.cli.destinations import Destinations, Piece
 from lite2onnx.cli.files import models_in, title
 from lite2onnx.cli.option_flags import with_option_flags
-from lite2onnx.cli.samples import InputFile, read_inputs, samples_for
+from lite2onnx.cli.samples import InputFile, Sample, read_inputs, samples_for
 from lite2onnx.errors import Lite2OnnxError, VerificationError, about
 from lite2onnx.files.atomic import staged
 from lite2onnx.limits import Limits
@@ -95,13 +95,13 @@ class _Check:
     samples: Sequence[InputFile]
     tolerance: float | None
 
-    def run(self, program: Program, graph: "onnx.ModelProto", *, in_bundle: bool) -> "Report":
+    def run(self, program: Program, graph: "onnx.ModelProto", samples: Sequence[Sample]) -> "Report":
         from lite2onnx.runtime.verify import checked_device, verify_loaded
         from lite2onnx.verification.agreement import TOLERANCE
 
         where = checked_device(self.device, self.adapter)
         tolerance = TOLERANCE if self.tolerance is None else self.tolerance
-        return verify_loaded(program, graph, where, samples_for(self.samples, program, in_bundle=in_bundle), tolerance)
+        return verify_loaded(program, graph, where, samples, tolerance)
 
 
 @dataclass(frozen=True)
@@ -130,11 +130,13 @@ class _Job:
         with terminal.bar(f"translating {heading}"):
             program = load(data, chosen, self.limits)  # a bad file is refused before the slow imports
 
-            from lite2onnx.conversion import translate
+            from lite2onnx.conversion import quantized_for, translate
 
-            graph = translate(program, targets.named(self.target))
+            target = targets.named(self.target)
+            samples = samples_for(self.check.samples, program, in_bundle=bool(name))
+            graph = translate(quantized_for(target, program, samples), target)
         with terminal.bar(f"verifying {heading} on {self.check.device}"):
-            report = self.check.run(program, graph, in_bundle=bool(name))
+            report = self.check.run(program, graph, samples)
         if not report.ok:
             raise VerificationError(f"not written, because it fails verification: {report.reason}")
         return _Converted(program, graph, report)

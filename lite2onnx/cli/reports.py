@@ -10,6 +10,7 @@ from lite2onnx.model.interface import Entry, TensorInfo, describe
 if TYPE_CHECKING:
     import onnx
 
+    from lite2onnx.conversion.quantizer import QuantizationReport
     from lite2onnx.runtime.verify import Report
 
 
@@ -33,6 +34,8 @@ def differences(info: TensorInfo, report: "Report") -> str:
     is_quantized = info.scale is not None or any(report.quantization_errors.values())
     if is_quantized and info.name in report.quantization_errors:
         parts.append(f"{distance(report.quantization_errors[info.name], info)} from quantized")
+    if report.quantization and info.name in report.quantization.distances:
+        parts.append(f"{report.quantization.distances[info.name]:.1%} from float")
     return ", ".join(parts)
 
 
@@ -84,9 +87,29 @@ def show_agreement(outputs: Iterable[TensorInfo], report: "Report") -> None:
         note(f"only the outputs could be compared, and the model's own rounding moves them by up to {allowed:.2g}")
     if any(report.quantization_errors.values()):
         terminal.say('  the reference computed in float too; "from quantized" is how far the original model is')
+    if report.quantization:
+        _show_quantization(report.quantization)
     if report.unproven:
         names = ", ".join(map(repr, report.unproven))
         note(f"every input tried left {names} all zeros or NaN, which proves little; pass --samples of your own")
+
+
+def _show_quantization(report: "QuantizationReport") -> None:
+    if report.on_integers:
+        source = "made-up pictures" if report.calibrated_on == "pictures" else "your samples"
+        terminal.say(("  quantized", "bold green"), f" {len(report.on_integers)} convolutions, calibrated on {source}")
+        terminal.say(
+            f'  "from float" is the error on other inputs, within a budget of {report.budget:.1%} of the spread'
+        )
+    elif not report.in_float:
+        note("nothing was quantized, since the model has no float convolutions")
+    for reason, positions in report.in_float.items():
+        note(f"{len(positions)} of its convolutions stayed in float: {reason}")
+    if report.assumption:
+        note(report.assumption)
+    else:
+        for name, (low, high) in report.input_ranges.items():
+            note(f"in your samples, {name!r} goes from {low:g} to {high:g}; the file clips values far beyond that")
 
 
 def note(message: str) -> None:

@@ -48,11 +48,15 @@ def read_inputs(paths: Iterable[Path] | None, limits: Limits) -> list[InputFile]
 
 
 def samples_for(files: Sequence[InputFile], program: Program, *, in_bundle: bool) -> list[Sample]:
-    """Samples to verify with. Any plausible range does for that, so pixels go from 0 to 1 where none is stated."""
+    """Samples to verify with. Any plausible range does for that, so pixels go from 0 to 1 where none is stated.
+
+    With `--quantize` they calibrate too, and then a guess will not do.
+    """
+    otherwise = None if program.options.quantize else _UNIT_RANGE
     samples = []
     for group in runs_of(files, program):
         try:
-            samples.append(prepared(group, program, otherwise=_UNIT_RANGE))
+            samples.append(prepared(group, program, otherwise=otherwise))
         except _TakesNoPicture as error:
             if not in_bundle:
                 raise

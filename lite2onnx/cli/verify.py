@@ -1,6 +1,7 @@
 """`lite2onnx verify`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -68,9 +69,9 @@ def verify(
     results = {}
     for name, data in found.items():
         with about(file), about(name):
-            program, graph = verification.load_both(data, stored, device, target, keywords[name], limits)
-            own_samples = samples_for(sample_files, program, in_bundle=bool(name))
-            results[name] = verification.verify_loaded(program, graph, where, own_samples, tolerance)
+            samples_of = partial(samples_for, sample_files, in_bundle=bool(name))
+            program, graph = verification.load_both(data, stored, device, target, keywords[name], limits, samples_of)
+            results[name] = verification.verify_loaded(program, graph, where, samples_of(program), tolerance)
         if not as_json:
             terminal.say((title(file, name), "bold"), " against ", (str(converted or "a fresh conversion"), "bold"))
             _show(targets.of(provenance_of(graph)).prepare(program).entry, results[name])

@@ -71,6 +71,10 @@ class Reference:
 
     def __init__(self, source: Source, *, limits: Limits = DEFAULT_LIMITS, **options: Unpack[InterfaceOptions]) -> None:
         program = load(source, Options.checked(options), limits)
+        if program.options.quantize:
+            from lite2onnx.conversion.quantizer import quantized  # only now, since it needs the translator
+
+            program = quantized(program)
         self._reference = ReferenceModel(program)
         check_batch(program)
         self._state = open_reference(self._reference)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from lite2onnx.backends import build
 from lite2onnx.backends.device import Adapter, DeviceOptions
+from lite2onnx.conversion.quantizer import QuantizationReport, report_of
 from lite2onnx.errors import DeviceError, Lite2OnnxError, VerificationWarning, about, warn
 from lite2onnx.files import pickling
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
@@ -27,6 +28,7 @@ from lite2onnx.runtime.attempt import Attempt
 from lite2onnx.runtime.cache import Cache, CacheOption
 from lite2onnx.runtime.loaded import LoadedModel
 from lite2onnx.runtime.outcomes import Adopted
+from lite2onnx.runtime.ranges import RangeWatch
 from lite2onnx.runtime.reference import check_batch, open_reference
 from lite2onnx.runtime.signatures import foreign_variables, warning_if_alone, with_random_values
 from lite2onnx.runtime.trials import Request, Trials
@@ -70,6 +72,9 @@ class Runner:
     attempts: tuple[Attempt, ...]
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]
+    quantization: QuantizationReport | None
+    """What `quantize=True` did. None without it, and on a GPU."""
+    _range_watch: RangeWatch | None
     _state: State | None
 
     def __init__(
@@ -140,7 +145,10 @@ class Runner:
     def run(self, /, *args: ArrayLike, cancel: threading.Event | None = None, **kwargs: ArrayLike) -> dict[str, Array]:
         """Inputs go by position or by name. The outputs come by name, in the model's order, and are the caller's."""
         try:
-            outputs = self._open_state().run(bind(self.inputs, args, kwargs), cancel)
+            arrays = bind(self.inputs, args, kwargs)
+            if self._range_watch:
+                self._range_watch.check(arrays)
+            outputs = self._open_state().run(arrays, cancel)
         except DeviceError:
             self._open_state()  # another thread may have closed it meanwhile
             raise
@@ -221,6 +229,13 @@ class Runner:
                 identity = f"{build.description()} {where.adapter} {outcome.setup.identity()}"
             elif where.name not in selection.POLICIES:
                 raise DeviceError(f"cannot use {where.name}: {outcome.explanation}")
+        self.quantization = self._range_watch = None
+        if (self._state is None or self.device == "cpu") and trials.quantized:
+            on_integers = trials.quantized.request.program
+            identity += on_integers.quantization
+            self.quantization = report_of(on_integers)
+            program = on_integers if on_integers.is_calibrated else program
+            self._range_watch = RangeWatch(self.inputs, self.quantization.input_ranges)
         if self._state is None:
             self._fall_to_reference(program, where.name, report)
         self._open_state().variables = self._loaded.variables

@@ -21,12 +21,13 @@ from lite2onnx.backends.device import (
     Unsuitable,
     check_not_forked,
 )
-from lite2onnx.backends.devices.cpu import Cpu
+from lite2onnx.backends.devices.cpu import Cpu, int8_products_saturate
 from lite2onnx.backends.sessions import opener
 from lite2onnx.backends.sessions.capture import can_capture, is_straight
 from lite2onnx.backends.sessions.edges import with_model_types
 from lite2onnx.backends.sessions.placement import Placement, objection_to_launches
 from lite2onnx.conversion import translate
+from lite2onnx.conversion.quantizer import quantized, report_of
 from lite2onnx.errors import DeviceError, InputError, Lite2OnnxError, VerificationError
 from lite2onnx.model import Model
 from lite2onnx.program import Program, program_of
@@ -76,8 +77,21 @@ class Trials:
     def verifier(self) -> Verifier:
         return Verifier(self.reference, self.request.samples, self.request.tolerance, self.request.cache)
 
+    @cached_property
+    def quantized(self) -> "Trials | None":
+        """With `quantize=True`, the trials of the model on integers. Only the CPU makes them: GPUs keep to floats."""
+        request = self.request
+        if not request.program.options.quantize or request.program.quantization:
+            return None
+        program = quantized(request.program, request.samples, request.cache, has_vnni=not int8_products_saturate())
+        return Trials(replace(request, program=program))
+
     def attempt(self, device: Device, *, must_pay: bool = False) -> Outcome:
         """With `must_pay`, a GPU is declined if the work would be placed so that the CPU alone does better."""
+        trials = self.quantized if device.name == "cpu" and self.quantized else self
+        return trials._attempt(device, must_pay)
+
+    def _attempt(self, device: Device, must_pay: bool) -> Outcome:
         if self.request.program.options.precision == "int8" and device.name != "cpu":
             return _unsuitable(device, "precision='int8' needs the CPU's integer kernels")
         try:
@@ -170,6 +184,10 @@ class Trials:
             facts.append(NEAR_TIES)
         if self.request.program.options.precision == "float16":
             facts += [f"{name!r} within {error:.2g} of float32" for name, error in verdict.errors.items()]
+        if self.request.program.quantization:
+            facts.append(str(report_of(self.request.program)))
+        elif self.request.program.options.quantize:
+            facts.append("in float, since quantize is for the CPU")
         max_diff = max(verdict.errors.values(), default=0)
         return Attempt(device.name, not verdict.fault, verdict.fault, max_diff, ", ".join(filter(None, facts)))
 
@@ -221,7 +239,7 @@ class Trials:
             return _unsuitable(device, f"it takes only fixed sizes, and a batch of 1 will not do: {error}")
         if isinstance(single, Declined):
             return single
-        general = self.attempt(Cpu())
+        general = self._attempt(Cpu(), must_pay=False)
         if isinstance(general, Declined):
             return withdraw(single, f"other batch sizes need the CPU: {general.attempt.reason}", is_unsuitable=True)
         sizes = BatchSizes(general.state, self.reference.inputs, self._batch_opener(device, single.setup), math.inf)

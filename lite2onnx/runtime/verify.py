@@ -18,7 +18,8 @@ from lite2onnx.backends.devices.cpu import AS_WRITTEN, DEFAULT_SESSION
 from lite2onnx.backends.other_runtimes import RUNTIMES
 from lite2onnx.backends.other_runtimes import session as other_runtimes
 from lite2onnx.backends.sessions import opener
-from lite2onnx.conversion import translate
+from lite2onnx.conversion import quantized_for, quantizer, translate
+from lite2onnx.conversion.quantizer import QuantizationReport
 from lite2onnx.errors import DeviceError, InputError, InvalidModelError
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.options import InterfaceOptions, Options
@@ -58,6 +59,8 @@ class Report:
     """With `dequantize=True`, each output's largest distance from the quantized model's."""
     reordered: tuple[str, ...] = ()
     """Outputs in which near ties changed places, as in a detector's list. Their `errors` compare different entries."""
+    quantization: QuantizationReport | None = None
+    """With `quantize=True`, what runs on integers, and how far that moves each output."""
 
     @property
     def max_diff(self) -> float:
@@ -72,6 +75,8 @@ class Report:
         if self.reordered:
             return f"agrees on {self.device}; near ties changed places in {', '.join(map(repr, self.reordered))}"
         caveat = f", where the model's own rounding allows {max(self.drift.values()):.2g}" if self.drift else ""
+        if self.quantization:
+            caveat += f"; {self.quantization}"
         return f"agrees on {self.device}, max |diff| {self.max_diff:.2g}{caveat}"
 
 
@@ -93,8 +98,9 @@ def verify(
     remembers its options. For another tool's, give those that describe it.
     """
     where = checked_device(device, adapter)
-    program, graph = load_both(source, onnx_model, device, target, options, limits)
-    return verify_loaded(program, graph, where, as_samples(samples), tolerance)
+    given = as_samples(samples)
+    program, graph = load_both(source, onnx_model, device, target, options, limits, lambda _: given)
+    return verify_loaded(program, graph, where, given, tolerance)
 
 
 def checked_device(device: str, adapter: Adapter) -> DeviceOptions:
@@ -111,12 +117,15 @@ def load_both(
     target: TargetName | None,
     options: Mapping[str, object],
     limits: Limits,
+    samples_of: Callable[[Program], Sequence[Sample]],
 ) -> tuple[Program, onnx.ModelProto]:
     """The model and a graph of our own to check: the one that is given, with its options, or a fresh conversion."""
     if onnx_model is None:
         program = load(source, Options.checked(options), limits)
         usual = "portable" if device in RUNTIMES else "cpu" if program.options.precision == "int8" else "plain"
-        return program, translate(program, targets.named(target or usual))
+        chosen = targets.named(target or usual)
+        samples = samples_of(program) if program.options.quantize else ()
+        return program, translate(quantized_for(chosen, program, samples), chosen)
     if target is not None:
         raise InputError("target chooses a fresh conversion, so it cannot be given with an ONNX model")
     graph = deepcopy(onnx_model) if isinstance(onnx_model, onnx.ModelProto) else load_onnx(onnx_model)
@@ -134,6 +143,26 @@ def verify_loaded(
     tolerance = checked_tolerance(tolerance)
     if where.name == "gpu":
         return _on_first_gpu(partial(verify_loaded, program, graph, samples=samples, tolerance=tolerance), where)
+    origin = provenance_of(graph)
+    record = origin.quantization if origin else ""
+    if program.options.quantize != bool(record):
+        raise InputError(f"the ONNX model was {'made' if record else 'not made'} with lite2onnx's quantize=True")
+    if origin is None or not record:
+        return _verify_graph(program, graph, where, samples, tolerance)
+    if origin.source_sha256 != program.entry.model.sha256:
+        return _report("it was quantized from another file", graph, where)
+
+    on_integers = quantizer.from_record(program, record)
+    report = _verify_graph(on_integers, graph, where, samples, tolerance)
+    if not report.ok:
+        return report
+    quantization = quantizer.measured_again(program, on_integers, samples)
+    return replace(report, ok=not quantization.fault, reason=quantization.fault, quantization=quantization)
+
+
+def _verify_graph(
+    program: Program, graph: onnx.ModelProto, where: DeviceOptions, samples: Sequence[Sample], tolerance: float
+) -> Report:
     origin = provenance_of(graph)
     target = targets.of(origin)
     reference = ReferenceModel(target.prepare(program))

@@ -29,6 +29,8 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
     taken = set(entry.input_names)
     output_names = [unique(name, taken) for name in entry.output_names]
     target = replace(target, opset=options.opset or target.opset)
+    if program.is_calibrated:
+        target = replace(target, signed_small_weights=True)
     if options.precision == "float16":
         target = replace(target, kernel_types=kernels.with_float16(target.kernel_types))
     g = Builder(Graph(taken), target, program.limits, rounding=not options.dequantize, compact=options.compact)
@@ -52,7 +54,7 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
     opsets.stamp(model, target.opset, may_rise=options.opset is None)
 
     pairs = tuple(StatePair(edge.before.name, edge.output, edge.variable) for edge in state)
-    provenance = Provenance(entry.model.sha256, options, locations, target.name, pairs)
+    provenance = Provenance(entry.model.sha256, options, locations, target.name, pairs, program.quantization)
     explain(model, program)
     helper.set_model_props(model, provenance.properties() | publisher_properties(entry))
     return model

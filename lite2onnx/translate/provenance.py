@@ -13,6 +13,7 @@ _OPTIONS = "lite2onnx.options"
 _TENSORS = "lite2onnx.tensors"
 _TARGET = "lite2onnx.target"
 _STATE = "lite2onnx.state"
+_QUANTIZATION = "lite2onnx.quantization"
 
 
 class Location(NamedTuple):
@@ -48,6 +49,8 @@ class Provenance:
     """Empty in the oldest files, which do not say."""
     state: tuple[StatePair, ...] = ()
     """In the order of the graph's last inputs and outputs. The oldest files have state, and do not list it."""
+    quantization: str = ""
+    """With `quantize=True`, the record of how the model was quantized."""
 
     def properties(self) -> dict[str, str]:
         locations = {index: at if at.unit else at[:4] if at.kept else at[:3] for index, at in self.locations.items()}
@@ -60,6 +63,8 @@ class Provenance:
             properties[_TARGET] = self.target
         if self.state:
             properties[_STATE] = json.dumps([pair._asdict() for pair in self.state])
+        if self.quantization:
+            properties[_QUANTIZATION] = self.quantization
         return properties
 
     @classmethod
@@ -71,7 +76,8 @@ class Provenance:
             locations = {int(index): _location(*at) for index, at in json.loads(properties[_TENSORS]).items()}
             state = tuple(_state_pair(**pair) for pair in json.loads(properties.get(_STATE, "[]")))
             options = Options.checked(json.loads(properties[_OPTIONS]))
-            return cls(properties[_SOURCE], options, locations, properties.get(_TARGET, ""), state)
+            target = properties.get(_TARGET, "")
+            return cls(properties[_SOURCE], options, locations, target, state, properties.get(_QUANTIZATION, ""))
         except (AttributeError, TypeError, ValueError) as error:
             raise InvalidModelError(f"the ONNX model's lite2onnx metadata is damaged: {error}") from error
 

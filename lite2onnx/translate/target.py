@@ -39,6 +39,8 @@ class Target:
     """Whether integer kernels get int8 weights: faster, but they saturate on CPUs without VNNI."""
     signed_depthwise_weights: bool = False
     """The same for depthwise convolutions alone, whose kernels widen to 16 bits first and cannot saturate."""
+    signed_small_weights: bool = False
+    """The same for a convolution whose weights are too small for any sum of two products to saturate."""
     unrolled_trips: int = 0
     """A loop of at most this many trips is written out."""
     lacks: frozenset[str] = frozenset()

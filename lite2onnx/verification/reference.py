@@ -62,7 +62,7 @@ class ReferenceModel:
             return observe(sample, self.entry.graph.ops[position], index, value) if observe else value
 
         run = partial(self.interpreter.run, before_rounding=before_rounding, cancel=cancel, bounded=bounded)
-        samples = self._samples(self.as_model_inputs(arrays))
+        samples = self.model_runs(arrays)
         results = [run(inputs, observe=partial(seen, sample)) for sample, inputs in enumerate(samples)]
         outputs = results[0]
         if self.options.batch:
@@ -72,6 +72,10 @@ class ReferenceModel:
     def run_from_reset(self, arrays: Sequence[Array], observe: Observer | None = None) -> list[Array]:
         self.reset()
         return self.run(arrays, observe=observe)
+
+    def model_runs(self, arrays: Sequence[Array]) -> list[list[Array]]:
+        """The caller's arrays as the model takes them: channel-last, and for one sample of a batch at a time."""
+        return self._samples(self.as_model_inputs(arrays))
 
     def as_model_inputs(self, arrays: Sequence[Array]) -> list[Array]:
         """The caller's arrays, channel-last."""

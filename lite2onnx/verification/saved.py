@@ -32,7 +32,15 @@ def key_of(*parts: object, arrays: Iterable[Array] = ()) -> str:
 def probes_key(reference: ReferenceModel, samples: Sequence[Sequence[Array]], at_least_two: bool) -> str:
     model = reference.entry.model.sha256
     arrays = (array for sample in samples for array in sample)
-    return key_of("probes", model, reference.options.to_json(), asdict(reference.limits), at_least_two, arrays=arrays)
+    return key_of(
+        "probes",
+        model,
+        reference.program.quantization,
+        reference.options.to_json(),
+        asdict(reference.limits),
+        at_least_two,
+        arrays=arrays,
+    )
 
 
 def write_probes(store: Store, key: str, probes: Sequence[Probe]) -> None:

@@ -3,6 +3,7 @@
 from lite2onnx.passes import convolutions, widening
 from lite2onnx.passes.scope import Pass, on_program
 from lite2onnx.passes.scope import on_reachable_subgraphs as everywhere
+from lite2onnx.program import Program
 from lite2onnx.targets import gelu, normalization
 from lite2onnx.targets.cpu import (
     attention,
@@ -43,7 +44,11 @@ def passes(block: int, *, signed_weights: bool, fuses_hard_sigmoid: bool) -> tup
 
 
 def _for_blocks(block: int, signed_weights: bool, fuses_hard_sigmoid: bool) -> list[Pass]:
-    pack_pixels = everywhere(packing.pack_pixels, signed_weights=signed_weights)
+    def pack(program: Program) -> Program:
+        is_signed = signed_weights or program.is_calibrated  # `quantize=True` makes weights that cannot saturate
+        return everywhere(packing.pack_pixels, signed_weights=is_signed)(program)
+
+    pack_pixels = Pass("pack_pixels", pack)
     return [
         on_program(narrow.convolve_interleaved, block=block),
         pack_pixels,

@@ -37,6 +37,7 @@ PORTABLE = replace(
     name="portable",
     opset=13,
     prepare=_in_floats,
+    integer_kernels=False,
     plain_inputs=True,
     unrolled_trips=256,
     lacks=frozenset({"DFT", "If", "RNN"}),

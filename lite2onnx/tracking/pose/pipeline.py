@@ -49,7 +49,8 @@ class PosePipeline(Pipeline[Pose, Poses]):
         kept = [_POINTS, _SCORE, _HEATMAPS, _WORLD]
         if masks:
             kept.append(_MASK)
-        self._network = ImageNetwork(networks, LANDMARK_MODEL, kept, most_crops=settings.count)
+        # On integers, world landmarks move by centimetres.
+        self._network = ImageNetwork(networks, LANDMARK_MODEL, kept, most_crops=settings.count, needs_floats=True)
         size = self._network.size
         self._heatmap_shape = (NETWORK_POINTS, size // HEATMAP_STRIDE, size // HEATMAP_STRIDE)
         shapes = [(5 * NETWORK_POINTS,), (1,), (size, size), self._heatmap_shape, (3 * NETWORK_POINTS,)]

@@ -46,6 +46,8 @@ class NetworkOptions(TypedDict, total=False):
     limits: Limits
     dequantize: bool
     precision: Precision
+    quantize: bool
+    quantize_budget: float
     cache: bool | str | os.PathLike[str]
 
 
@@ -158,17 +160,26 @@ class ImageNetwork:
     """A network that takes a square RGB image.
 
     `kept` are the positions of the outputs to compute, by default all. `most_crops` is how many a frame may have.
-    With `is_signed` the network takes values from -1 to 1, and not from 0 to 1.
+    With `is_signed` the network takes values from -1 to 1, and not from 0 to 1. One that `needs_floats` is left out
+    of `quantize=True`.
 
     A GPU is sent the crop's bytes, which are a quarter of the floats, in the order that it computes in.
     """
 
     def __init__(
-        self, networks: Networks, name: str, kept: Sequence[int] = (), *, most_crops: int = 1, is_signed: bool = False
+        self,
+        networks: Networks,
+        name: str,
+        kept: Sequence[int] = (),
+        *,
+        most_crops: int = 1,
+        is_signed: bool = False,
+        needs_floats: bool = False,
     ) -> None:
         self._networks = networks
         self._name = name
         self._is_signed = is_signed
+        self._needs_floats = needs_floats
         entry = networks.entry(name)
         self._inputs = entry.inputs
         match [(tensor.dtype.name, *tensor.shape) for tensor in entry.inputs]:
@@ -250,6 +261,8 @@ class ImageNetwork:
         if self._pixel_layout:
             mean, std = (127.5, 127.5) if self._is_signed else (0, 255)
             keywords.update(io="pixels", mean=mean, std=std, layout=self._pixel_layout)
+        if self._needs_floats and self._networks.options.get("quantize"):
+            keywords.update(quantize=False, quantize_budget=None)
         return self._networks.open(self._name, **keywords)
 
     def _try_batch(self, batch: int) -> None:

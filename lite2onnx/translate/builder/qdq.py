@@ -60,7 +60,18 @@ def _takes_signed(g: Builder, op_type: str, x: Value, weights: Value) -> bool:
     if not weights.is_constant:
         return False
     is_depthwise = op_type == "Conv" and weights.shape[:2] == (x.shape[1], 1) and x.shape[1] != 1
-    return g.target.signed_weights or (is_depthwise and g.target.signed_depthwise_weights)
+    if g.target.signed_weights or (is_depthwise and g.target.signed_depthwise_weights):
+        return True
+    return op_type == "Conv" and g.target.signed_small_weights and (is_depthwise or _cannot_saturate(weights))
+
+
+def _cannot_saturate(kernel: Value) -> bool:
+    """Without VNNI, x64 adds two products of a uint8 and an int8 weight in 16 bits."""
+    assert kernel.data is not None
+    signed = other_sign(kernel.data) if kernel.data.dtype == np.uint8 else kernel.data
+    filters = np.sort(signed.reshape(len(signed), -1), axis=1).astype(np.int32)
+    largest_pair = max(-filters[:, :2].sum(axis=1).min(initial=0), filters[:, -2:].sum(axis=1).max(initial=0))
+    return bool(255 * largest_pair <= np.iinfo(np.int16).max)
 
 
 def keep_rounding(g: Builder, op_type: str, operands: list[Value | None], results: list[Value]) -> None:

@@ -1,11 +1,13 @@
-"""`convert`: load, rewrite, translate."""
+"""`convert`: load, quantize if that is asked for, rewrite, translate."""
 
+from collections.abc import Iterable, Sequence
 from typing import Unpack
 
 import numpy as np
 import onnx
 
 from lite2onnx import targets
+from lite2onnx.conversion.quantizer import quantized, report_of
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, VerificationWarning, warn
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model.operators import facts
@@ -17,22 +19,38 @@ from lite2onnx.translate.export import export
 from lite2onnx.translate.open_sizes import warn_if_rigid
 from lite2onnx.translate.opsets import all_nodes
 from lite2onnx.translate.support import check_supported
+from lite2onnx.verification.probes import Sample, as_samples
 
 
 def convert(
     source: Source,
     *,
     target: TargetName = "plain",
+    samples: Iterable[Sample] = (),
     limits: Limits = DEFAULT_LIMITS,
     **options: Unpack[InterfaceOptions],
 ) -> onnx.ModelProto:
     """Translate a TFLite model. The same input gives the same bytes.
 
     `target` is "plain", "cpu" (tuned for ONNX Runtime's CPU provider), "gpu" (whole on its GPU providers) or
-    "portable" (for other runtimes). Nothing is run: `verify` does that.
+    "portable" (for other runtimes). The graph is not run: `verify` does that. `samples` calibrate `quantize=True`.
     """
     chosen = targets.named(target)
-    return translate(load(source, Options.checked(options), limits), chosen)
+    program = load(source, Options.checked(options), limits)
+    samples = as_samples(samples)
+    if samples and not program.options.quantize:
+        raise InputError("convert takes samples only to calibrate quantize=True; verify checks a graph on them")
+    program = quantized_for(chosen, program, samples)
+    if program.quantization and (assumption := report_of(program).assumption):
+        warn(assumption, VerificationWarning)
+    return translate(program, chosen)
+
+
+def quantized_for(target: Target, program: Program, samples: Sequence[Sample]) -> Program:
+    """The program that a file for `target` computes, if its options ask for `quantize=True`."""
+    if program.options.quantize and not target.integer_kernels:
+        raise InputError(f"quantize needs the CPU's integer kernels: use target='plain' or 'cpu', not {target.name!r}")
+    return quantized(program, samples)
 
 
 @np.errstate(all="ignore")  # arithmetic on constants overflows to infinity, as it would at run time
