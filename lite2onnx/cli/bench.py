@@ -55,7 +55,7 @@ def bench(
     models: options.Models = None,
     tolerance: options.Tolerance = None,
     samples: options.Samples = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Do not keep or reuse the reference's work.")] = False,
+    no_cache: options.NoCache = False,
     limit: options.Limit = None,
     *,
     given: dict[str, Any],

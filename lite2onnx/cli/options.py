@@ -41,6 +41,7 @@ Limit = Annotated[
     list[str] | None,
     typer.Option("--limit", metavar="NAME=VALUE", help=f"Change one of {', '.join(_LIMIT_NAMES)}. Repeatable."),
 ]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Do not keep or reuse the reference's work.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -41,7 +41,7 @@ def run(
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, fastest, gpu, or one such as cuda.")] = "auto",
     threads: options.Threads = None,
     adapter: options.Adapter = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Do not keep or reuse the reference's work.")] = False,
+    no_cache: options.NoCache = False,
     limit: options.Limit = None,
     *,
     given: dict[str, Any],

@@ -74,7 +74,7 @@ def track(
     threads: options.Threads = None,
     adapter: options.Adapter = None,
     limit: options.Limit = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Do not keep or reuse the reference's work.")] = False,
+    no_cache: options.NoCache = False,
 ) -> None:
     """Track hands, bodies or faces in videos and pictures."""
     if fps is not None and math.isnan(fps):  # it passes a range

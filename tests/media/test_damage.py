@@ -164,10 +164,23 @@ def test_a_cut_clip_keeps_its_frames_and_is_not_finished(capsys, name):
     assert not json.loads(Path(".out.jsonl.checkpoint").read_text())["is_finished"]
 
 
+@pytest.mark.parametrize("name", ["a.webp", "a.avif", "a.png"])
+@pytest.mark.parametrize("damage", ["cut", "hole"])
+def test_a_damaged_animation_gives_its_first_frames(name, damage):
+    first, *rest = map(Image.fromarray, NOISE[:12])
+    first.save(name, save_all=True, append_images=rest, speed=10)
+    whole, _ = read(name)
+    data = Path(name).read_bytes()
+    Path(name).write_bytes(DAMAGE[damage](data, len(data) // 10))
+    frames, said = read(name)
+    assert np.array_equal(frames[:2], whole[:2])
+    assert f"{name} is damaged or cut short after {len(frames)} frames" in said
+
+
 def test_an_mp4_that_has_lost_its_index():
     data = encode("a.mp4", "libx264", NOISE[:5])
     Path("a.mp4").write_bytes(data[: len(data) // 2])
-    assert read("a.mp4") == ([], "a.mp4 is cut short, and has lost the index of its frames")
+    assert read("a.mp4") == ([], "a.mp4 is damaged or cut short, and has no index of its frames")
 
 
 def test_a_folder_goes_on_past_a_bad_picture_and_resumes(capsys, ctrl_c_at, monkeypatch):

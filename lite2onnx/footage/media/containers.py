@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import IO
 
 _TS_SYNC = b"\x47"
-_TS_PACKET_SIZES = (188, 204)  # the 192 bytes of M2TS end in a packet of 188
+_TS_PACKET_SIZES = (188, 192, 204)
+_TS_PACKETS_AT_ONCE = 4096
+_MXF_KEY = b"\x06\x0e\x2b\x34"
 _MP4_MEDIA_BOXES = (b"moov", b"moof", b"mdat")
 _MATROSKA_SEGMENT = 0x18538067
 _PACK_START = b"\x00\x00\x01\xba"
@@ -18,6 +20,7 @@ _LONGEST_PACK = 1 << 20
 _PACK_PADDING = 24  # the end code, and the zeros of a Video CD
 _ASF_PACKET_MARK = b"\x82"
 _OGG_LAST_PAGE = 4
+_WEBP_CHUNKS = (b"VP8X", b"ICCP", b"ANIM", b"ANMF", b"EXIF", b"XMP ")
 _JPEG_END = b"\xff\xd9"
 
 
@@ -37,6 +40,19 @@ def first_break(path: Path, container: str) -> int | None:
         except _Break:
             return min(file.tell(), size)
         return size if file.tell() > size else None
+
+
+def whole_webp_frames(data: bytes) -> bytes:
+    """An animated WebP up to its first break, as a sound file: libwebp gives no frame at all of a broken one."""
+    end = 12
+    starts = []
+    while data[end : end + 4] in _WEBP_CHUNKS:
+        size = int.from_bytes(data[end + 4 : end + 8], "little")
+        starts.append(end)
+        end += 8 + size + size % 2
+    if starts and end != len(data):  # the last chunk holds the break
+        end = starts[-1]
+    return b"RIFF" + (end - 8).to_bytes(4, "little") + data[8:end]
 
 
 def _read(file: IO[bytes], count: int) -> bytes:
@@ -92,11 +108,46 @@ def _ebml_number(file: IO[bytes]) -> tuple[int, int]:
 
 
 def _transport_stream(file: IO[bytes], end: int) -> None:
-    """Only the last packet is looked at. FFmpeg notices one that is lost in between, by the packets' counters."""
-    file.seek(max(end - max(_TS_PACKET_SIZES), 0))
-    tail = file.read()
-    if not any(tail[-size:].startswith(_TS_SYNC) for size in _TS_PACKET_SIZES):
+    """Packets have one size, and each begins with a mark. FFmpeg notices the loss of whole ones."""
+    head = file.read(4 * max(_TS_PACKET_SIZES))
+    layouts = ((size, first) for size in _TS_PACKET_SIZES for first in range(size))
+    size, first = next(((size, first) for size, first in layouts if not head[first::size].strip(_TS_SYNC)), (0, 0))
+    if not size:
+        return
+    file.seek(max(end - (188 if size == 192 else size), 0))  # M2TS has its four bytes before the mark
+    if not file.read().startswith(_TS_SYNC):
         raise _Break
+    for start in range(first, end, size * _TS_PACKETS_AT_ONCE):
+        file.seek(start)
+        marks = file.read(size * _TS_PACKETS_AT_ONCE)[::size]
+        if rest := marks.lstrip(_TS_SYNC):
+            file.seek(start + size * (len(marks) - len(rest)))
+            raise _Break
+
+
+def _flv(file: IO[bytes], end: int) -> None:
+    """Each tag is followed by its size once more."""
+    file.seek(int.from_bytes(_read(file, 9)[5:]) + 4)
+    while file.tell() < end:
+        size = int.from_bytes(_read(file, 11)[1:4])
+        start = file.tell()
+        file.seek(start + size)
+        repeated = int.from_bytes(_read(file, 4))
+        if repeated not in (size + 11, size + 10, size) or not repeated:  # some writers miscount the header
+            file.seek(start)
+            raise _Break
+
+
+def _mxf(file: IO[bytes], end: int) -> None:
+    while (start := file.tell()) < end:
+        if not _read(file, 16).startswith(_MXF_KEY):
+            if start:
+                raise _Break
+            return  # other bytes may come first
+        size = _read(file, 1)[0]
+        if size & 0x80:
+            size = int.from_bytes(_read(file, size & 0x7F))
+        file.seek(min(file.tell() + size, end + 1))
 
 
 def _program_stream(file: IO[bytes], end: int) -> None:
@@ -167,11 +218,13 @@ def _skip_palette(file: IO[bytes], flags: int) -> None:
 
 _WALKS: dict[str, Callable[[IO[bytes], int], None]] = {
     "asf": _asf,
+    "flv": _flv,
     "gif": _gif,
     "matroska": _matroska,
     "mjpeg": _motion_jpeg,
     "mov": _mp4,
     "mpeg": _program_stream,
     "mpegts": _transport_stream,
+    "mxf": _mxf,
     "ogg": _ogg,
 }

@@ -6,6 +6,7 @@ from typing import Any
 
 import av
 
+from lite2onnx.errors import InputError
 from lite2onnx.footage.media.containers import first_break
 
 _FRAMING_BYTES = {"matroska": 256, "flv": 256, "mpeg": 4096, "ogg": 1024, "mxf": 4096}
@@ -157,6 +158,10 @@ class _Offsets:
 def announced_frames(stream: av.VideoStream, kind: str) -> int:
     """The number of packets that a header promises, or 0. An MP4's index leaves out what its edit list trims."""
     return len(stream.index_entries) if kind == "mov" else stream.frames
+
+
+def cut_short(path: Path, count: int, *details: str) -> InputError:
+    return InputError("; ".join([f"{path} is damaged or cut short after {frames(count)}", *details]))
 
 
 def frames(count: int) -> str:

@@ -88,7 +88,7 @@ class Decoder:
             container: InputContainer = av.open(f"file:{self._path}", "r", options=dict(_OPTIONS), **_LENIENT_TAGS)
         except av.error.InvalidDataError as error:
             if first_break(self._path, "mov") is not None:
-                raise InputError(f"{self._path} is cut short, and has lost the index of its frames") from error
+                raise InputError(f"{self._path} is damaged or cut short, and has no index of its frames") from error
             raise
         if container.format.name != "image2" or not self._path.is_file():
             return container

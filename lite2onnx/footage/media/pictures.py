@@ -1,7 +1,9 @@
 """Pictures and animated WebP, which Pillow reads better than FFmpeg."""
 
+import contextlib
 import functools
 import importlib.util
+import io
 import logging
 from collections.abc import Iterator
 from fractions import Fraction
@@ -15,6 +17,8 @@ from PIL import Image, ImageOps
 
 from lite2onnx.errors import InputError
 from lite2onnx.footage.media import tones
+from lite2onnx.footage.media.containers import whole_webp_frames
+from lite2onnx.footage.media.damage import cut_short
 from lite2onnx.footage.media.failures import reading
 from lite2onnx.footage.media.folders import PICTURE_SUFFIXES
 from lite2onnx.footage.media.shot import Pixels, Shot
@@ -29,10 +33,17 @@ def kind_of(path: Path) -> Literal["still", "animation", "video"]:
     """HEIC and WebP go by content, whatever their name: FFmpeg would take one tile for the whole picture."""
     if path.suffix.lower() not in PICTURE_SUFFIXES and not _is_heif(path) and _head(path)[8:] != b"WEBP":
         return "video"
-    with _open(path) as picture:
-        if not _is_animated(picture):
-            return "still"
-        return "animation" if picture.format == "WEBP" else "video"
+    try:
+        with _open(path) as picture:
+            if not _is_animated(picture):
+                return "still"
+            return "animation" if picture.format == "WEBP" else "video"
+    except OSError:  # Pillow does not open these if they are cut short, though their first frames are whole
+        if _head(path)[4:] == b"ftypavis":
+            return "video"
+        if _head(path)[8:] == b"WEBP":
+            return "animation"
+        raise
 
 
 def read_picture(path: Path) -> Pixels:
@@ -43,20 +54,39 @@ def read_picture(path: Path) -> Pixels:
 
 
 def animation_length(path: Path) -> int:
-    with _open(path) as picture:
+    picture, _ = _open_animation(path)
+    with picture:
         return int(getattr(picture, "n_frames", 1))
 
 
 def animation_shots(path: Path, rate: Fraction | None, first: int) -> Iterator[Shot]:
     milliseconds = 0
-    with reading(path), _open(path) as picture:
-        for index in range(animation_length(path)):
-            picture.seek(index)
-            picture.load()
+    with reading(path):
+        picture, is_whole = _open_animation(path)
+    count = int(getattr(picture, "n_frames", 1))
+    with reading(path), picture:
+        for index in range(count):
+            try:
+                picture.seek(index)
+                picture.load()
+            except (OSError, EOFError) as error:  # each frame is painted on the one before, so none can follow
+                raise cut_short(path, index) from error
             if index >= first:
                 seconds = float(index / rate) if rate else milliseconds / 1000
                 yield Shot(index, seconds, _pixels(picture, path))
             milliseconds += picture.info.get("duration") or _USUAL_ANIMATION_MS
+    if not is_whole:
+        raise cut_short(path, count)
+
+
+def _open_animation(path: Path) -> tuple[Image.Image, bool]:
+    """An animated WebP, and whether it is whole. Of one that is not, the frames before the damage."""
+    try:
+        return Image.open(path), True
+    except OSError:
+        with contextlib.suppress(OSError):
+            return Image.open(io.BytesIO(whole_webp_frames(path.read_bytes()))), False
+    raise InputError(f"cannot read {path}: it is damaged or cut short")
 
 
 @functools.cache

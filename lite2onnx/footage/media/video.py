@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from lite2onnx.errors import InputError
 from lite2onnx.footage.media import tones
-from lite2onnx.footage.media.damage import announced_frames, frames
+from lite2onnx.footage.media.damage import announced_frames, cut_short
 from lite2onnx.footage.media.decoding import Decoded, Decoder
 from lite2onnx.footage.media.failures import reading
 from lite2onnx.footage.media.shot import Pixels, Shot, Start
@@ -68,7 +68,7 @@ class Video:
         shortfall = damage.shortfall()
         details = [*losses, f"it {shortfall}"] if shortfall else losses
         if damage.is_cut_short or not count:
-            raise InputError("; ".join([f"{self._path} is damaged or cut short after {frames(count)}", *details]))
+            raise cut_short(self._path, count, *details)
         if losses:
             self._damage = f"{self._path} is damaged: {'; '.join(details)}"
         elif shortfall:
