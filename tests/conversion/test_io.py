@@ -9,8 +9,10 @@ from PIL import Image
 import lite2onnx
 from lite2onnx.cli import main
 from lite2onnx.model import Normalization, edges
+from lite2onnx.reader import read_models
 from tests.reader.specimens import bundle, with_metadata
 from tests.support.environment import shared
+from tests.support.graphs import run_onnx
 from tests.support.litert import run_litert
 from tests.support.networks import unary
 from tests.support.tflite_writer import Graph, Quantized, model_object
@@ -97,35 +99,43 @@ def real(array, info):
     return array if info.scale is None else (array.astype(np.float32) - info.zero_point) * info.scale
 
 
+def stored_for(pixels, image, summary):
+    """What MediaPipe hands to LiteRT."""
+    if image.dtype == np.uint8:
+        return pixels
+    stated = summary.normalization[image.name]
+    return np.float32((pixels - np.array(stated.mean)) / stated.std)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "options"),
+    ("path", "photo"),
     [
-        ("metadata/automl_labeler", {"io": "pixels"}),
-        ("metadata/automl_labeler", {"io": "float", "layout": "nchw"}),
-        ("metadata/mobilenet_float", {"io": "pixels", "layout": "nchw"}),
-        ("metadata/mobilenet_float", {"io": "pixels", "batch": 1}),
-        ("metadata/mobilenet_uint8", {"io": "pixels"}),
-        ("metadata/mobilenet_uint8", {"io": "float"}),
-        ("metadata/ssd_detector", {"io": "pixels"}),
-        ("metadata/ssd_detector", {"io": "float"}),
+        ("metadata/automl_labeler.tflite", "metadata/burger.jpg"),
+        ("metadata/mobilenet_float.tflite", "metadata/burger.jpg"),
+        ("metadata/mobilenet_uint8.tflite", "metadata/burger.jpg"),
+        ("metadata/ssd_detector.tflite", "metadata/cats_and_dogs.jpg"),
+        ("bundles/hand_landmarker.task", "photos/hand_thumb_up.jpg"),
+        ("bundles/face_landmarker.task", "people/photos/portrait.jpg"),
     ],
 )
-def test_published_models_answer_as_in_litert(name, options):
-    model = shared(f"{name}.tflite").read_bytes()
-    summary = lite2onnx.summarize(model)
-    (image,) = summary.inputs
-    photo = "cats_and_dogs" if "detector" in name else "burger"
-    pixels = np.asarray(Image.open(shared(f"metadata/{photo}.jpg")).resize(image.shape[2:0:-1]))[None]
-    stored = pixels
-    if image.dtype != np.uint8:
-        stated = summary.normalization[image.name]
-        stored = np.float32((pixels - np.array(stated.mean)) / stated.std)
-
-    given = pixels if options["io"] == "pixels" else real(stored, image)
-    if options.get("layout") == "nchw":
-        given = given.transpose(0, 3, 1, 2)
-    found = lite2onnx.Runner(model, "cpu", **options).run(given).values()
-    for ours, theirs, info in zip(found, run_litert(model, stored), summary.outputs, strict=True):
-        best = np.s_[:, :2] if "detector" in name and ours.ndim > 1 else ...  # the others are near ties
-        np.testing.assert_allclose(ours[best], real(theirs, info)[best], atol=0.05)
+def test_published_models_answer_as_in_litert(path, photo):
+    for model in read_models(shared(path)).values():
+        summary = lite2onnx.summarize(model)
+        (image,) = summary.inputs
+        if not summary.normalization:
+            continue
+        pixels = np.asarray(Image.open(shared(photo)).resize(image.shape[2:0:-1]))[None]
+        stored = stored_for(pixels, image, summary)
+        expected = list(map(real, run_litert(model, stored), summary.outputs))
+        for given, options in (
+            (pixels, {"io": "pixels"}),
+            (pixels.transpose(0, 3, 1, 2), {"io": "pixels", "layout": "nchw", "target": "cpu"}),
+            (real(stored, image), {"io": "float"}),
+        ):
+            for ours, theirs in zip(run_onnx(lite2onnx.convert(model, **options), given), expected, strict=True):
+                if options.get("layout") and ours.ndim == 4:
+                    ours = ours.transpose(0, 2, 3, 1)
+                best = np.s_[:, :2] if "ssd" in path and ours.ndim > 1 else ...  # the others are near ties
+                atol = 0.05 if image.scale else 1e-4 * max(np.abs(theirs).max(), 1)
+                np.testing.assert_allclose(ours[best], theirs[best], atol=atol)
