@@ -20,6 +20,7 @@ from lite2onnx.limits import Limits
 from lite2onnx.options import Options
 from lite2onnx.program import Program, keywords_by_model, load
 from lite2onnx.reader import read_model
+from lite2onnx.reader.external import weights_of
 
 if TYPE_CHECKING:
     import onnx
@@ -148,6 +149,8 @@ def _convert_file(source: Path, models: dict[str, bytes], job: _Job, destination
     for name, keywords in keywords_by_model(models, job.options.changed(), job.limits).items():
         with about(name):
             pieces |= job.pieces(name, models[name], Options.checked(keywords))
+    for weights in weights_of(models.get("", b"")):
+        destinations.protect(source.parent / weights)
     folder = destinations.folder(source, pieces)
     converted = {}
     for piece, chosen in pieces.items():

@@ -36,6 +36,10 @@ class Destinations:
         if self._several:
             self.folder(sources[0], [Piece()])  # a mistake in -o is reported once, not for each file
 
+    def protect(self, path: Path) -> None:
+        """Count a further file as an input."""
+        self._inputs.update(identities(path))
+
     def folder(self, source: Path, pieces: Collection[Piece]) -> Path | None:
         """The folder for the `pieces` of `source`, or None if -o names the file itself."""
         if self._output is None:

@@ -6,15 +6,24 @@ import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
-from typing import IO, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, about
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.reader import external, integrity, litertlm
 from lite2onnx.reader.archives import ZIP_ENTRY, ZIP_ERRORS, read_entry
-from lite2onnx.reader.source import BundleSource, Source, is_tflite, not_a_model, opened, read_bytes, starts_like_zip
+from lite2onnx.reader.source import (
+    BundleSource,
+    Source,
+    is_tflite,
+    not_a_model,
+    opened,
+    read_bytes,
+    rereadable,
+    starts_like_zip,
+)
 
-_Entry: TypeAlias = tuple[tuple[str, ...], bytes]
+_Entry: TypeAlias = tuple[str, bytes]
 """The path through nested bundles, and the content."""
 
 _HEAD = 64
@@ -46,60 +55,48 @@ class Bundle(NamedTuple):
 
 def read_bundle(source: BundleSource, limits: Limits = DEFAULT_LIMITS) -> dict[str, bytes]:
     """The models of a bundle by name. Its other files are not unpacked."""
-    return _read(source, _Unpacker(limits, with_files=False)).models
+    return _read(source, limits, with_files=False).models
 
 
 def read_contents(source: BundleSource, limits: Limits = DEFAULT_LIMITS) -> Bundle:
-    return _read(source, _Unpacker(limits, with_files=True))
+    return _read(source, limits, with_files=True)
 
 
 def read_files(source: Source, limits: Limits) -> dict[str, bytes]:
     """A bundle's other files. A container's models and weights, which can be gigabytes, are not read."""
     with opened(source) as file:
-        if not _is_container(file):
-            return read_contents(file, limits).files
-        container = litertlm.Container(file, limits)
-        others = [section for section in container.sections if section.type not in (litertlm.MODEL, litertlm.WEIGHTS)]
-        return _by_unique_name(((section.name,), container.read(section)) for section in others)
+        if litertlm.is_container(file):
+            return _by_unique_name(litertlm.Container(file, limits).files())
+        return read_contents(file, limits).files
 
 
 def read_models(source: Source, limits: Limits = DEFAULT_LIMITS) -> dict[str, bytes]:
     """A bundle's models by name, or a single model under the empty name."""
+    source = rereadable(source)
     with opened(source) as file:
-        if _is_container(file):
+        if litertlm.is_container(file):
             return read_bundle(file, limits)
-        is_in_memory = isinstance(file, io.BytesIO) and not isinstance(source, bytes)
-        data = read_bytes(file if is_in_memory else source)  # a pipe cannot be read again
+    data = read_bytes(source)
     return read_bundle(data, limits) if is_bundle(data) else {"": data}
 
 
 def model_names(bundle: bytes, limits: Limits) -> list[str]:
     if bundle.startswith(litertlm.MAGIC):
-        sections = litertlm.Container(io.BytesIO(bundle), limits).sections
-        return [section.name for section in sections if section.type == litertlm.MODEL]
+        return litertlm.Container(io.BytesIO(bundle), limits).model_names()
     return list(read_bundle(bundle, limits))
 
 
-def _is_container(file: IO[bytes]) -> bool:
-    start = file.tell()
-    head = file.read(len(litertlm.MAGIC))
-    file.seek(start)
-    return head == litertlm.MAGIC
-
-
-def _read(source: BundleSource, unpacker: "_Unpacker") -> Bundle:
+def _read(source: BundleSource, limits: Limits, *, with_files: bool) -> Bundle:
     if isinstance(source, zipfile.ZipFile):
-        _read_zip(source, unpacker)
-    else:
-        with opened(source) as file:
-            if _is_container(file):
-                unpacker.unpack_container(file)
-            else:
-                _read_zip(file.read(), unpacker)
-    return Bundle(_by_unique_name(unpacker.models), _by_unique_name(unpacker.files))
+        return _read_zip(source, _Unpacker(limits, with_files=with_files))
+    with opened(source) as file:
+        if not litertlm.is_container(file):
+            return _read_zip(file.read(), _Unpacker(limits, with_files=with_files))
+        container = litertlm.Container(file, limits)
+        return Bundle(_by_unique_name(container.models()), _by_unique_name(container.files() if with_files else ()))
 
 
-def _read_zip(source: bytes | zipfile.ZipFile, unpacker: "_Unpacker") -> None:
+def _read_zip(source: bytes | zipfile.ZipFile, unpacker: "_Unpacker") -> Bundle:
     data = source if isinstance(source, bytes) else b""
     try:
         archive = _open(source) if isinstance(source, bytes) else source
@@ -113,13 +110,14 @@ def _read_zip(source: bytes | zipfile.ZipFile, unpacker: "_Unpacker") -> None:
     if not unpacker.models:
         causes = (_FOREIGN_ZIPS.get(name.rpartition("/")[2]) for name in archive.namelist())
         raise InvalidModelError(next(filter(None, causes), "the zip holds no TFLite model"))
+    return Bundle(_by_unique_name(unpacker.models), _by_unique_name(unpacker.files))
 
 
 def _by_unique_name(entries: Iterable[_Entry]) -> dict[str, bytes]:
     named: dict[str, bytes] = {}
     copies: Counter[str] = Counter()
-    for path, data in entries:
-        name = wanted = "/".join(path)
+    for wanted, data in entries:
+        name = wanted
         while name in named:
             copies[wanted] += 1
             name = f"{wanted}_{copies[wanted] + 1}"
@@ -189,7 +187,8 @@ class _Unpacker:
             inner = (*path, name.stem or "model")
             if is_tflite(head):
                 beside = functools.partial(read_file, name.parent)
-                self.models.append((inner, external.with_found_weights(read_entry(archive, entry), beside)))
+                model = external.with_found_weights(read_entry(archive, entry), beside)
+                self.models.append(("/".join(inner), model))
             elif starts_like_zip(head):
                 with about(f"the entry {entry.filename}", but=(LimitError,)):
                     nested = _open(read_entry(archive, entry))
@@ -198,27 +197,7 @@ class _Unpacker:
                 with about(f"the entry {entry.filename}", but=(LimitError,)):
                     raise not_a_model(read_entry(archive, entry, 1024))
             elif self._with_files:
-                self.files.append(((*path, name.name), read_once(entry)))
-
-    def unpack_container(self, file: IO[bytes]) -> None:
-        container = litertlm.Container(file, self._limits)
-        read_once = functools.cache(lambda number: container.read(container.sections[number]))
-
-        def read_weights(section: litertlm.Section | None, group: str) -> bytes | None:
-            return read_once(section.number) if section and group == litertlm.WEIGHTS_GROUP else None
-
-        for section in container.sections:
-            if section.type != litertlm.MODEL:
-                if self._with_files:
-                    self.files.append(((section.name,), read_once(section.number)))
-                continue
-            model = container.read(section)
-            if not is_tflite(model):
-                raise InvalidModelError(f"section {section.number}: {not_a_model(model)}")
-            find = functools.partial(read_weights, container.weights_of(section))
-            self.models.append(((section.name,), external.with_found_weights(model, find)))
-        if not self.models:
-            raise InvalidModelError("the container holds no TFLite model")
+                self.files.append(("/".join((*path, name.name)), read_once(entry)))
 
 
 def _path_of(name: str) -> PurePosixPath:

@@ -65,7 +65,8 @@ def file_beside(model: Path, name: str) -> Path | None:
 def sha256_of(model: bytes) -> str:
     """Of the model and then its weights, since other weights make another model."""
     digest = hashlib.sha256(model)
-    for data in weights_of(model).values():
+    distinct = {id(data): data for data in weights_of(model).values()}
+    for data in distinct.values():
         digest.update(data)
     return digest.hexdigest()
 

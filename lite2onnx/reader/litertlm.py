@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
@@ -9,13 +10,15 @@ from flatbuffers import number_types
 
 from lite2onnx.errors import InvalidModelError, UnsupportedError
 from lite2onnx.limits import Limits
+from lite2onnx.reader.external import with_weights
+from lite2onnx.reader.source import is_tflite, not_a_model
 from lite2onnx.reader.tables import Damage, Fields, File
 
 MAGIC = b"LITERTLM"
-MODEL = 3
-WEIGHTS = 7
+_MODEL = 3
+_WEIGHTS = 7
 """The types of section that hold a TFLite model, and its external weights."""
-WEIGHTS_GROUP = "tflite_weights"
+_WEIGHTS_GROUP = "tflite_weights"
 """What a model calls the section of its weights."""
 
 _PREAMBLE = struct.Struct("<8s3I4xQ")
@@ -29,7 +32,7 @@ _KEY, _VALUE_TYPE, _VALUE = range(3)  # in an item
 _TEXT = 9  # a type of value
 
 
-class Section(NamedTuple):
+class _Section(NamedTuple):
     number: int
     type: int
     begin: int
@@ -43,9 +46,16 @@ class Section(NamedTuple):
 
     @property
     def name(self) -> str:
-        if self.type == MODEL:
+        if self.type == _MODEL:
             return self.model_type or f"section{self.number}"
         return self.keys.get("name") or _FILE_NAMES.get(self.type, f"section{self.number}.bin")
+
+
+def is_container(file: IO[bytes]) -> bool:
+    start = file.tell()
+    head = file.read(len(MAGIC))
+    file.seek(start)
+    return head == MAGIC
 
 
 class Container:
@@ -53,26 +63,48 @@ class Container:
 
     def __init__(self, file: IO[bytes], limits: Limits) -> None:
         self._file = file
+        self._contents: dict[int, bytes] = {}
         self._start = file.tell()
         self._size = file.seek(0, io.SEEK_END) - self._start
         try:
-            self.sections = list(self._sections(limits))
+            self._sections = list(self._read_header(limits))
         except Damage as error:
             raise InvalidModelError(f"the container is truncated or damaged: {error}") from error
-        total = sum(section.size for section in self.sections)
+        total = sum(section.size for section in self._sections)
         limits.check("unpacked_bytes", total, "the size in bytes of the container's sections")
+        if not self.model_names():
+            raise InvalidModelError("the container holds no TFLite model")
 
-    def read(self, section: Section) -> bytes:
-        return self._bytes_at(section.begin, section.size)
+    def model_names(self) -> list[str]:
+        return [section.name for section in self._sections if section.type == _MODEL]
 
-    def weights_of(self, model: Section) -> Section | None:
-        """Where several models have one type, their weights come in the same order."""
-        alike = [section for section in self.sections if section.model_type == model.model_type]
-        position = [section for section in alike if section.type == MODEL].index(model)
-        weights = [section for section in alike if section.type == WEIGHTS]
-        return weights[min(position, len(weights) - 1)] if weights else None
+    def models(self) -> Iterator[tuple[str, bytes]]:
+        """Each with the weights of its type. Where several models have one type, theirs come in the same order."""
+        weights = defaultdict(list)
+        for section in reversed(self._sections):
+            if section.type == _WEIGHTS:
+                weights[section.model_type].append(section)
+        for section in self._sections:
+            if section.type != _MODEL:
+                continue
+            model = self._read(section)
+            if not is_tflite(model):
+                raise InvalidModelError(f"section {section.number}: {not_a_model(model)}")
+            if waiting := weights[section.model_type]:
+                own = waiting.pop() if len(waiting) > 1 else waiting[0]
+                model = with_weights(model, {_WEIGHTS_GROUP: self._read(own)})
+            yield section.name, model
 
-    def _sections(self, limits: Limits) -> Iterator[Section]:
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        others = (section for section in self._sections if section.type not in (_MODEL, _WEIGHTS))
+        return ((section.name, self._read(section)) for section in others)
+
+    def _read(self, section: _Section) -> bytes:
+        if section.number not in self._contents:
+            self._contents[section.number] = self._bytes_at(section.begin, section.size)
+        return self._contents[section.number]
+
+    def _read_header(self, limits: Limits) -> Iterator[_Section]:
         self._check_within(_PREAMBLE.size, "its header")
         _, major, minor, _, header_end = _PREAMBLE.unpack(self._bytes_at(0, _PREAMBLE.size))
         if major != _MAJOR_VERSION:
@@ -87,7 +119,7 @@ class Container:
             if not header_end <= begin <= end:
                 raise Damage(f"section {number} cannot lie from byte {begin:,} to {end:,}")
             self._check_within(end, f"section {number}")
-            yield Section(number, table.byte(_TYPE), begin, end - begin, _keys(table))
+            yield _Section(number, table.byte(_TYPE), begin, end - begin, _keys(table))
 
     def _check_within(self, end: int, what: str) -> None:
         if end > self._size:

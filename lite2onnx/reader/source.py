@@ -1,14 +1,14 @@
 """Getting a file's bytes, and telling what they are."""
 
 import contextlib
+import functools
 import io
 import os
 import re
 import zipfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
-from typing import IO, TypeAlias, cast
+from typing import IO, TypeAlias
 
 from lite2onnx.errors import InputError, InvalidModelError, LimitError, Lite2OnnxError
 from lite2onnx.reader import external, integrity
@@ -41,7 +41,7 @@ def read_bytes(source: Source) -> bytes:
             if path.is_char_device() or path.is_block_device():
                 raise InvalidModelError(f"{path} is a device, not a model file")
             data = path.read_bytes()
-        return external.with_found_weights(data, partial(_read_beside, path)) if is_tflite(data) else data
+        return _with_weights_beside(data, path) if is_tflite(data) else data
     if not hasattr(source, "read"):
         raise InputError(f"a source is a path, bytes or a binary file, not {type(source).__name__}")
     try:
@@ -52,17 +52,27 @@ def read_bytes(source: Source) -> bytes:
     raise InputError("the file is open as text; open it with mode 'rb'")
 
 
+def rereadable(source: Source) -> Source:
+    """A regular file stays where it is. Any other source, such as a pipe, gives its bytes."""
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):  # noqa: PTH113 - it never raises
+        return source
+    if isinstance(source, io.BufferedIOBase) and not source.closed and source.seekable():
+        return source
+    return read_bytes(source)
+
+
 @contextlib.contextmanager
 def opened(source: Source) -> Iterator[IO[bytes]]:
-    """A file to seek in. Only a source that allows no seeking, such as a pipe, is read whole."""
-    if isinstance(source, str | os.PathLike) and os.path.isfile(source):  # noqa: PTH113 - it never raises
+    """A file to seek in."""
+    source = rereadable(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        yield io.BytesIO(source)
+    elif isinstance(source, str | os.PathLike):
         with _reading(Path(source)), Path(source).open("rb") as file:
             yield file
-    elif isinstance(source, io.BufferedIOBase) and not source.closed and source.seekable():
-        with _reading("the file"):
-            yield cast(IO[bytes], source)
     else:
-        yield io.BytesIO(read_bytes(source))
+        with _reading("the file"):
+            yield source
 
 
 @contextlib.contextmanager
@@ -77,10 +87,15 @@ def _reading(what: object) -> Iterator[None]:
         raise InvalidModelError(f"cannot read {what}: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _read_beside(model: Path, name: str) -> bytes | None:
-    with _reading(f"the model's weights {name!r}"):
-        path = external.file_beside(model, name)
-        return path.read_bytes() if path else None
+def _with_weights_beside(model: bytes, path: Path) -> bytes:
+    read_once = functools.cache(Path.read_bytes)  # a model may spell one file's name in many ways
+
+    def find(name: str) -> bytes | None:
+        with _reading(f"the model's weights {name!r}"):
+            found = external.file_beside(path, name)
+            return read_once(found) if found else None
+
+    return external.with_found_weights(model, find)
 
 
 def is_tflite(data: bytes) -> bool:

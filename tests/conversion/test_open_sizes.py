@@ -18,10 +18,12 @@ def ending_in(operator, *operands):
     return write(g.output(g.op(operator, x, *operands)))
 
 
-@pytest.mark.parametrize(("operator", "operand"), [("RESHAPE", [1, 60]), ("ADD", noise(1, 6, 5, 2))])
+@pytest.mark.parametrize(
+    ("operator", "operand"), [("RESHAPE", [1, 60]), ("RESHAPE", [-1, 60]), ("ADD", noise(1, 6, 5, 2))]
+)
 def test_a_model_that_runs_only_near_its_own_size(operator, operand):
     model = ending_in(operator, operand)
-    message = rf"takes \[1, 12, 10, 3\], and not \[1, 24, 20, 3\], where operator 1 \({operator}\) does not fit"
+    message = rf"takes \[1, 12, 10, 3\], and not \[1, 28, 22, 3\], where operator 1 \({operator}\) does not fit"
     with pytest.warns(lite2onnx.VerificationWarning, match=message):
         converted = lite2onnx.convert(model, shapes=OPEN)
     with pytest.warns(lite2onnx.VerificationWarning, match=message):

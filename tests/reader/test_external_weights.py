@@ -5,9 +5,12 @@ import sys
 
 import numpy as np
 import pytest
+from ai_edge_litert import schema_py_generated as schema
 
 import lite2onnx
 from lite2onnx.cli import main
+from lite2onnx.reader import read_bytes
+from lite2onnx.reader.external import weights_of
 from tests.reader.specimens import bundle, conv_graph, conv_model, dense_in_blocks, floats, with_external_weights
 from tests.support.tflite_writer import model_object, pack
 
@@ -111,3 +114,21 @@ def test_a_link_leads_outside_only_to_where_the_model_is(place, tmp_path):
         lite2onnx.convert(path)
     path.symlink_to(path.rename(tmp_path / "blobs/2"))
     assert_is_conv(lite2onnx.Reference(path))
+
+
+def test_one_file_under_many_names_is_read_once(place):
+    path = place()
+    model = schema.ModelT.InitFromPackedBuf(path.read_bytes(), 0)
+    model.externalBufferGroups += [schema.ExternalBufferGroupT("./" * count + "weights.bin") for count in range(1, 9)]
+    path.write_bytes(pack(model))
+    found = weights_of(read_bytes(path))
+    assert (len(found), len(set(map(id, found.values())))) == (9, 1)
+
+
+def test_convert_does_not_write_onto_them(place, capsys):
+    weights = place().with_name("weights.bin")
+    before = weights.read_bytes()
+    with pytest.raises(SystemExit):
+        main(["convert", str(place()), "-o", str(weights)])
+    assert "it is the input" in capsys.readouterr().err
+    assert weights.read_bytes() == before
