@@ -107,6 +107,26 @@ def test_bytes_after_the_end_are_no_damage(name):
     assert read(name)[1] is None
 
 
+def test_a_dv_tape_with_sound():
+    with av.open("tape.dv", "w") as container:
+        video = container.add_stream("dvvideo", 25, width=720, height=576, pix_fmt="yuv420p")
+        audio = container.add_stream("pcm_s16le", 48_000, layout="stereo")
+        for tick in range(3):
+            picture = av.VideoFrame.from_ndarray(NOISE[tick], format="rgb24")
+            sound = av.AudioFrame.from_ndarray(np.zeros((1, 2 * 1920), np.int16), layout="stereo")
+            picture.pts, sound.pts, sound.rate = tick, tick * 1920, 48_000
+            container.mux([*video.encode(picture), *audio.encode(sound)])
+    assert read("tape.dv")[1] is None
+    Path("tape.dv").write_bytes(Path("tape.dv").read_bytes()[:-1000])
+    assert "cut short" in read("tape.dv")[1]
+
+
+def test_an_unknown_codec_is_named_as_such():
+    data = encode("a.avi", "mjpeg", NOISE[:2])
+    Path("a.avi").write_bytes(data.replace(b"MJPG", b"QQQQ").replace(b"\xff\xd8", b"??"))
+    assert read("a.avi", frame_threads=True) == ([], "a.avi holds video in a codec that this FFmpeg cannot decode")
+
+
 def test_an_mp4_that_its_edit_list_trims():
     data = bytearray(sound_file("a.mp4"))
     duration_at = data.index(b"elst") + 12

@@ -36,6 +36,7 @@ class Damage:
         self._pauses: list[tuple[float, float]] = []
         self._first_time: float | None = None
         self._last_time = 0.0
+        self._last_duration = 0.0
         self._end_time = 0.0
         self._stored = 0
         self._undecoded = 0
@@ -78,9 +79,10 @@ class Damage:
         self._flawed += frame.is_corrupt
         if self._first_time is None:
             self._first_time = seconds
-        elif seconds - self._last_time > 1.5 * usual_step:
+        elif seconds - self._last_time > 1.5 * max(usual_step, self._last_duration):
             self._pauses.append((self._last_time, seconds))
         self._last_time = seconds
+        self._last_duration = float((frame.duration or 0) * (self._stream.time_base or 0))
 
     @property
     def is_cut_short(self) -> bool:
@@ -89,7 +91,7 @@ class Damage:
         if last is None or last.is_corrupt or self._ends_badly:
             return True
         if self._kind in _BARE_CONTAINERS and self._path.is_file():
-            return self._offsets.last + last.size != self._path.stat().st_size
+            return self._offsets.end != self._path.stat().st_size
         return self._break is not None and self._break >= self._offsets.last and not self._reaches_its_end()
 
     def losses(self) -> list[str]:
@@ -138,6 +140,8 @@ class _Offsets:
 
     def __init__(self, framing_bytes: float) -> None:
         self.last = 0
+        self.end = 0
+        """Where the furthest packet begins, and where it ends."""
         self.skips: list[float] = []
         """The times, on the file's clock, before which more bytes went unread than the framing explains."""
         self._framing_bytes = framing_bytes
@@ -152,6 +156,7 @@ class _Offsets:
                 self.skips.append(seconds)
             self._unread = max(before, unread)  # packets that share a page have its offset
             self.last = max(self.last, packet.pos)
+            self.end = max(self.end, packet.pos + packet.size)
         self._read += packet.size + sum(data.data_size for data in packet.iter_sidedata())
 
 

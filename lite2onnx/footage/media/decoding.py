@@ -74,6 +74,9 @@ class Decoder:
         if not isinstance(stream, av.VideoStream):
             self.close()
             raise InputError(f"{self._path} holds no video")
+        if stream.codec_context is None:
+            self.close()
+            raise InputError(f"{self._path} holds video in a codec that this FFmpeg cannot decode")
         self.stream = stream
         self.kind = self.container.format.name.partition(",")[0]
         self.rate = stream.guessed_rate or USUAL_RATE
