@@ -19,7 +19,7 @@ _TARGETS = (
     targets.for_cpu(8),
     *map(targets.for_provider, ("cuda", "directml", "coreml", "webgpu")),
 )
-_ON_REQUEST = {"apply_batch", "apply_float16", "products_on_integer_kernels"}
+_ON_REQUEST = {"apply_batch", "apply_float16", "dequantize_pixels", "products_on_integer_kernels"}
 """Passes that do what an option asks for."""
 _MODELS_NAMED = 3
 
