@@ -8,6 +8,7 @@ from lite2onnx.errors import about
 from lite2onnx.limits import DEFAULT_LIMITS, Limits
 from lite2onnx.model import Model, Normalization, Subgraph, edges
 from lite2onnx.model.interface import Entry, select
+from lite2onnx.model.noise import with_noise_inputs
 from lite2onnx.options import Options
 from lite2onnx.reader import Source, read_model
 
@@ -45,7 +46,7 @@ def load(source: Source, options: Options, limits: Limits = DEFAULT_LIMITS) -> P
 
 
 def program_of(model: Model, options: Options, limits: Limits) -> Program:
-    entry = select(model, options)
+    entry = with_noise_inputs(select(model, options))
     if options.io == "float":
         return Program(edges.with_real_edges(entry), options, limits, untouched=entry)
     if options.io == "pixels":

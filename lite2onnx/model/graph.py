@@ -94,6 +94,8 @@ class Op:
     """Its place in the file, which stays when others are dropped."""
     attributes: Mapping[str, Any] = field(default_factory=dict)
     """A composite's own options, which its decomposition has built in."""
+    refusal: str = ""
+    """The form of the operator that the reader could not lower, such as "with its axis computed at run time"."""
 
     def __str__(self) -> str:
         if self.name.startswith("INTERNAL_") and not self.is_custom:  # a pass made it of the one at that position

@@ -1,13 +1,14 @@
 """What a model takes and gives: the chosen graph, and its inputs and outputs by name."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from lite2onnx.errors import InputError
-from lite2onnx.model import DType, Meaning, Model, Normalization, Shape, Signature, Subgraph, Tensor, meanings
+from lite2onnx.model import DType, Meaning, Model, Normalization, Op, Shape, Signature, Subgraph, Tensor, meanings
 from lite2onnx.options import Options
 
 _PUBLISHED = ("description", "labels", "sample_rate", "tokenizer")
@@ -46,6 +47,17 @@ class TensorInfo:
         return f"{self.name}: {describe(self.dtype, self.shape)}"
 
 
+Distribution: TypeAlias = Literal["uniform", "normal"]
+"""From 0 up to 1; and with mean 0 and standard deviation 1."""
+
+
+class Noise(NamedTuple):
+    """An input that stands for a random operator."""
+
+    input: str
+    distribution: Distribution
+
+
 @dataclass(frozen=True, eq=False)
 class Entry:
     """A model, and the graph in it that is called from outside."""
@@ -59,6 +71,8 @@ class Entry:
     input_meanings: Mapping[str, Meaning] = field(default_factory=dict)
     output_meanings: Mapping[str, Meaning] = field(default_factory=dict)
     """By name, so that they outlast any change to the order."""
+    noise: tuple[Noise, ...] = ()
+    """The last of the inputs."""
 
     @property
     def graph(self) -> Subgraph:
@@ -78,6 +92,14 @@ class Entry:
         published = self.model.metadata.normalization
         return {name: published[position] for position, name in enumerate(self.input_names) if position in published}
 
+    @cached_property
+    def _inputs_are_fixed(self) -> bool:
+        return all(None not in info.shape for info in self.inputs)
+
+    def trusts_shape(self, tensor: Tensor) -> bool:
+        """Whether a result's declared shape holds. Old converters write placeholders as if they were real sizes."""
+        return not self.resized and (None in tensor.shape or (tensor.has_rank and self._inputs_are_fixed))
+
     def _infos(
         self, names: Sequence[str], indices: Sequence[int], meant: Mapping[str, Meaning]
     ) -> tuple[TensorInfo, ...]:
@@ -90,7 +112,8 @@ class Entry:
 
 
 def describe(dtype: DType, shape: Iterable[int | None]) -> str:
-    return f"{np.dtype(dtype).name}[{', '.join('?' if size is None else str(size) for size in shape)}]"
+    name = "string" if np.dtype(dtype).kind == "O" else np.dtype(dtype).name
+    return f"{name}[{', '.join('?' if size is None else str(size) for size in shape)}]"
 
 
 def select(model: Model, options: Options) -> Entry:
@@ -120,12 +143,12 @@ def unique(name: str, taken: set[str]) -> str:
     return candidate
 
 
-def without_dead_ops(graph: Subgraph) -> Subgraph:
-    """Only the operators that feed an output, or that touch state."""
+def without_dead_ops(graph: Subgraph, keeps: Callable[[Op], bool] = lambda _: False) -> Subgraph:
+    """Only the operators that feed an output or touch state, and any others that it `keeps`."""
     needed, kept = set(graph.outputs), []
     for op in reversed(graph.ops):
         operands = [graph.tensors[index] for index in op.operands]
-        has_effect = op.callees or any(tensor.is_state for tensor in operands)
+        has_effect = op.callees or keeps(op) or any(tensor.is_state for tensor in operands)
         if has_effect or not needed.isdisjoint(op.outputs):
             needed.update(op.operands)
             kept.append(op)

@@ -2,11 +2,12 @@
 
 import inspect
 from collections.abc import Sequence
+from typing import get_args, get_origin
 
 from lite2onnx.errors import Malformed
-from lite2onnx.model import Op, Shape, Subgraph
-from lite2onnx.model.operators import facts
-from lite2onnx.model.operators.forms import INTEGER
+from lite2onnx.model import Op, Shape, Subgraph, Tensor
+from lite2onnx.model.operators import Facts, facts
+from lite2onnx.model.operators.forms import INTEGER, Form
 
 _OPTION_TYPES: dict[object, type | tuple[type, ...]] = {bool: (int, float), int: int, float: (int, float), str: str}
 
@@ -25,15 +26,20 @@ def check_types(op: Op, graph: Subgraph) -> None:
                 raise Malformed(f"operand {position} is missing")
         elif form is None:
             raise Malformed(f"it has too many operands: {len(op.inputs)}, where it takes {len(known.operands)}")
-        elif not form.takes_type(tensor := graph.tensors[index]):
+        elif not _takes(known, form, tensor := graph.tensors[index]):
             raise Malformed(f"operand {position} is {tensor.type_name or tensor.dtype}, not {form.description}")
     _check_precision(op, graph)
+
+
+def _takes(known: Facts, form: Form, tensor: Tensor) -> bool:
+    is_complex_number = tensor.dtype.kind == "c" and known.complex != "no" and "f" in form.kinds
+    return is_complex_number or form.takes_type(tensor)
 
 
 def _check_precision(op: Op, graph: Subgraph) -> None:
     """Arithmetic gives floats as wide as it takes. Only a conversion changes that."""
     known = facts(op.name)
-    if known.work in ("none", "unknown") or known.unpacks or op.name == "CAST" or not op.outputs:
+    if known.work in ("none", "unknown") or known.unpacks or known.converts or not op.outputs:
         return
     if (x := op.operand(known.data)) is None:
         return
@@ -54,8 +60,8 @@ def check_options(op: Op, function: inspect.Signature) -> None:
 
 
 def _is_instance(value: object, annotation: object) -> bool:
-    if annotation == tuple[int, ...]:
-        return isinstance(value, tuple) and all(isinstance(entry, int) for entry in value)
+    if get_origin(annotation) is tuple:
+        return isinstance(value, tuple) and all(_is_instance(entry, get_args(annotation)[0]) for entry in value)
     return isinstance(value, _OPTION_TYPES.get(annotation, object))
 
 

@@ -1,14 +1,11 @@
 """The options of custom operators: a flexbuffer map, or a C struct."""
 
-import contextlib
 import struct
 from typing import Any
 
 from flatbuffers import flexbuffers
 
 from lite2onnx.errors import InvalidModelError
-from lite2onnx.model.operators import facts
-from lite2onnx.reader.flex import flex_options
 
 _POOL = ("padding", "stride_w", "stride_h", "filter_width", "filter_height", "fused_activation_function")
 _STRUCTS = {
@@ -26,9 +23,6 @@ _ENUMS = {
 def custom_options(name: str, raw: bytes) -> dict[str, Any]:
     if name in _STRUCTS:
         return _struct(name, raw)
-    if name.startswith("Flex") and facts(name).gives_way:  # a user's functions get the bytes
-        with contextlib.suppress(Exception):  # neither format has a signature, so any failure means another
-            return flex_options(raw)
     return map_options(raw)
 
 

@@ -12,6 +12,7 @@ from lite2onnx.reader import external, integrity
 from lite2onnx.reader.archives import ZIP_ERRORS
 from lite2onnx.reader.bundle import is_bundle, model_names
 from lite2onnx.reader.custom_options import custom_options, map_options
+from lite2onnx.reader.lowering import lowered
 from lite2onnx.reader.metadata import read_metadata
 from lite2onnx.reader.narrow_types import with_narrowing
 from lite2onnx.reader.options import builtin_options, operator_name
@@ -49,6 +50,7 @@ def read_model(source: Source, limits: Limits = DEFAULT_LIMITS) -> Model:
     except MemoryError as error:
         raise LimitError("there is not enough memory for the model's weights") from error
     validate(model, limits)
+    model = lowered(model)
     model = replace(model, subgraphs=tuple(with_rounded_rows(with_narrowing(graph)) for graph in model.subgraphs))
     return replace(model, metadata=parser.metadata())
 

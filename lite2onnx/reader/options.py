@@ -57,8 +57,8 @@ def operator_name(code: Any) -> str:
 
 def builtin_options(name: str, operator: Any) -> tuple[dict[str, Any], frozenset[str]]:
     """All of an operator's options, and the names of those that differ from their defaults."""
-    expected = _TABLES.get(_IRREGULAR_TABLES.get(name, name.replace("_", "")))
-    defaults = _defaults(expected) if expected else {}
+    expected = _table_of(name)
+    defaults = default_options(name)
     options = dict(defaults)
     stored = (
         (_UNIONS[0].get(operator.BuiltinOptionsType()), operator.BuiltinOptions()),
@@ -76,6 +76,14 @@ def builtin_options(name: str, operator: Any) -> tuple[dict[str, Any], frozenset
         elif values != _defaults(kind) and name in OPERATORS.values():
             raise InvalidModelError(f"{name} carries the options of another operator, {kind}")
     return options, frozenset(key for key, value in options.items() if value != defaults.get(key))
+
+
+def default_options(name: str) -> dict[str, Any]:
+    return _defaults(kind) if (kind := _table_of(name)) else {}
+
+
+def _table_of(name: str) -> str | None:
+    return _TABLES.get(_IRREGULAR_TABLES.get(name, name.replace("_", "")))
 
 
 @functools.cache

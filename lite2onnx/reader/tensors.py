@@ -14,6 +14,7 @@ from lite2onnx.reader import blocks
 from lite2onnx.reader.external import ExternalBuffers
 from lite2onnx.reader.options import TYPES
 from lite2onnx.reader.sparse import densify
+from lite2onnx.reader.strings import read_strings
 from lite2onnx.reader.tables import Fields, File, child, integers, text, vector
 
 _SUB_BYTE_BITS = {"INT2": 2, "INT4": 4, "UINT4": 4}
@@ -24,6 +25,8 @@ _NUMPY_TYPES = {"BOOL", "COMPLEX64", "COMPLEX128", "FLOAT16", "FLOAT32", "FLOAT6
 }
 _EXTERNAL_BUFFER_SLOT = 10
 _MAX_RANK = 32
+_STRING_GROWTH = 16
+"""Four bytes in the file can become a whole Python object."""
 
 
 class TensorReader:
@@ -68,8 +71,12 @@ class TensorReader:
             raw = vector(None)
         elif type_name == "VARIANT" and raw.size:
             unsupported = "a constant TensorList"
+        elif type_name == "STRING" and raw.size:
+            self._file.count_unpacked(_STRING_GROWTH * raw.size)
+            data, unsupported = read_strings(raw, default_shape)
+            shape = default_shape
         elif dtype.kind == "O":
-            unsupported = "" if type_name in ("RESOURCE", "VARIANT") else f"tensors of type {type_name}"
+            unsupported = "" if type_name in ("RESOURCE", "STRING", "VARIANT") else f"tensors of type {type_name}"
         elif raw.size or sparsity is not None:
             data = self._decode(raw, type_name, dtype, default_shape, sparsity)
             shape = default_shape

@@ -12,6 +12,7 @@ from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import InterfaceOptions, Options
 from lite2onnx.program import Program, load
 from lite2onnx.reader import Source
+from lite2onnx.runtime.seeds import SeededNoise
 from lite2onnx.translate.provenance import StatePair
 from lite2onnx.verification.arguments import bind
 from lite2onnx.verification.reference import ReferenceModel
@@ -69,7 +70,14 @@ class Reference:
 
     __module__ = "lite2onnx"
 
-    def __init__(self, source: Source, *, limits: Limits = DEFAULT_LIMITS, **options: Unpack[InterfaceOptions]) -> None:
+    def __init__(
+        self,
+        source: Source,
+        *,
+        limits: Limits = DEFAULT_LIMITS,
+        seed: int | None = None,
+        **options: Unpack[InterfaceOptions],
+    ) -> None:
         program = load(source, Options.checked(options), limits)
         if program.options.quantize:
             from lite2onnx.conversion.quantizer import quantized  # only now, since it needs the translator
@@ -78,10 +86,11 @@ class Reference:
         self._reference = ReferenceModel(program)
         check_batch(program)
         self._state = open_reference(self._reference)
+        self._noise = SeededNoise(self._reference, seed)
 
     @property
     def inputs(self) -> tuple[TensorInfo, ...]:
-        return self._reference.inputs
+        return self._reference.own_inputs
 
     @property
     def outputs(self) -> tuple[TensorInfo, ...]:
@@ -89,9 +98,10 @@ class Reference:
 
     def run(self, /, *args: ArrayLike, cancel: threading.Event | None = None, **kwargs: ArrayLike) -> dict[str, Array]:
         """Inputs go by position or by name. The outputs come by name, in the model's order."""
-        outputs = self._state.run(bind(self.inputs, args, kwargs), cancel)
+        outputs = self._state.run(self._noise.added_to(bind(self.inputs, args, kwargs)), cancel)
         return {info.name: output for info, output in zip(self.outputs, outputs, strict=True)}
 
     def reset(self) -> None:
-        """Clear recurrent state."""
+        """Clear recurrent state, and start the random numbers of a `seed` again."""
+        self._noise.restart()
         self._state.reset()

@@ -30,6 +30,7 @@ from lite2onnx.runtime.loaded import LoadedModel
 from lite2onnx.runtime.outcomes import Adopted
 from lite2onnx.runtime.ranges import RangeWatch
 from lite2onnx.runtime.reference import check_batch, open_reference
+from lite2onnx.runtime.seeds import SeededNoise
 from lite2onnx.runtime.signatures import foreign_variables, warning_if_alone, with_random_values
 from lite2onnx.runtime.trials import Request, Trials
 from lite2onnx.translate.support import check_supported
@@ -54,6 +55,7 @@ class RunnerOptions(InterfaceOptions, total=False):
     cache: CacheOption
     report: Callable[[Attempt], object] | None
     limits: Limits
+    seed: int | None
 
 
 class Runner:
@@ -64,7 +66,7 @@ class Runner:
     plugin's package.
     `samples` are checked besides seeded inputs, to `tolerance` of each output's peak. `report` is called with each
     device's `Attempt`. With `cache`, True or a folder, the reference's work is kept for the next time; every session
-    is still run and compared.
+    is still run and compared. `seed` makes the numbers of random operators repeatable.
     """
 
     __module__ = "lite2onnx"
@@ -89,6 +91,7 @@ class Runner:
         cache: CacheOption = False,
         report: Callable[[Attempt], object] | None = None,
         limits: Limits = DEFAULT_LIMITS,
+        seed: int | None = None,
         **options: Unpack[InterfaceOptions],
     ) -> None:
         selection.check_name(device)
@@ -105,6 +108,7 @@ class Runner:
             "tolerance": tolerance,
             "samples": samples,
             "cache": os.fspath(cache) if isinstance(cache, os.PathLike) else cache,
+            **({} if seed is None else {"seed": seed}),
             **checked.changed(),
         }
         program = self._loaded.program(checked)
@@ -148,7 +152,7 @@ class Runner:
             arrays = bind(self.inputs, args, kwargs)
             if self._range_watch:
                 self._range_watch.check(arrays)
-            outputs = self._open_state().run(arrays, cancel)
+            outputs = self._open_state().run(self._noise.added_to(arrays), cancel)
         except DeviceError:
             self._open_state()  # another thread may have closed it meanwhile
             raise
@@ -171,8 +175,9 @@ class Runner:
         return self._loaded.runner(self._loaded.program(options).entry.index, lambda: self._sibling(key))
 
     def reset(self) -> None:
-        """Clear recurrent state, that of the other signatures included."""
+        """Clear recurrent state, that of the other signatures too, and start the random numbers of a `seed` again."""
         self._open_state().reset()
+        self._noise.restart()
 
     @property
     def cache_key(self) -> str:
@@ -214,7 +219,8 @@ class Runner:
         foreign = foreign_variables(program)
         trials = Trials(replace(request, program=with_random_values(program, foreign)))
         self.attempts = ()
-        self.inputs = trials.reference.inputs
+        self.inputs = trials.reference.own_inputs
+        self._noise = SeededNoise(trials.reference, self._keywords.get("seed"))
         self.outputs = trials.reference.outputs
         self._output_names = [info.name for info in self.outputs]
         self._options = program.options

@@ -173,7 +173,8 @@ class Trials:
             if verdict.fault:
                 return Declined(replace(attempt, _trace=partial(_trace, self.request, setup)))
             unless_adopted.pop_all()
-        shapes = tuple(map(shape_of, graph.graph.output[: len(self.reference.outputs)]))
+        edges = zip(self.reference.outputs, map(shape_of, graph.graph.output), strict=False)
+        shapes = tuple(shape[:-1] if info.dtype.kind == "c" else shape for info, shape in edges)
         return Adopted(attempt, state, setup, shapes, verdict.unproven, verdict.must_expose)
 
     def _describe(self, device: Device, setup: Setup, placement: Placement, verdict: Verdict) -> Attempt:

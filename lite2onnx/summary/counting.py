@@ -1,6 +1,7 @@
 """How much arithmetic each operator does, given its shapes."""
 
 import operator
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple, TypeAlias
@@ -80,6 +81,16 @@ def _bidirectional_lstm(s: Shapes) -> Work:
     return _cell(s, matrices, both_ways(_LSTM_BIASES), both_ways(_LSTM_GATES))
 
 
+def _einsum(s: Shapes) -> Work:
+    """Each element of the result takes a product for each combination of the labels that both operands lose."""
+    first, *second, result = re.split(",|->", s.options["equation"])
+    if not second:
+        return Work(elementwise=s.size(0))
+    before, _, after = first.partition("...")
+    sizes = dict(zip(before, s.of(0), strict=False)) | dict(zip(after[::-1], s.of(0)[::-1], strict=False))
+    return Work(s.result * prod(size for label, size in sizes.items() if label in second[0] and label not in result))
+
+
 _PRODUCTS: dict[str, Rule] = {
     "CONV_2D": lambda s: _product(s, s.result * prod(s.of(1)[1:])),
     "DEPTHWISE_CONV_2D": lambda s: _product(s, s.result * prod(s.of(1)[1:3])),
@@ -96,6 +107,9 @@ _PRODUCTS: dict[str, Rule] = {
     "RNN": lambda s: _cell(s, [1, 2], [3], [1]),
     "UNIDIRECTIONAL_SEQUENCE_RNN": lambda s: _cell(s, [1, 2], [3], [1]),
     "BIDIRECTIONAL_SEQUENCE_RNN": lambda s: _cell(s, [1, 2, 5, 6, 10, 11], [3, 7], [1, 5]),
+    "FlexEinsum": _einsum,
+    "moe": lambda s: Work(3 * s.size(0) * s.options["hidden_dim"] * s.options["num_active_experts"]),
+    "odml.scaled_dot_product_attention": lambda s: Work((s.size(0) + s.result) * s.of(1)[1]),
     "SVDF": lambda s: _product(s, s.of(0)[0] * s.size(1, 2), bias=3),
 }
 
@@ -118,7 +132,9 @@ _REGISTERED: dict[str, Rule] = {}
 
 
 def rule_for(name: str) -> Rule | None:
-    return _REGISTERED.get(name) or _PRODUCTS.get(name) or _BY_KIND_OF_WORK.get(facts(name).work)
+    if name in _REGISTERED or facts(name).from_user:
+        return _REGISTERED.get(name)
+    return _PRODUCTS.get(name) or _BY_KIND_OF_WORK.get(facts(name).work)
 
 
 def register_counting_rule(name: str, rule: CountingRule) -> None:
@@ -128,6 +144,7 @@ def register_counting_rule(name: str, rule: CountingRule) -> None:
     """
     if not isinstance(name, str) or not name or not callable(rule):
         raise InputError("a counting rule needs an operator's name and a function")
-    if rule_for(name) or facts(name).work == "none":
+    is_ours = rule_for(name) is not None or facts(name).work == "none"
+    if name in _REGISTERED or (is_ours and not facts(name).gives_way):
         raise InputError(f"the operator {name!r} already has a counting rule")
     _REGISTERED[name] = lambda shapes: Work(operator.index(rule(*shapes)))

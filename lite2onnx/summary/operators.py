@@ -73,10 +73,8 @@ def _shapes(graph: Subgraph, observed: Mapping[int, Sizes], resized: bool) -> li
 
 def _work(op: Op, shapes: list[Sizes | None]) -> tuple[Work, str]:
     """The work, or else why it cannot be told."""
-    if facts(op.name).work == "none":
-        return Work(), ""
     if (rule := rule_for(op.name)) is None:
-        return Work(), NO_RULE
+        return Work(), "" if facts(op.name).work == "none" else NO_RULE
     if any(shapes[index] is None for index in op.operands + op.outputs):
         return Work(), "its shapes are not known"
     inputs = [None if index is None else shapes[index] for index in op.inputs]

@@ -41,7 +41,9 @@ def observe(entry: Entry, limits: Limits) -> Observed:
             limits.check_tensor(tensor.default_shape, tensor.dtype.itemsize, f"input {tensor.name!r}")
         for index in entry.graph.inputs:
             shapes[index] = entry.graph.tensors[index].default_shape
-        interpreter.run([np.zeros(tensor.default_shape, tensor.dtype) for tensor in inputs], observe=record)
+        interpreter.run(
+            [np.full(x.default_shape, "" if x.dtype.hasobject else 0, x.dtype) for x in inputs], observe=record
+        )
     except UnsupportedError as error:
         return Observed(shapes, "the model cannot be run", str(error).removeprefix("unsupported: "))
     except Lite2OnnxError as error:

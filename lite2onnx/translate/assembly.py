@@ -85,4 +85,7 @@ def _edge(name: str, value: Value, shares_batch: bool) -> onnx.ValueInfoProto:
 def _add_initializer(graph: onnx.GraphProto, name: str, data: Array) -> None:
     # Built in place: copying a message serialises it, which fails beyond 2 GB.
     tensor = graph.initializer.add(name=name, data_type=element_type(data.dtype), dims=data.shape)
-    tensor.raw_data = np.ascontiguousarray(data).tobytes()
+    if data.dtype.kind == "O":
+        tensor.string_data.extend(text.encode() for text in data.flat)
+    else:
+        tensor.raw_data = np.ascontiguousarray(data).tobytes()

@@ -22,7 +22,7 @@ from lite2onnx.model.operands import holds_data, holds_plain_integers, shape_fau
 from lite2onnx.model.operators import facts
 from lite2onnx.translate import tensors
 from lite2onnx.translate.builder import Builder, Complex, Value, qdq
-from lite2onnx.translate.registry import Translator, composite_translator_for, translator_for
+from lite2onnx.translate.registry import Translator, complex_translator_for, composite_translator_for, translator_for
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensor_list import TensorList
 from lite2onnx.translate.variables import Handle, Variables
@@ -50,7 +50,6 @@ class Driver:
         """The subgraphs that a CALL_ONCE has run."""
         self._entry = entry
         self._visits_left = _MOST_VISITS_PER_OP * sum(len(graph.ops) for graph in entry.model.subgraphs)
-        self._inputs_are_fixed = all(None not in info.shape for info in entry.inputs)
 
     def call(self, index: int, arguments: Sequence[AnyValue]) -> list[AnyValue]:
         """Inline a subgraph, and return its outputs."""
@@ -66,12 +65,6 @@ class Driver:
             with _attributed(op), self.g.graph.naming(f"{op.name.lower()}_{op.position}"):
                 self._translate(op, bindings)
         return bindings
-
-    def trusts_shape(self, tensor: Tensor) -> bool:
-        """Old converters write placeholders as if they were real sizes."""
-        if self._entry.resized:
-            return False
-        return None in tensor.shape or (tensor.has_rank and self._inputs_are_fixed)
 
     def _translate(self, op: Op, bindings: "Bindings") -> None:
         site = Site.of(op, bindings.graph)
@@ -102,7 +95,7 @@ class Driver:
         if not isinstance(result, Value):
             return result
         result = tensors.finished(self.g, result, declared, activation, site)
-        return tensors.with_declared_dims(result, declared) if self.trusts_shape(declared) else result
+        return tensors.with_declared_dims(result, declared) if self._entry.trusts_shape(declared) else result
 
     def _apply_composite(self, op: Op, operands: list[Any]) -> Any:
         """None unless `op` is a composite that has a translator of its own, which takes it."""
@@ -119,8 +112,9 @@ class Driver:
             raise Malformed(f"it does not have the operands and options that it needs ({mismatch})")
         if translator.kind == "calls":
             return translator.function(self, *operands, **options)
-        if translator.kind == "copies" and any(isinstance(x, Complex) for x in operands):
-            return self._apply_to_parts(translator, operands, options)
+        may_take_parts = translator.kind == "copies" or facts(op.name).complex != "no"
+        if may_take_parts and any(isinstance(x, Complex) for x in operands):
+            return self._apply_to_complex(translator, op, operands, options)
         operands = [self._as_operand(translator, op, position, x, site) for position, x in enumerate(operands)]
         return translator.function(self.g, *operands, **options)
 
@@ -139,7 +133,13 @@ class Driver:
             return tensors.relabelled(x, declared, site.outputs[0])
         return x
 
-    def _apply_to_parts(self, translator: Translator, operands: list[Any], options: dict[str, Any]) -> list[Complex]:
+    def _apply_to_complex(self, translator: Translator, op: Op, operands: list[Any], options: dict[str, Any]) -> Any:
+        if op.activation != "NONE" or any(isinstance(x, Value) and holds_data(op, k) for k, x in enumerate(operands)):
+            raise Malformed("it mixes complex numbers with real ones, or with an activation")
+        if facts(op.name).complex == "whole":
+            translator = complex_translator_for(op)
+            return translator.function(self.g, *operands, **translator.options(op))
+
         def translate(part: int) -> list[Value]:
             parts = [x[part] if isinstance(x, Complex) else x for x in operands]
             results = translator.function(self.g, *parts, **options)
@@ -181,7 +181,7 @@ def _shape_of(x: AnyValue | None) -> Shape | None:
 def _check_kind(x: AnyValue, declared: Tensor) -> None:
     """The checks of operands go by the declared types to tell numbers from the other kinds of result."""
     if isinstance(x, Value):
-        fits = declared.dtype.kind not in "cO"
+        fits = declared.type_name == "STRING" if x.dtype.kind == "O" else declared.dtype.kind not in "cO"
     elif isinstance(x, Complex):
         fits = declared.dtype.kind == "c"
     else:
@@ -220,7 +220,7 @@ class Bindings:
             if key not in self._variables.inputs:
                 self._variables.declare(key, tensors.reset_state(tensor))
             return replace(self._variables[key])  # a copy, so that `Stateful.updates` tells operands apart
-        if tensor.dtype.kind == "O":
+        if tensor.dtype.kind == "O" and tensor.type_name != "STRING":
             raise Malformed(f"nothing gives the {tensor.type_name} tensor {tensor.name!r} a value")
         data = tensor.data
         if data is None:

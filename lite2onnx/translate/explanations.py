@@ -14,7 +14,12 @@ from lite2onnx.program import Program
 def publisher_properties(entry: Entry) -> dict[str, str]:
     metadata = entry.model.metadata
     normalization = {name: asdict(each) for name, each in entry.normalization.items()}
-    sections = {"normalization": normalization, "labels": dict(metadata.labels), "about": dict(metadata.about)}
+    sections = {
+        "normalization": normalization,
+        "labels": dict(metadata.labels),
+        "about": dict(metadata.about),
+        "noise": {noise.input: noise.distribution for noise in entry.noise},
+    }
     return {f"lite2onnx.{key}": json.dumps(section) for key, section in sections.items() if section}
 
 

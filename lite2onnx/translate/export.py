@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
 import onnx
 from onnx import helper
 
@@ -12,10 +13,11 @@ from lite2onnx.options import Layout
 from lite2onnx.program import Program
 from lite2onnx.translate import kernels, opsets, tensors
 from lite2onnx.translate.assembly import assemble, name_nodes
-from lite2onnx.translate.builder import Builder, Value, qdq
+from lite2onnx.translate.builder import Builder, Complex, Value, qdq
+from lite2onnx.translate.builder.arrays import pick, stack
 from lite2onnx.translate.builder.graph import Graph
 from lite2onnx.translate.builder.layout import NCHW, Order, inverse, natural
-from lite2onnx.translate.driver import Bindings, Driver
+from lite2onnx.translate.driver import AnyValue, Bindings, Driver
 from lite2onnx.translate.explanations import explain, publisher_properties
 from lite2onnx.translate.provenance import Location, Provenance, StatePair
 from lite2onnx.translate.state import start_from_zeros, state_edges
@@ -54,7 +56,11 @@ def export(program: Program, target: Target) -> onnx.ModelProto:
     opsets.stamp(model, target.opset, may_rise=options.opset is None)
 
     pairs = tuple(StatePair(edge.before.name, edge.output, edge.variable) for edge in state)
-    provenance = Provenance(entry.model.sha256, options, locations, target.name, pairs, program.quantization)
+    edges = zip((*entry.input_names, *output_names), entry.inputs + entry.outputs, strict=True)
+    complex_edges = tuple(name for name, info in edges if info.dtype.kind == "c")
+    provenance = Provenance(
+        entry.model.sha256, options, locations, target.name, pairs, program.quantization, complex_edges
+    )
     explain(model, program)
     helper.set_model_props(model, provenance.properties() | publisher_properties(entry))
     return model
@@ -64,24 +70,31 @@ def edge_order(layout: Layout, rank: int) -> Order:
     return NCHW if layout == "nchw" and rank == 4 else natural(rank)
 
 
-def _inputs(g: Builder, entry: Entry, layout: Layout) -> tuple[list[Value], list[Value]]:
-    """The graph's inputs, and the same as operators read them."""
+def _inputs(g: Builder, entry: Entry, layout: Layout) -> tuple[list[Value], list[AnyValue]]:
+    """The graph's inputs, and the same as operators read them. A complex number is a last axis of two."""
     inputs = []
-    arguments = []
+    arguments: list[AnyValue] = []
     for name, index in zip(entry.input_names, entry.graph.inputs, strict=True):
         tensor = entry.graph.tensors[index]
         order = edge_order(layout, len(tensor.shape))
-        x = g.placeholder(name, tensor.dtype, tuple(tensor.shape[axis] for axis in order))
-        inputs.append(x)
-        arguments.append(tensors.from_file_form(g, x.transposed(inverse(order)), tensor))
+        shape = tuple(tensor.shape[axis] for axis in order)
+        if tensor.dtype.kind == "c":
+            inputs.append(g.placeholder(name, np.finfo(tensor.dtype).dtype, (*shape, 2)))
+            arguments.append(Complex(*(pick(g, inputs[-1], part, -1).transposed(inverse(order)) for part in (0, 1))))
+        else:
+            inputs.append(g.placeholder(name, tensor.dtype, shape))
+            arguments.append(tensors.from_file_form(g, inputs[-1].transposed(inverse(order)), tensor))
     return inputs, arguments
 
 
 def edge_outputs(g: Builder, bindings: Bindings, layout: Layout) -> Iterator[Value]:
     for index in bindings.graph.outputs:
         value = bindings[index]
+        if isinstance(value, Complex):
+            yield g.view(stack(g, [part.transposed(edge_order(layout, part.rank)) for part in value], -1))
+            continue
         if not isinstance(value, Value):
-            raise UnsupportedError.listing(["an output that is complex, a list or a variable's handle"])
+            raise UnsupportedError.listing(["an output that is a list or a variable's handle"])
         stored = qdq.to_float(g, tensors.to_file_form(g, value, bindings.graph.tensors[index]))
         yield g.view(stored, edge_order(layout, value.rank))
 
@@ -91,6 +104,8 @@ def _locations(bindings: Bindings, names: Mapping[str, str]) -> Iterator[tuple[i
     declared = bindings.graph.tensors
     for index, value in sorted(bindings.values.items()):
         if not isinstance(value, Value) or value.name not in names or index in bindings.graph.inputs:
+            continue
+        if value.dtype.kind == "O":  # strings are checked where they leave the graph
             continue
         location = Location(names[value.name], value.order)
         if steps_of := declared[index].steps_of:

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.model.interface import Entry
 from lite2onnx.model.operators import facts
 from lite2onnx.passes.scope import with_subgraphs
 from lite2onnx.program import Program
 from lite2onnx.translate import tensors
-from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder import Builder, Complex, Value
 from lite2onnx.translate.builder.graph import Graph
 from lite2onnx.translate.driver import AnyValue, Bindings, Driver
 from lite2onnx.translate.target import Target
@@ -23,11 +25,15 @@ def resolved(program: Program) -> Program:
     """
     entry = program.entry
     g = Builder(Graph(()), Target(name="shapes"), program.limits)
-    arguments = []
+    arguments: list[AnyValue] = []
     for index in entry.graph.inputs:
         tensor = entry.graph.tensors[index]
-        stored = g.placeholder(g.graph.fresh("input"), tensor.dtype, tensor.shape)
-        arguments.append(tensors.from_file_form(g, stored, tensor))
+        if tensor.dtype.kind == "c":
+            part = g.placeholder(g.graph.fresh("input"), np.finfo(tensor.dtype).dtype, tensor.shape)
+            arguments.append(Complex(part, part))
+        else:
+            stored = g.placeholder(g.graph.fresh("input"), tensor.dtype, tensor.shape)
+            arguments.append(tensors.from_file_form(g, stored, tensor))
     driver = _RecordingDriver(g, entry)
     driver.run(entry.index, arguments)
 
@@ -80,10 +86,11 @@ def _resolved(g: Builder, graph: Subgraph, calls: list[Bindings], *, is_main: bo
     declared = list(graph.tensors)
 
     def values_of(index: int) -> list[Value]:
-        return [value for bindings in calls if isinstance(value := bindings.values[index], Value)]
+        values = (bindings.values[index] for bindings in calls)
+        return [x.real if isinstance(x, Complex) else x for x in values if isinstance(x, Value | Complex)]
 
     def folds(op: Op) -> bool:
-        if not calls or not op.outputs or op.callees:
+        if not calls or not op.outputs or op.callees or any(declared[i].dtype.kind == "c" for i in op.outputs):
             return False
         if compact and facts(op.name).unpacks and declared[op.operands[0]].quantization:
             return False
@@ -109,8 +116,8 @@ def _resolved(g: Builder, graph: Subgraph, calls: list[Bindings], *, is_main: bo
 
 
 def _with_common_shape(tensor: Tensor, values: list[Value]) -> Tensor:
-    if tensor.dtype.kind not in "bfiu":
-        return tensor  # complex numbers and handles have no value of their own
+    if tensor.dtype.hasobject and tensor.type_name != "STRING":
+        return tensor  # handles and lists have no value of their own
     if len({value.rank for value in values}) != 1:
         return replace(tensor, shape=(), has_rank=False)
     by_axis = zip(*(value.shape for value in values), strict=True)

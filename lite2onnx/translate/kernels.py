@@ -22,7 +22,8 @@ ORT_CPU_TYPES = {
         "Relu": "float32 float64 int32",
         "DepthToSpace": "float32 float64 uint8",
         "SpaceToDepth": "float32 float64",
-        "Atan Cos Erf Resize": "float32",
+        "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Resize Sinh": "float32",
+        "AveragePool Conv ConvTranspose Elu GlobalAveragePool LeakyRelu": "float16 float32",
     }.items()
     for op_type in op_types.split()
 }
@@ -45,7 +46,7 @@ def data_inputs(op_type: str, count: int) -> list[int]:
 
 def working_dtype(dtype: DType, available: frozenset[DType] | None) -> DType:
     """`dtype`, or the narrowest that holds it among those that have a kernel."""
-    if available is None or dtype in available:
+    if available is None or dtype in available or dtype.kind == "O":
         return dtype
     candidates = [wider for wider in _WIDER if wider in available]
     if dtype == np.uint64 and _WIDER[1] in available:

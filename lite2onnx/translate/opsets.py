@@ -11,6 +11,7 @@ from lite2onnx.errors import UnsupportedError
 from lite2onnx.translate.builder.nodes import OPSET, opset_of
 
 _IR_VERSIONS = {13: 7, 14: 7, 15: 8, 16: 8, 17: 8, 18: 8, 19: 9, 20: 9, 21: 10}
+_DOMAIN_VERSIONS = {"ai.onnx.ml": 2}
 _REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "SumSquare")
 _BECOME_INPUTS = {f"Reduce{name}": (18, "axes", 1) for name in _REDUCTIONS} | {"DFT": (20, "axis", 2)}
 """From this opset on, this attribute is the input at this position."""
@@ -31,7 +32,7 @@ def stamp(model: onnx.ModelProto, opset: int, *, may_rise: bool) -> None:
     model.ir_version = _IR_VERSIONS[opset]
     domains = sorted({node.domain for node in all_nodes(model.graph)} - {""})
     model.opset_import.append(helper.make_opsetid("", opset))
-    model.opset_import.extend(helper.make_opsetid(domain, 1) for domain in domains)
+    model.opset_import.extend(helper.make_opsetid(domain, _DOMAIN_VERSIONS.get(domain, 1)) for domain in domains)
 
 
 def all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:

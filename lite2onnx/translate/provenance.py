@@ -14,6 +14,7 @@ _TENSORS = "lite2onnx.tensors"
 _TARGET = "lite2onnx.target"
 _STATE = "lite2onnx.state"
 _QUANTIZATION = "lite2onnx.quantization"
+_COMPLEX = "lite2onnx.complex"
 
 
 class Location(NamedTuple):
@@ -51,6 +52,8 @@ class Provenance:
     """In the order of the graph's last inputs and outputs. The oldest files have state, and do not list it."""
     quantization: str = ""
     """With `quantize=True`, the record of how the model was quantized."""
+    complex: tuple[str, ...] = ()
+    """The inputs and outputs whose last axis holds a real and an imaginary part."""
 
     def properties(self) -> dict[str, str]:
         locations = {index: at if at.unit else at[:4] if at.kept else at[:3] for index, at in self.locations.items()}
@@ -65,6 +68,8 @@ class Provenance:
             properties[_STATE] = json.dumps([pair._asdict() for pair in self.state])
         if self.quantization:
             properties[_QUANTIZATION] = self.quantization
+        if self.complex:
+            properties[_COMPLEX] = json.dumps(self.complex)
         return properties
 
     @classmethod
@@ -76,8 +81,9 @@ class Provenance:
             locations = {int(index): _location(*at) for index, at in json.loads(properties[_TENSORS]).items()}
             state = tuple(_state_pair(**pair) for pair in json.loads(properties.get(_STATE, "[]")))
             options = Options.checked(json.loads(properties[_OPTIONS]))
-            target = properties.get(_TARGET, "")
-            return cls(properties[_SOURCE], options, locations, target, state, properties.get(_QUANTIZATION, ""))
+            target, quantization = properties.get(_TARGET, ""), properties.get(_QUANTIZATION, "")
+            pairs = tuple(map(str, json.loads(properties.get(_COMPLEX, "[]"))))
+            return cls(properties[_SOURCE], options, locations, target, state, quantization, pairs)
         except (AttributeError, TypeError, ValueError) as error:
             raise InvalidModelError(f"the ONNX model's lite2onnx metadata is damaged: {error}") from error
 

@@ -74,6 +74,7 @@ class Translator:
 
 _TRANSLATORS: dict[str, Translator] = {}
 _COMPOSITES: dict[str, Translator] = {}
+_COMPLEX: dict[str, Translator] = {}
 
 
 def translates(
@@ -107,6 +108,20 @@ def translates_composite(name: str) -> Callable[[Function], Function]:
     return register
 
 
+def translates_complex(name: str) -> Callable[[Function], Function]:
+    """Register the function for an operator whose operands are all complex."""
+
+    def register(function: Function) -> Function:
+        _COMPLEX[name] = Translator(function, "computes", is_custom=False, version=None)
+        return function
+
+    return register
+
+
+def complex_translator_for(op: Op) -> Translator:
+    return _COMPLEX[op.name]
+
+
 def composite_translator_for(op: Op) -> Translator | None:
     if op.name != "STABLEHLO_COMPOSITE":
         return None
@@ -128,7 +143,9 @@ def translator_for(op: Op) -> Translator:
 
 def problems_of(op: Op) -> Iterator[str]:
     translator = _TRANSLATORS.get(op.name)
-    if translator is None or translator.is_custom != op.is_custom:
+    if op.refusal:
+        yield f"{op.name} {op.refusal}"
+    elif translator is None or translator.is_custom != op.is_custom:
         yield f"{op.name} ({reason_left_out(op.name, op.is_custom)})"
     elif translator.version not in (None, op.version):
         yield f"{op.name} in version {op.version} (only version {translator.version} is known)"

@@ -91,9 +91,6 @@ def _problems(entry: Entry) -> Iterator[str]:
     yield from _inputs_of_unknown_rank(entry)
     if not entry.graph.outputs:
         yield "a graph without outputs"
-    for info in entry.inputs + entry.outputs:
-        if info.dtype.kind == "c":
-            yield f"the complex input or output {info.name!r} (ONNX Runtime has none; use its real and imaginary parts)"
     for index in entry.graph.inputs + entry.graph.outputs:
         if what := _ONLY_INSIDE.get(entry.graph.tensors[index].type_name):
             yield f"{what} as an input or output"

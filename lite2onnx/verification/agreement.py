@@ -49,6 +49,8 @@ def peak(array: Array) -> float:
     """The largest finite magnitude."""
     if array.dtype.kind == "c":
         array = np.abs(array)
+    if array.dtype.kind == "O":  # a string counts as 1, unless it is empty
+        array = array.astype(bool)
     largest = _largest_magnitude(array)
     if math.isfinite(largest):
         return largest
@@ -62,6 +64,10 @@ def compare(actual: Array, expected: Array, bound: Bound) -> Difference:
         return Difference(math.inf, f"is {found}, not {wanted}")
     if expected.dtype.kind == "f":
         return _compare_floats(actual, expected, bound)
+    if expected.dtype.kind == "c":
+        return _compare_floats(np.stack([actual.real, actual.imag]), np.stack([expected.real, expected.imag]), bound)
+    if expected.dtype.kind == "O":
+        return Difference(0) if np.array_equal(actual, expected) else Difference(math.inf, "holds other strings")
     return _compare_integers(actual, expected, bound)
 
 

@@ -41,6 +41,8 @@ def _checked(info: TensorInfo, given: ArrayLike) -> Array:
         array = np.asarray(given)
     except ValueError as error:
         raise InputError(f"input {info.name!r} is not an array: {error}") from error
+    if info.dtype.hasobject:
+        array = _as_strings(info, array)
     if array.dtype == info.dtype and (array.shape == info.shape or fits(array.shape, info.shape)):
         return array
     wanted = describe(info.dtype, info.shape)
@@ -48,6 +50,18 @@ def _checked(info: TensorInfo, given: ArrayLike) -> Array:
     problem = f"input {info.name!r} must be {wanted}, not {byte_order}{describe(array.dtype, array.shape)}"
     hints = _shape_hint(array.shape, info.shape), _dtype_hint(array, info)
     raise InputError("; ".join([problem, *filter(None, hints)]))
+
+
+def _as_strings(info: TensorInfo, array: Array) -> Array:
+    """An array of `str` objects, from one of bytes or of text."""
+    items = array.ravel().tolist()
+    if not all(isinstance(item, bytes | str) for item in items):
+        raise InputError(f"input {info.name!r} must hold strings, as bytes or as text")
+    try:
+        texts = [(item if isinstance(item, bytes) else item.encode()).decode() for item in items]
+    except UnicodeError as error:
+        raise InputError(f"input {info.name!r} holds a string that is not UTF-8: {error}") from error
+    return np.array(texts, object).reshape(array.shape)
 
 
 def fits(shape: Sequence[int | None], pattern: Shape) -> bool:

@@ -42,7 +42,7 @@ def _share_that_moves(arrays: Sequence[Array], tolerance: float) -> float:
     first = arrays[0]
     if any(array.shape != first.shape for array in arrays):
         return 1
-    if first.dtype.kind == "f":
+    if first.dtype.kind in "fc":
         allowed = max(tolerance * max(map(peak, arrays)), FLOOR)
         with np.errstate(all="ignore"):
             moved = [np.abs(array - first) > allowed for array in arrays]

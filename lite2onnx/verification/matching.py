@@ -7,7 +7,8 @@ import onnx
 
 from lite2onnx.translate.provenance import StatePair
 from lite2onnx.verification.arguments import fits
-from lite2onnx.verification.graphs import dtype_of, feed_names, shape_of, state_pairs
+from lite2onnx.verification.complex_edges import ComplexEdges
+from lite2onnx.verification.graphs import dtype_of, feed_names, provenance_of, shape_of, state_pairs
 from lite2onnx.verification.reference import ReferenceModel
 from lite2onnx.verification.sessions import Session, State
 
@@ -35,7 +36,7 @@ def interface_fault(
         return f"it takes {len(values)} inputs, and the TFLite model {len(reference.inputs)}"
     for value, info in zip(values, infos, strict=True):
         shape = shape_of(value)
-        if shape and not fits(info.shape, shape):
+        if shape and not fits((*info.shape, 2) if info.dtype.kind == "c" else info.shape, shape):
             hint = "give layout or shapes to describe it"
             return f"its input {value.name!r} has the shape {list(shape)}, for {info}; {hint}"
     edges = {value.name for value in (*graph.graph.input, *graph.graph.output)}
@@ -55,6 +56,8 @@ def input_names(graph: onnx.ModelProto, reference: ReferenceModel) -> list[str]:
 
 def with_state(session: Session, graph: onnx.ModelProto, inputs: Sequence[str] = ()) -> State:
     """`session` is `graph` opened. Arrays go to the `inputs` first, and then to the graph's others in their order."""
+    if (origin := provenance_of(graph)) and origin.complex:
+        session = ComplexEdges(session, origin.complex)
     pairs = state_pairs(graph)
     variables = {pair.input: pair.variable or pair.input for pair in pairs}
     required = feed_names(graph)

@@ -13,6 +13,7 @@ from lite2onnx.model import Array, Op, Shape
 from lite2onnx.model.interface import TensorInfo
 from lite2onnx.options import Batch, Options
 from lite2onnx.program import Program
+from lite2onnx.verification.noise import NoiseSource
 from lite2onnx_reference import Interpreter
 from lite2onnx_reference.registry import find_kernel
 
@@ -41,10 +42,19 @@ class ReferenceModel:
         self.input_shapes = [_batched(info.shape, options.batch) for info in entry.inputs]
         """The inputs' shapes in the model's own order of axes, whatever the layout."""
         self.inputs = tuple(presented(info, options) for info in entry.inputs)
+        self.own_inputs = self.inputs[: len(self.inputs) - len(entry.noise)]
+        """The inputs that a caller gives. Any others are noise."""
+        self._noise = NoiseSource(program)
         outputs = entry.outputs
         if entry.resized:
             outputs = tuple(replace(info, shape=(None,) * len(info.shape)) for info in outputs)
         self.outputs = tuple(presented(info, options) for info in outputs)
+
+    def with_noise(self, arrays: Sequence[Array], rng: np.random.Generator) -> list[Array]:
+        """All the inputs, from the `own_inputs`."""
+        if not self.entry.noise:
+            return list(arrays)
+        return [*arrays, *map(self.in_layout, self._noise.draw(self.as_model_inputs(arrays), rng))]
 
     def reset(self) -> None:
         self.interpreter.reset()

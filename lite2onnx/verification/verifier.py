@@ -36,7 +36,9 @@ class Verifier:
         self.reference = reference
         self._tolerance = tolerance
         self._samples = bound_samples(reference, samples)
-        self._cache = None if reference.has_user_kernels else cache  # no key could cover what their code does
+        # No key could cover what a user's code does, and strings could be stored only by pickling.
+        has_strings = any(info.dtype.hasobject for info in (*reference.inputs, *reference.outputs))
+        self._cache = None if reference.has_user_kernels or has_strings else cache
         self._baseline = self._find_baseline(at_least_two=False)
 
     @property

@@ -63,6 +63,11 @@ class Call:
     def result(self, position: int = 0) -> Tensor:
         return self.graph.tensors[self.op.outputs[position]]
 
+    def result_integers(self, position: int = 0) -> DType:
+        """The type of a result that holds indices or sizes."""
+        require(self.result(position).dtype.kind == "i", f"its indices cannot be {self.result(position).type_name}")
+        return self.result(position).dtype
+
     def check_size(self, shape: Iterable[int], dtype: DType) -> None:
         """To be called before allocating anything whose size the model chooses."""
         shape = tuple(shape)

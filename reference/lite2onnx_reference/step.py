@@ -9,6 +9,7 @@ import numpy as np
 
 from lite2onnx.errors import InvalidModelError
 from lite2onnx.model import ACTIVATION, Array, Op, Subgraph, Tensor
+from lite2onnx.model.operators import facts
 from lite2onnx_reference.blocks import BLOCK, by_table, in_blocks
 from lite2onnx_reference.call import Call, Run, require
 from lite2onnx_reference.failures import attributed, check_operator, check_shapes
@@ -23,6 +24,9 @@ _LARGEST_KEPT_CONSTANT = 1 << 18
 def problems(op: Op, graph: Subgraph) -> Iterator[str]:
     """Whatever keeps `op` from running."""
     kernel = find_kernel(op)
+    if op.refusal:
+        yield f"{op.name} {op.refusal}"
+        return
     if kernel is None:
         yield f"the custom operator {op.name}" if op.is_custom else f"the operator {op.name}"
         return
@@ -31,7 +35,7 @@ def problems(op: Op, graph: Subgraph) -> Iterator[str]:
             continue
         if option != ACTIVATION or op.options[option] not in ACTIVATIONS:
             yield f"{op.name} with {option}={op.options[option]!r:.60}"
-    computes_reals = kernel.values == "real" and not kernel.takes_complex
+    computes_reals = kernel.values == "real" and not kernel.takes_complex and facts(op.name).complex == "no"
     if computes_reals and any(graph.tensors[index].dtype.kind == "c" for index in op.operands):
         yield f"{op.name} on complex numbers"
     if kernel.refuses and (form := kernel.refuses(op, _operands(op, graph))):
@@ -154,6 +158,8 @@ class Step:
     def _checked(self, result: Any, tensor: Tensor) -> Array:
         """A result of the type that the file declares, or in real numbers if that is quantized."""
         value = np.array(result) if self._kernel.from_user else np.asarray(result)
+        if value.dtype.kind == "U":  # how NumPy takes a single string that indexing has given
+            value = np.array(result, object)
         if value.dtype.kind == "f" and tensor.quantization:
             return value
         if self._kernel.averages and tensor.dtype.kind in "iu" and tensor.dtype.itemsize <= 2:

@@ -66,7 +66,7 @@ BAD_FILES = {
 UNSUPPORTED = {
     "edgetpu-custom-op": "compiled for the Edge TPU; use the .tflite file from before",
     "ethos-u": "compiled for an accelerator",
-    "FlexErf": "such as a batch size of 1",
+    "FlexRGBToHSV": "such as a batch size of 1",
 }
 
 

@@ -41,9 +41,9 @@ def test_inspect_as_json(cli, task):
 
 
 def test_inspect_says_what_cannot_be_converted(cli):
-    Path("m.tflite").write_bytes(custom_model("FlexErf"))
+    Path("m.tflite").write_bytes(custom_model("FlexRGBToHSV"))
     out = cli("inspect", "m.tflite").assert_ok()
-    assert "cannot be converted: FlexErf (a Flex operator" in out
+    assert "cannot be converted: FlexRGBToHSV (a Flex operator" in out
     assert "no counting rule" in out
 
 

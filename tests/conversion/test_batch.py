@@ -105,7 +105,8 @@ def test_no_operator_is_rebatched_wrongly():
         except Lite2OnnxError:
             continue
         for actual, wanted in zip(run_onnx(model, *given), expected, strict=True):
-            assert_allclose(actual, wanted, atol=1e-4, rtol=1e-4, strict=True, err_msg=case.id)
+            reals = np.stack([wanted.real, wanted.imag], axis=-1) if wanted.dtype.kind == "c" else wanted
+            assert_allclose(actual, reals, atol=1e-4, rtol=1e-4, strict=True, err_msg=case.id)
         accepted.update(case.operators)
     assert len(accepted) > 50
 

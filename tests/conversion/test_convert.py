@@ -77,11 +77,11 @@ def test_the_hand_models_keep_their_metadata_and_need_few_transposes():
 
 def test_one_error_lists_all_that_is_unsupported():
     g = Graph()
-    x = g.op("Mystery", g.op("Mystery", g.op("FlexErf", g.op("RANDOM_UNIFORM", [1, 3, 3]))))
-    g.output(g.op("TransformLandmarks", x, noise(1, 4, 4)), g.input((1,), "string"))
+    x = g.op("Mystery", g.op("Mystery", g.op("FlexRGBToHSV", g.op("SKIP_GRAM", g.input((1, 3, 3))))))
+    g.output(g.op("TransformLandmarks", x, noise(1, 4, 4)))
     with pytest.raises(UnsupportedError) as caught:
         convert(write(g))
-    for part in ("RANDOM_UNIFORM (random", "FlexErf (a Flex", "register_operator), 2 times", "in version 1", "STRING"):
+    for part in ("SKIP_GRAM (", "FlexRGBToHSV (a Flex", "register_operator), 2 times", "in version 1"):
         assert part in str(caught.value)
 
 

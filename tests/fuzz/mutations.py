@@ -8,14 +8,34 @@ from collections import defaultdict
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from flatbuffers import flexbuffers
 
+from lite2onnx.reader.custom_options import map_options
+from lite2onnx.reader.lowering.attributes import attributes_of
 from tests.operators.cases import CASES
 from tests.operators.test_chains import CHAINS
 from tests.reader import specimens
+from tests.runtime.test_noise import noisy, sampler
+from tests.support.flex import flex_options
 from tests.support.tflite_writer import Quantized, model_object, pack, write
 
 INTEGERS = (0, 1, 2, 3, 4, 5, 7, 8, 16, 127, 255, 1000, 65535, 2**20, 2**31 - 1, -1, -2, -5, -(2**31))
 FLOATS = (0.0, -1.0, 1e-38, 1e-8, 0.5, 3e38, np.inf, -np.inf, np.nan)
+WORDS = (
+    "",
+    "drop",
+    "SAME",
+    "VALID",
+    "EXPLICIT",
+    "NCHW",
+    "NDHWC",
+    "nearest",
+    "box",
+    "int4",
+    "ab,bc->a",
+    "...a->aa",
+    "a...->",
+)
 
 
 def mutant(seed, number):
@@ -54,6 +74,8 @@ def _unusual():
         pack(specimens.dense_in_blocks((2, 8))),
         specimens.through("bfloat16"),
         specimens.through(Quantized("int4", 0.2, 1)),
+        *map(noisy, ("RANDOM_UNIFORM", "FlexTruncatedNormal")),
+        sampler(),
     ]
 
 
@@ -146,8 +168,25 @@ def _option(model, graph, rng):
     op = pick(rng, graph.operators)
     if op.customOptions is None:
         _any_field(op.builtinOptions or op.builtinOptions2, rng)
+    elif rng.random() < 0.7:
+        op.customOptions = list(_custom_option_changed(model.operatorCodes[op.opcodeIndex], op.customOptions, rng))
     else:
         op.customOptions = list(_bytes_changed(op.customOptions.tobytes().ljust(16, b"\0"), rng))
+
+
+def _custom_option_changed(code, raw, rng):
+    """Well-formed options with one entry changed, dropped, or given the value of another."""
+    name = code.customCode.decode()
+    options = map_options(raw.tobytes())
+    if name.startswith("Flex"):
+        options = attributes_of(options)
+    key = pick(rng, sorted(options.keys() - {"raw_options"}))
+    value = _varied(options[key], rng) if rng.random() < 0.9 else pick(rng, list(options.values()))
+    options[key] = pick(rng, WORDS) if isinstance(value, bytes | str | None) else value
+    options = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in options.items() if value != "drop"
+    }
+    return flex_options(name.removeprefix("Flex"), options) if name.startswith("Flex") else flexbuffers.Dumps(options)
 
 
 def _shape(model, graph, rng):

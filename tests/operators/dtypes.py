@@ -7,6 +7,7 @@ import numpy as np
 from tests.support.tflite_writer import Quantized, type_name
 
 F16, F32, F64, C64, BOOL = "float16", "float32", "float64", "complex64", "bool"
+C128, STRING = "complex128", "string"
 I8, I16, I32, I64, U8, U16, U32 = "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"
 QI8, QU8, QI16 = Quantized(I8, 0.031, -9), Quantized(U8, 0.027, 117), Quantized(I16, 0.00012)
 QUANTIZED = (QI8, QU8, QI16)

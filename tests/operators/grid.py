@@ -11,7 +11,7 @@ Each tuple of operands is tried with each combination of the options that are li
 
 import functools
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -108,7 +108,10 @@ def to(*dtypes):
 
 
 def grid(operator, operand_sets, *, judge="reference", tolerance=1e-5, steps=1, open_results=False, **options):
-    axes = {name: values if isinstance(values, list) else [values] for name, values in options.items()}
+    """An option whose name is a keyword here has an underscore after it."""
+    axes = {
+        name.removesuffix("_"): values if isinstance(values, list) else [values] for name, values in options.items()
+    }
     cases = []
     for operands in operand_sets:
         for number, values in enumerate(itertools.product(*axes.values())):
@@ -119,6 +122,12 @@ def grid(operator, operand_sets, *, judge="reference", tolerance=1e-5, steps=1, 
                 name = "-".join([*words, *variant]).replace(" ", "")
                 cases.append(Case(name, (operator,), build, judge, tolerance, steps))
     return cases
+
+
+def flex(operator, operand_sets, **keywords):
+    """Cases of one of TensorFlow's operators. It judges those in which the operator stands alone."""
+    cases = grid(f"Flex{operator}", operand_sets, judge="tensorflow", **keywords)
+    return [replace(case, judge="ours") if case.id.endswith(("-conv", "-convs")) else case for case in cases]
 
 
 def _abridged(words):

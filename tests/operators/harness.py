@@ -12,6 +12,7 @@ import onnxruntime
 
 import lite2onnx
 from lite2onnx.reader import read_model
+from lite2onnx.verification.graphs import provenance_of
 from lite2onnx_reference import Interpreter
 from tests.support.litert import LiteRT
 from tests.support.tflite_writer import Quantized, write
@@ -32,7 +33,10 @@ class Case:
     operators: tuple
     build: Callable[[np.random.Generator], Example]
     judge: str = "reference"
-    """The LiteRT kernels that give the right answer, or "ours" where LiteRT cannot."""
+    """The LiteRT kernels that give the right answer, or "ours" where LiteRT cannot.
+
+    With "tensorflow", the reference stands in, and `test_tensorflow.py` holds it to TensorFlow.
+    """
     tolerance: float = 1e-5
     """For floats, as a share of the output's peak or of 1, whichever is larger."""
     steps: int = 1
@@ -49,7 +53,7 @@ class Case:
 
     @functools.cached_property
     def expected(self):
-        if self.judge == "ours":
+        if self.judge in ("ours", "tensorflow"):
             return self.in_reference()
         return self._run(lambda: LiteRT(self.data, self.judge))
 
@@ -73,10 +77,10 @@ class Case:
             results += [model(*inputs) for inputs in sequence]
         return results
 
-    def check(self, results):
+    def check(self, results, expected=None):
         tensors = self.example.graphs[0].outputs
-        for call, (actual, expected) in enumerate(zip(results, self.expected, strict=True)):
-            for position, (got, want, tensor) in enumerate(zip(actual, expected, tensors, strict=True)):
+        for call, (actual, wanted) in enumerate(zip(results, expected or self.expected, strict=True)):
+            for position, (got, want, tensor) in enumerate(zip(actual, wanted, tensors, strict=True)):
                 where = f"call {call}, output {position}"
                 assert (got.dtype, got.shape) == (want.dtype, want.shape), where
                 if isinstance(tensor.dtype, Quantized):
@@ -99,11 +103,13 @@ class _Stateful:
     def __init__(self, model, session, output_count):
         self._graph, self._session, self._output_count = model.graph, session, output_count
         self._state = []
+        self._complex = provenance_of(model).complex
 
     def __call__(self, *inputs):
         names = [value.name for value in self._graph.input]
         overridable = {value.name for value in self._session.get_overridable_initializers()}
         assert set(names[len(inputs) :]) == overridable
+        inputs = [np.stack([x.real, x.imag], -1) if x.dtype.kind == "c" else x for x in inputs]
         results = self._session.run(None, dict(zip(names, [*inputs, *self._state], strict=False)))
         assert len(results) == self._output_count + len(overridable)
         for declared, result in zip(self._graph.output, results, strict=True):
@@ -113,7 +119,8 @@ class _Stateful:
                 for dim, size in zip(dims, result.shape, strict=True):
                     assert not dim.HasField("dim_value") or dim.dim_value == size, f"{declared.name} has other sizes"
         self._state = results[self._output_count :]
-        return results[: self._output_count]
+        named = zip(self._graph.output[: self._output_count], results, strict=False)
+        return [y[..., 0] + y[..., 1] * 1j if value.name in self._complex else y for value, y in named]
 
 
 def declare_shapes(example):
@@ -121,7 +128,8 @@ def declare_shapes(example):
     main, seen = example.graphs[0], defaultdict(list)
 
     def observe(position, tensor, array):
-        seen[tensor].append(array.shape)
+        if tensor < len(main.tensors):  # the reader adds those between the operators that it lowers to
+            seen[tensor].append(array.shape)
         return array
 
     interpreter = Interpreter(read_model(write(*example.graphs)))

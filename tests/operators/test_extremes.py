@@ -73,16 +73,15 @@ def test_a_segment_maximum_needs_memory_in_proportion_to_its_input():
     assert_array_equal(*run_onnx(convert(data, limits=Limits(tensor_bytes=2 * x.nbytes)), x), *run_litert(data, x))
 
 
-@pytest.mark.parametrize("operator", ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"])
-def test_a_random_operator_with_a_seed_is_refused_by_name(operator):
+@pytest.mark.parametrize("operator", ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"])
+def test_a_seed_in_the_file_leaves_the_noise_an_input(operator):
     g = Graph()
     model = model_object(g.output(g.op(operator, [3], dtype="float32")))
     (op,) = model.subgraphs[0].operators
     op.builtinOptionsType = schema.BuiltinOptions.RandomOptions
     op.builtinOptions = schema.RandomOptionsT()
     op.builtinOptions.seed = 7
-    with pytest.raises(UnsupportedError, match=rf"{operator} \(random numbers"):
-        convert(pack(model))
+    assert [value.name for value in convert(pack(model)).graph.input] == ["noise"]
 
 
 def test_a_sparsity_table_on_a_computed_tensor_is_ignored():

@@ -1,15 +1,12 @@
 """The table of facts covers every operator, and agrees with the translators."""
 
 import inspect
-import subprocess
-import sys
 
 import pytest
 
 import lite2onnx
 from lite2onnx.model.operators import Facts, declare, declared, facts
 from lite2onnx.translate.registry import translators
-from tests.support.environment import ROOT
 
 OURS = {name: t for name, t in translators().items() if t.function.__module__.startswith("lite2onnx.")}
 
@@ -40,20 +37,6 @@ def test_nothing_is_claimed_of_an_unknown_operator():
 def test_a_row_cannot_be_replaced():
     with pytest.raises(lite2onnx.InputError, match="already registered"):
         declare("ADD", Facts())
-
-
-def test_a_users_functions_replace_those_of_an_operator_that_came_later():
-    script = """
-import lite2onnx, numpy as np
-from tests.support.tflite_writer import Graph, write
-for name in ("Mfcc", "FlexTensorListLength"):
-    lite2onnx.register_operator(name, translator=lambda g, x, raw_options=0: -x, kernel=lambda x, raw_options=0: -x)
-    g = Graph()
-    data = write(g.output(g.op(name, g.input((2,)))))
-    print(*lite2onnx.Reference(data).run(np.float32([1, 2])).values(), lite2onnx.convert(data).graph.node[0].op_type)
-"""
-    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True)
-    assert done.stdout == "[-1. -2.] Neg\n" * 2
 
 
 def test_a_users_operator_brings_its_own_row():

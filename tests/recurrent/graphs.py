@@ -1,32 +1,25 @@
 """Loops and TensorLists, spelled as TensorFlow's converter spells them."""
 
 import numpy as np
-from flatbuffers import flexbuffers
 
 from tests.support.tflite_writer import Graph
 
 LIST = "variant"
-_FLOAT32, _INT32 = b"\x30\x01", b"\x30\x03"
+_FLOAT32, _INT32 = np.dtype("float32"), np.dtype("int32")
 
 
 def flex(g, name, *operands, results=(LIST,), resizes=False):
-    """A TensorList operator on float32 items. Its options are a NodeDef."""
+    """A TensorList operator on float32 items."""
     attributes = {} if name in ("TensorListLength", "TensorListResize") else {"element_dtype": _FLOAT32}
     if name in ("TensorListReserve", "EmptyTensorList", "TensorListFromTensor", "TensorListSplit") or "V2" in name:
         attributes["shape_type"] = _INT32
     if name == "TensorListGetItem":
         attributes["Tshape"] = _INT32
     if resizes:
-        attributes["resize_if_index_out_of_bounds"] = b"\x28\x01"
-    node = b"".join(_field(5, _field(1, key.encode()) + _field(2, value)) for key, value in attributes.items())
-    options = bytes(flexbuffers.Dumps([name, node.decode()]))
+        attributes["resize_if_index_out_of_bounds"] = True
     outputs = [g.tensor((), LIST) if dtype == LIST else dtype for dtype in results]
-    outputs = g.multi(f"Flex{name}", *operands, results=outputs, raw_options=options)
+    outputs = g.multi(f"Flex{name}", *operands, results=outputs, **attributes)
     return outputs[0] if len(outputs) == 1 else outputs
-
-
-def _field(number, payload):
-    return bytes([number << 3 | 2, len(payload)]) + payload
 
 
 def while_loop(g, graphs, trips, variables, step, start=0):

@@ -27,18 +27,3 @@ def test_a_write_that_does_not_fit_fails_the_run(second_size, second_index):
     for model in lite2onnx.Reference(data), lite2onnx.Runner(data, "cpu", samples=[good]):
         with pytest.raises(lite2onnx.Lite2OnnxError):
             model.run(good[0], np.int32(second_index), np.ones(second_size, np.float32))
-
-
-@pytest.mark.parametrize(
-    ("name", "advice"),
-    [
-        ("FlexTensorListConcatLists", "batch size of 1.*tf.TensorArray"),
-        ("FlexStringSplitV2", "works on strings"),
-        ("FlexRandomUniformInt", "feed them as an input"),
-        ("FlexErf", "batch size of 1.*register_operator"),
-    ],
-)
-def test_other_flex_operators_are_refused_with_advice(name, advice):
-    g = Graph()
-    with pytest.raises(lite2onnx.UnsupportedError, match=advice):
-        lite2onnx.convert(write(g.output(g.op(name, g.input((2,)), shape=(2,)))))

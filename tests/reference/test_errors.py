@@ -118,20 +118,19 @@ def test_the_callers_limits_apply(load):
 
 def test_one_error_lists_everything_unsupported(load):
     main, branch = Graph(), Graph()
-    x = main.op("Mystery", main.op("RANDOM_UNIFORM", [3]))
+    x = main.op("Mystery", main.op("SKIP_GRAM", [3]))
     x = main.op("FULLY_CONNECTED", x, TABLE, weights_format="SHUFFLED4x16INT8")
     x = main.op("TransformLandmarks", main.op("MaxUnpooling2D", x, [0], **UNIT), x)
     main.output(main.op("IF", main.input((), "bool"), x, then_subgraph_index=1, else_subgraph_index=1))
-    branch.output(branch.input((), "string"))
+    branch.output(branch.input((), "float32"))
     with pytest.raises(UnsupportedError) as caught:
         load(main, branch)
     for problem in (
-        "the operator RANDOM_UNIFORM",
+        "the operator SKIP_GRAM",
         "the custom operator Mystery",
         "FULLY_CONNECTED with weights_format='SHUFFLED4x16INT8'",
         "MaxUnpooling2D with integer indices",
         "TransformLandmarks version 1",
-        "tensors of type STRING",
     ):
         assert problem in str(caught.value)
 

@@ -7,7 +7,8 @@ first, second = model(x), model(x)
 """
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from ai_edge_litert import pywrap_genai_ops
+from ai_edge_litert.interpreter import InterpreterWithCustomOps, OpResolverType
 
 KERNELS = {
     "reference": OpResolverType.BUILTIN_REF,
@@ -18,8 +19,11 @@ KERNELS = {
 
 class LiteRT:
     def __init__(self, data, kernels="optimized"):
-        self._interpreter = Interpreter(
-            model_content=data, num_threads=1, experimental_op_resolver_type=KERNELS[kernels]
+        self._interpreter = InterpreterWithCustomOps(
+            [pywrap_genai_ops.GenAIOpsRegisterer],
+            model_content=data,
+            num_threads=1,
+            experimental_op_resolver_type=KERNELS[kernels],
         )
         self._shapes = None
 
@@ -41,7 +45,8 @@ class LiteRT:
     def _output(self, details):
         if 0 in details["shape"]:  # get_tensor refuses these
             return np.empty(details["shape"], details["dtype"])
-        return np.asarray(self._interpreter.get_tensor(details["index"]))
+        y = np.asarray(self._interpreter.get_tensor(details["index"]))
+        return np.vectorize(bytes.decode, [object])(y) if y.dtype.kind in "OS" else y
 
 
 def run_litert(data, *inputs, kernels="optimized"):

@@ -27,7 +27,7 @@ def type_name(dtype):
 
 def storage(dtype):
     """The NumPy type that holds a tensor's values."""
-    return np.dtype({"INT4": "int8"}.get(type_name(dtype), type_name(dtype).lower()))
+    return np.dtype({"STRING": "object", "INT4": "int8"}.get(type_name(dtype), type_name(dtype).lower()))
 
 
 @dataclass(eq=False)

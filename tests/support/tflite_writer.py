@@ -18,6 +18,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
+from tests.support.flex import flex_options
 from tests.support.tflite_graph import Graph, Quantized, Tensor, storage, type_name
 
 __all__ = ["Graph", "Quantized", "Tensor", "model_object", "pack", "storage", "type_name", "write"]
@@ -31,6 +32,7 @@ _OPTION_TABLES = {
 _SHARED_TABLES = {
     **dict.fromkeys(["AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D"], "POOL2D"),
     **dict.fromkeys(["MEAN", "SUM", "REDUCE_ALL", "REDUCE_ANY", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"], "REDUCER"),
+    **dict.fromkeys(["MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM"], "RANDOM"),
     "CONV_3D_TRANSPOSE": "CONV3D",
     "L2_NORMALIZATION": "L2NORM",
     "UNIDIRECTIONAL_SEQUENCE_RNN": "SEQUENCERNN",
@@ -104,7 +106,7 @@ def _tensor(tensor, buffers, block_scales, first_spare_index):
             table.shapeSignature = [-1 if size is None else int(size) for size in tensor.shape]
     if tensor.data is not None:
         table.sparsity = _compressed_rows(tensor.data) if tensor.sparse else None
-        raw = np.frombuffer((tensor.data[tensor.data != 0] if tensor.sparse else tensor.data).tobytes(), np.uint8)
+        raw = np.frombuffer(_bytes_of(tensor.data[tensor.data != 0] if tensor.sparse else tensor.data), np.uint8)
         if kind == schema.TensorType.INT4:
             nibbles = np.pad(raw & 15, (0, raw.size % 2))
             raw = nibbles[::2] | nibbles[1::2] << 4
@@ -124,6 +126,14 @@ def _tensor(tensor, buffers, block_scales, first_spare_index):
             "QuantizationParameters", scale=scale, zeroPoint=zero_point, quantizedDimension=q.axis
         )
     return table
+
+
+def _bytes_of(data):
+    if data.dtype != object:
+        return data.tobytes()
+    strings = [text if isinstance(text, bytes) else text.encode() for text in data.flat]
+    offsets = np.cumsum([4 * (len(strings) + 2), *map(len, strings)])
+    return np.array([len(strings), *offsets], "<i4").tobytes() + b"".join(strings)
 
 
 def _compressed_rows(data):
@@ -192,6 +202,8 @@ def _option(item):
 def _custom_options(name, options):
     if "raw_options" in options:
         return options["raw_options"]
+    if name.startswith("Flex"):
+        return flex_options(name.removeprefix("Flex"), options)
     if name in _STRUCT_OPTIONS:
         numbers = [options.get(key, 0) for key in ("stride_w", "stride_h", "filter_width", "filter_height")]
         activation = getattr(schema.ActivationFunctionType, options.get("fused_activation_function", "NONE"))

@@ -4,7 +4,7 @@ Passes, verification and the summary ask `facts(name)`, and keep no lists of nam
 elsewhere, by a user or by a pass, brings its own record with `declare`.
 """
 
-from lite2onnx.model.operators import builtin, custom
+from lite2onnx.model.operators import builtin, custom, flex
 from lite2onnx.model.operators.record import ELEMENTWISE, Facts, declare, declared, facts
 
-__all__ = ["ELEMENTWISE", "Facts", "builtin", "custom", "declare", "declared", "facts"]
+__all__ = ["ELEMENTWISE", "Facts", "builtin", "custom", "declare", "declared", "facts", "flex"]

@@ -1,12 +1,37 @@
 """The records of the custom operators that LiteRT, MediaPipe and TensorFlow's lists bring."""
 
-from lite2onnx.model.operators.forms import BIAS, FLOAT, IMAGE, INTEGER, LIST, MATRIX, NUMBER, ONE_INTEGER, PLAIN, REAL
-from lite2onnx.model.operators.record import PRODUCT, SEARCH, Facts, row
+from lite2onnx.model.operators.forms import (
+    BIAS,
+    FLOAT,
+    HANDLE,
+    IMAGE,
+    INTEGER,
+    LIST,
+    MATRIX,
+    NUMBER,
+    ONE_INTEGER,
+    PLAIN,
+    REAL,
+)
+from lite2onnx.model.operators.record import ELEMENTWISE, PRODUCT, SEARCH, Facts, row
 
 # LiteRT.
 row("TFLite_Detection_PostProcess", SEARCH, REAL.of_rank(3), REAL.of_rank(3), MATRIX, results=4, data_dependent=False)
 row("AudioSpectrogram", Facts(work="results"), FLOAT.of_rank(2), gives_way=True)
 row("Mfcc", Facts(work="inputs"), FLOAT.of_rank(3), ONE_INTEGER, gives_way=True)
+row("NumericVerify", ELEMENTWISE, REAL, FLOAT, samples="paired", sums=True, converts=True, gives_way=True)
+
+# LiteRT's for language models. The reader has given the cache its three handles.
+_HEADS = FLOAT.of_rank(4)
+_POSITIONS = INTEGER.of_rank(1)
+_PRODUCTS = Facts(work="products", gives_way=True)
+_WRITES = Facts(work="none", results=2, gives_way=True)
+
+row("aeq.hadamard_rotation", Facts("rows", 2, "results"), FLOAT.of_rank(2, 3), sums=True, gives_way=True)
+row("moe", _PRODUCTS, FLOAT, FLOAT, INTEGER, rest=NUMBER, has_weights=True)
+row("odml.scaled_dot_product_attention", _PRODUCTS, _HEADS, _HEADS, _HEADS, _HEADS.optional)
+row("odml.update_external_kv_cache", _WRITES, _HEADS, _HEADS, _POSITIONS, _HEADS, _HEADS)
+row("odml.update_kv_cache", _WRITES, _POSITIONS, _HEADS, _HEADS, HANDLE, HANDLE, HANDLE, has_state=True)
 
 # MediaPipe.
 row("Convolution2DTransposeBias", PRODUCT, IMAGE, IMAGE, BIAS, least_rank=3)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 from lite2onnx.model.graph import Shape, Tensor
 
-_OPAQUE_KINDS = {"RESOURCE": "h", "VARIANT": "l"}
+_OPAQUE_KINDS = {"RESOURCE": "h", "VARIANT": "l", "STRING": "s"}
 
 
 @dataclass(frozen=True)
 class Form:
     description: str
     kinds: str
-    """NumPy's letters for kinds of dtype, "q" for quantized integers, "h" for a handle and "l" for a TensorList."""
+    """NumPy's letters for kinds of dtype, and q (quantized), s (string), h (handle) and l (TensorList)."""
     least_rank: int = 0
     most_rank: float = math.inf
     size: int | None = None
@@ -53,15 +53,17 @@ BOOLEAN = Form("bool", "b")
 BITS = Form("an integer or bool", "biu")
 PLAIN = Form("a real number or bool", "bfiu")
 DATA = Form("a number or bool", "bcfiu")
+ITEMS = Form("a number, bool or string", "bcfisu")
 COMPLEX = Form("complex", "c")
 HANDLE = Form("a variable's handle", "h")
 LIST = Form("a TensorList", "l")
-ANYTHING = Form("anything", "bcfhilu")
+ANYTHING = Form("anything", "bcfhilsu")
 FLOAT = Form("float", "f")
 
 ONE_INTEGER = INTEGER.of_size(1)
 ONE_REAL = REAL.of_size(1)
 ONE_VALUE = DATA.of_size(1)
+ONE_ITEM = ITEMS.of_size(1)
 MATRIX = REAL.of_rank(2)
 IMAGE = REAL.of_rank(4)
 VOLUME = REAL.of_rank(5)

@@ -45,6 +45,8 @@ class Facts:
     float16: Literal["never", "follows", "always"] = "never"
     """With `precision="float16"`: "always" is where the time goes, and "follows" stays in float16 if its inputs are."""
 
+    complex: Literal["no", "by_parts", "whole"] = "no"
+    """Whether it takes complex numbers wherever it takes floats, and if so, whether the parts stay apart."""
     operands: tuple[Form, ...] | None = None
     """None leaves them unchecked. How one operand relates to another is for the operator's functions to check."""
     rest: Form | None = None
@@ -81,6 +83,8 @@ class Facts:
     """LiteRT heeds the scale of its 32-bit and 64-bit tensors. Elsewhere such a scale means nothing."""
     unpacks: bool = False
     """On a constant, it only turns stored weights into usable ones."""
+    converts: bool = False
+    """Its result may be another kind or width of number than its data operand."""
     data_dependent: bool = False
     """The size of its result, or its work, depends on the values of its inputs."""
 

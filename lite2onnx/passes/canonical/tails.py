@@ -1,7 +1,7 @@
-"""Finding the LOGISTIC operators whose small results matter.
+"""Finding the LOGISTIC and Erfc operators whose small results matter.
 
 ONNX Runtime's Sigmoid is right to about 1e-7. That is enough for a gate or a mask, and it is fast. But it is 7% off at
--14, and zero from -18 on, so its logarithm, a ratio or a ranking would be wrong.
+-14, and zero from -18 on, so its logarithm, a ratio or a ranking would be wrong. The same holds of 1 - Erf.
 """
 
 from dataclasses import replace
@@ -45,7 +45,7 @@ class _Search:
             for op in reversed(graph.ops):
                 # A quantized tensor has lost its small numbers anyway.
                 results_matter = any(i in mattering and not graph.tensors[i].quantization for i in op.outputs)
-                if op.name == "LOGISTIC":
+                if op.name in ("LOGISTIC", "FlexErfc") and not facts(op.name).from_user:
                     if results_matter:
                         self.found.add(op)
                 elif self._operands_matter(op, results_matter):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lite2onnx.errors import Lite2OnnxError, VerificationWarning, warn
-from lite2onnx.model import Array, Shape, Tensor
+from lite2onnx.model import Array, DType, Shape, Tensor
 from lite2onnx.model.interface import describe, select
 from lite2onnx.options import Options
 from lite2onnx.reader.declarations import Declaration, read_declarations
@@ -80,7 +80,7 @@ class RunnableTensors(Tensors):
         self._keywords = keywords
         self._input_names = entry.input_names
         converted = loaded.program(options).entry
-        edges = zip(self.outputs + self.inputs, converted.outputs + converted.inputs, strict=True)
+        edges = zip(self.outputs + self.inputs, converted.outputs + converted.inputs, strict=False)  # noise may follow
         self._infos = {index: presented(info, options) for index, info in edges}
         self._sizes = {i: sizes.in_layout(entry.graph.tensors[i].default_shape, options) for i in self.inputs}
         self._arrays: dict[int, Array] = {}
@@ -113,7 +113,7 @@ class RunnableTensors(Tensors):
         with raising(RuntimeError):
             self._fit_runner()
         for index in self.inputs:
-            self._arrays.setdefault(index, np.zeros(self._sizes[index], self._infos[index].dtype))
+            self._arrays.setdefault(index, _blank(self._sizes[index], self._infos[index].dtype))
         self._arrays = {index: self._arrays[index] for index in self.inputs}
         self._inferred = None
         self._is_allocated = True
@@ -124,6 +124,8 @@ class RunnableTensors(Tensors):
         target = self._arrays.get(index)
         if target is None:
             target = self._writable(index)
+        if target.dtype.hasobject and array.dtype.kind in "STU":
+            array = array.astype(object)
         if array.dtype != target.dtype or array.shape != target.shape:
             given = describe(array.dtype, array.shape)
             wanted = describe(target.dtype, target.shape)
@@ -132,9 +134,10 @@ class RunnableTensors(Tensors):
 
     def get(self, index: int) -> Array:
         if index in self._arrays:
-            return self._arrays[index]
+            array = self._arrays[index]
+            return _as_bytes(array) if array.dtype.hasobject and index not in self._sizes else array
         if self._is_allocated and index in self._infos:  # an output, before the first run
-            return self._arrays.setdefault(index, np.zeros(self._shape(index), self._infos[index].dtype))
+            return self._arrays.setdefault(index, _blank(self._shape(index), self._infos[index].dtype))
         return super().get(index)
 
     def invoke(self) -> None:
@@ -205,3 +208,12 @@ class RunnableTensors(Tensors):
 
     def _allocated_options(self) -> Options:
         return self._options_for([self._sizes[index] for index in self.inputs])
+
+
+def _blank(shape: Sequence[int], dtype: DType) -> Array:
+    return np.full(shape, "", object) if dtype.hasobject else np.zeros(shape, dtype)
+
+
+def _as_bytes(strings: Array) -> Array:
+    """LiteRT gives strings as `bytes` objects."""
+    return np.asarray(np.frompyfunc(str.encode, 1, 1)(strings), object)

@@ -243,3 +243,9 @@ def top_k(g: Builder, x: Value, k: Dim) -> tuple[Value, Value]:
     shape = (*x.shape[:-1], *known([k]))
     values, indices = g.emit_many("TopK", x, [k], shapes=[shape, shape])
     return values, indices
+
+
+def fails_unless(g: Builder, condition: Value, x: Value) -> Value:
+    """`x`, in a run where all of `condition` holds. Any other ends on an index that is out of range."""
+    failures = reduce(g, "ReduceSum", g.cast(~condition, np.int32), range(condition.rank))
+    return x + take(g, g.const([0], x.dtype), failures)

@@ -35,7 +35,7 @@ class Graph:
     def initializer(self, data: Array) -> str:
         """The name of a constant. Shared weights, and equal small constants, are stored once."""
         content = data.tobytes() if data.size <= SMALL else (data.__array_interface__["data"], data.strides)
-        key = data.dtype, data.shape, content
+        key = data.dtype, data.shape, tuple(data.flat) if data.dtype.kind == "O" else content
         if key not in self._constants:
             self._constants[key] = name = self.fresh("const")
             self.initializers[name] = data

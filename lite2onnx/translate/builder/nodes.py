@@ -54,7 +54,7 @@ def infer(
 
 
 def _input(dtype: DType, shape: Shape, data: Array | None) -> _Input:
-    if data is None or data.size > SMALL:
+    if data is None or data.size > SMALL or dtype.kind == "O":
         return _Input(dtype, shape, None)
     return _Input(dtype, shape, data.tobytes())
 

@@ -7,9 +7,10 @@ import operator
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.translate.builder import Builder, Complex, Value
+from lite2onnx.translate.builder import Builder, Value
 from lite2onnx.translate.builder.arrays import clipped, count_up_to, is_wide, maximum, minimum, sign_bit, where
 from lite2onnx.translate.ops import integers
+from lite2onnx.translate.ops.tables import strings_equal
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 
@@ -30,7 +31,7 @@ for _name in ("ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "NEG", "ROUND", "SIN"
     _unary(_name, _name.title())
 _unary("LOGICAL_NOT", "Not")
 
-for _name in ("ADD", "EQUAL", "GREATER", "LESS", "SUB"):
+for _name in ("ADD", "GREATER", "LESS", "MUL", "SUB"):
     _binary(_name, _name.title())
 _binary("GREATER_EQUAL", "GreaterOrEqual")
 _binary("LESS_EQUAL", "LessOrEqual")
@@ -82,23 +83,19 @@ def _without_nan(y: Value, site: Site) -> Value:
     return y
 
 
-@translates("MUL")
-def mul(g: Builder, a: Value | Complex, b: Value | Complex) -> Value | Complex:
-    if isinstance(a, Complex) and isinstance(b, Complex):
-        return Complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
-    if isinstance(a, Complex) or isinstance(b, Complex):
-        raise Malformed("only one operand is complex")
-    return a * b
-
-
 @translates("ADD_N")
 def add_n(g: Builder, *terms: Value) -> Value:
     return functools.reduce(operator.add, terms)
 
 
+@translates("EQUAL")
+def equal(g: Builder, a: Value, b: Value) -> Value:
+    return strings_equal(g, a, b) if "O" in (a.dtype.kind, b.dtype.kind) else a.equals(b)
+
+
 @translates("NOT_EQUAL")
 def not_equal(g: Builder, a: Value, b: Value) -> Value:
-    return ~a.equals(b)
+    return ~equal(g, a, b)
 
 
 @translates("SQUARE")

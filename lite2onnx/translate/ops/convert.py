@@ -21,9 +21,10 @@ def cast(g: Builder, x: Value | Complex, *, in_data_type: str, out_data_type: st
     del in_data_type, out_data_type  # they repeat the tensors' types, or are left at FLOAT32
     dtype = site.outputs[0].dtype
     if dtype.kind == "c":
+        part = np.finfo(dtype).dtype
         if isinstance(x, Complex):
-            return x
-        return Complex(g.cast(x, np.float32), g.emit("Expand", 0.0, x.dims(), shape=x.shape))
+            return Complex(g.cast(x.real, part), g.cast(x.imag, part))
+        return Complex(g.cast(x, part), g.emit("Expand", g.const(0, part), x.dims(), shape=x.shape))
     if dtype.kind == "O":
         raise Malformed(f"it casts to {site.outputs[0].type_name}")
     if isinstance(x, Complex):

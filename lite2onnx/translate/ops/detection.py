@@ -36,7 +36,7 @@ def _suppress(g: Builder, boxes: Value, scores: Value, most: Dim, overlap: float
     return sliced(g, kept, {1: Span(1)})
 
 
-def _filled_up(g: Builder, rows: Value, length: Dim) -> Value:
+def filled_up(g: Builder, rows: Value, length: Dim) -> Value:
     longer = padded(g, rows, {0: (0, length - rows.dim(0))})
     return g.reshape(longer, [length, *rows.dims()[1:]])
 
@@ -58,15 +58,22 @@ def nms_v5(
         indices = pick(g, kept, 1, 1)
         best = take(g, scores, indices)
     else:
-        indices, best = _soft_suppress(g, boxes, scores, length, overlap, floor, sigma)
+        indices, best = soft_suppress(g, boxes, scores, length, overlap, floor, sigma)
     count = g.cast(g.scalar(indices.dim(0)), np.int32)
-    return [_filled_up(g, g.cast(indices, np.int32), length), _filled_up(g, best, length), count]
+    return [filled_up(g, g.cast(indices, np.int32), length), filled_up(g, best, length), count]
 
 
-def _soft_suppress(
-    g: Builder, boxes: Value, scores: Value, most: Dim, overlap: Value, floor: Value, sigma: Value
+def soft_suppress(
+    g: Builder,
+    boxes: Value,
+    scores: Value,
+    most: Dim,
+    overlap: Value,
+    floor: Value,
+    sigma: Value,
+    keeps_ties: bool = False,
 ) -> list[Value]:
-    """Take the best box, lower the scores of those that it overlaps, and repeat."""
+    """Take the best box, lower the scores of those that it overlaps, and repeat. A tie just meets `overlap`."""
     first, second = split(g, boxes, [2, 2], 1)
     low = g.map("Min", first, second)
     high = g.map("Max", first, second)
@@ -83,7 +90,7 @@ def _soft_suppress(
         sides = g.map("Min", high, pick(g, high, best)) - g.map("Max", low, pick(g, low, best))
         shared = reduce(g, "ReduceProd", g.map("Relu", sides), [1])
         iou = where(shared > 0, shared / (areas + pick(g, areas, best) - shared), 0)
-        gone = (iou >= overlap) | numbers.equals(best) | (scores <= floor)
+        gone = (iou > overlap if keeps_ties else iou >= overlap) | numbers.equals(best) | (scores <= floor)
         lowered = where(gone, -np.inf, scores * g.map("Exp", decay * iou * iou))
         return any_left(lowered), [lowered], [best, pick(g, scores, best)]
 
@@ -114,7 +121,7 @@ def detection_post_process(
         per_box = max_classes_per_detection
         columns, count = _best_boxes(g, boxes, scores, per_box, max_detections, nms_iou_threshold, floor)
     rows = max_detections * max_classes_per_detection
-    results = [*(_filled_up(g, column, rows) for column in columns), as_float(g, count)]
+    results = [*(filled_up(g, column, rows) for column in columns), as_float(g, count)]
     return [g.unsqueeze(x, [0]) for x in results]
 
 
@@ -139,7 +146,7 @@ def _best_boxes(
     count = chosen.dim(0)
     shown = min(per_box, scores.fixed(1))
     # Always a full list, zeroed afterwards: a TopK of no rows kills ONNX Runtime 1.24.
-    chosen = _filled_up(g, chosen, most)
+    chosen = filled_up(g, chosen, most)
     is_found = arange(g, most) < count
     best, classes = top_k(g, take(g, scores, chosen), shown)
     repeated = g.emit("Tile", g.unsqueeze(take(g, boxes, chosen), [1]), [1, shown, 1])

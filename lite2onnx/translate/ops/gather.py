@@ -45,7 +45,8 @@ def hashtable_lookup(g: Builder, wanted: Value, keys: Value, table: Value) -> tu
     place = g.map("Max", count_up_to(g, keys, wanted) - 1, 0)
     found = take(g, keys, place).equals(wanted)
     rows = take(g, table, place)
-    return where(g.unsqueeze(found, range(1, rows.rank)), rows, 0), g.cast(found, np.uint8)
+    nothing = np.array("", object) if table.dtype.kind == "O" else 0
+    return where(g.unsqueeze(found, range(1, rows.rank)), rows, nothing), g.cast(found, np.uint8)
 
 
 @translates("ONE_HOT", kind="copies")

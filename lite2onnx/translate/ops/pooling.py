@@ -1,11 +1,13 @@
 """Pools, and the general window reduction."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lite2onnx.errors import UnsupportedError
-from lite2onnx.translate.builder import Builder, Value
+from lite2onnx.translate.builder import Builder, Value, known
 from lite2onnx.translate.builder.arrays import arange, combine, filled, larger, per_axis, take
-from lite2onnx.translate.builder.layout import NCHW
+from lite2onnx.translate.builder.layout import channels_first
 from lite2onnx.translate.ops import integers
 from lite2onnx.translate.ops.window import are_fixed, check_fits, check_positive, margins, with_pads
 from lite2onnx.translate.registry import translates
@@ -24,48 +26,50 @@ _WINDOW_REDUCTIONS = {
 def max_pool_2d(
     g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Value:
+    return max_pool(g, x, padding, (filter_height, filter_width), (stride_h, stride_w))
+
+
+def max_pool(g: Builder, x: Value, padding: str, window: Sequence[int], strides: Sequence[int]) -> Value:
     if x.dtype.kind != "f" and x.dtype.itemsize > 2:
         raise UnsupportedError(f"a pool of {x.dtype}, which neither LiteRT nor ONNX Runtime has")
-    window = (filter_height, filter_width)
-    strides = (stride_h, stride_w)
+    order = channels_first(x.rank)
     pairs = margins(x, padding, window, strides)
-    check_fits(x, window, (1, 1), pairs)
+    check_fits(x, window, [1] * len(window), pairs)
     x, pads = with_pads(g, x, pairs, mode="edge")  # repeating the edge changes no window's maximum
-    return g.emit("MaxPool", x.transposed(NCHW), order=NCHW, kernel_shape=window, strides=strides, pads=pads)
+    return g.emit("MaxPool", x.transposed(order), order=order, kernel_shape=window, strides=strides, pads=pads)
 
 
 @translates("AVERAGE_POOL_2D", kind="copies")
 def average_pool_2d(
     g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Value:
-    window = (filter_height, filter_width)
-    strides = (stride_h, stride_w)
+    return average_pool(g, x, padding, (filter_height, filter_width), (stride_h, stride_w))
+
+
+def average_pool(g: Builder, x: Value, padding: str, window: Sequence[int], strides: Sequence[int]) -> Value:
+    order = channels_first(x.rank)
     pairs = margins(x, padding, window, strides)
-    check_fits(x, window, (1, 1), pairs)
-    if x.shape[1:3] == window and pairs == [(0, 0), (0, 0)]:
-        return g.emit("GlobalAveragePool", x.transposed(NCHW), order=NCHW)
+    check_fits(x, window, [1] * len(window), pairs)
+    if x.shape[1:-1] == window and all(known(pair) == (0, 0) for pair in pairs):
+        return g.emit("GlobalAveragePool", x.transposed(order), order=order)
 
     def pool(image: Value) -> Value:
         image, pads = with_pads(g, image, pairs)
         return g.emit(
-            "AveragePool", image.transposed(NCHW), order=NCHW, kernel_shape=window, strides=strides, pads=pads
+            "AveragePool", image.transposed(order), order=order, kernel_shape=window, strides=strides, pads=pads
         )
 
     if are_fixed(pairs):
         return pool(x)
     # A Pad node's zeros count in the mean, so divide by each window's share of real pixels.
-    return pool(x) / pool(filled(g, [1, x.dim(1), x.dim(2), 1], g.const(1, x.dtype)))
+    return pool(x) / pool(filled(g, [1, *map(x.dim, range(1, x.rank - 1)), 1], g.const(1, x.dtype)))
 
 
 @translates("L2_POOL_2D")
 def l2_pool_2d(
     g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Value:
-    mean = average_pool_2d(
-        g, x * x, padding=padding, stride_h=stride_h, stride_w=stride_w,
-        filter_height=filter_height, filter_width=filter_width,
-    )  # fmt: skip
-    return g.map("Sqrt", mean)
+    return g.map("Sqrt", average_pool(g, x * x, padding, (filter_height, filter_width), (stride_h, stride_w)))
 
 
 @translates("REDUCE_WINDOW")

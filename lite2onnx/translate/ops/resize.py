@@ -15,18 +15,18 @@ def resize_bilinear(g: Builder, x: Value, size: Value, *, align_corners: bool, h
     if align_corners and half_pixel_centers:
         raise Malformed("align_corners and half_pixel_centers are both set")
     if x.dtype.kind != "f":
-        return _interpolated_integers(g, x, _sizes(g, size), align_corners, half_pixel_centers)
+        return _interpolated_integers(g, x, new_sizes(g, size), align_corners, half_pixel_centers)
     coordinates = "asymmetric"
     if align_corners:
         coordinates = "align_corners"
     if half_pixel_centers:
         coordinates = "half_pixel"
-    return _resize(g, x, _sizes(g, size), mode="linear", coordinate_transformation_mode=coordinates)
+    return _resize(g, x, new_sizes(g, size), mode="linear", coordinate_transformation_mode=coordinates)
 
 
 @translates("RESIZE_NEAREST_NEIGHBOR", kind="copies")
 def resize_nearest(g: Builder, x: Value, size: Value, *, align_corners: bool, half_pixel_centers: bool) -> Value:
-    sizes = _sizes(g, size)
+    sizes = new_sizes(g, size)
     rows = _nearest_sources(g, x.dim(1), sizes[0], align_corners, half_pixel_centers)
     columns = _nearest_sources(g, x.dim(2), sizes[1], align_corners, half_pixel_centers)
     if x.dtype == np.float32 and _repeats_evenly(rows, x.shape[1]) and _repeats_evenly(columns, x.shape[2]):
@@ -35,7 +35,7 @@ def resize_nearest(g: Builder, x: Value, size: Value, *, align_corners: bool, ha
     return take(g, take(g, x, rows, 1), columns, 2)
 
 
-def _sizes(g: Builder, size: Value) -> list[Dim]:
+def new_sizes(g: Builder, size: Value) -> list[Dim]:
     sizes = g.elements(size)
     if any(length is not None and length < 1 for length in known(sizes)):
         raise Malformed("its size is not a positive height and width")
@@ -63,7 +63,7 @@ def _interpolated_integers(
     y = g.cast(x, np.float32)
     for axis, new in enumerate(sizes, 1):
         old = x.dim(axis)
-        position = _positions(g, old, new, align_corners, half_pixel_centers) - (0.5 if half_pixel_centers else 0)
+        position = source_positions(g, old, new, align_corners, half_pixel_centers) - (0.5 if half_pixel_centers else 0)
         neighbours = g.map("Floor", position), g.map("Ceil", position)
         share = g.unsqueeze(position - neighbours[0], range(1, x.rank - axis))
         below, above = (take(g, y, g.map("Clip", g.cast(at, np.int64), 0, old - 1), axis) for at in neighbours)
@@ -71,7 +71,7 @@ def _interpolated_integers(
     return g.cast(shifted(y, 0), x.dtype)
 
 
-def _positions(g: Builder, old: Dim, new: Dim, align_corners: bool, half_pixel_centers: bool) -> Value:
+def source_positions(g: Builder, old: Dim, new: Dim, align_corners: bool, half_pixel_centers: bool) -> Value:
     """Where each output index falls in the input, in LiteRT's own float32 steps."""
     scale = as_float(g, old) / as_float(g, new)
     if align_corners:
@@ -81,7 +81,7 @@ def _positions(g: Builder, old: Dim, new: Dim, align_corners: bool, half_pixel_c
 
 def _nearest_sources(g: Builder, old: Dim, new: Dim, align_corners: bool, half_pixel_centers: bool) -> Value:
     """The input index of each output index."""
-    position = _positions(g, old, new, align_corners, half_pixel_centers)
+    position = source_positions(g, old, new, align_corners, half_pixel_centers)
     index = g.map("Floor", position)
     if align_corners:
         index = index + g.cast(position - index >= 0.5, np.float32)

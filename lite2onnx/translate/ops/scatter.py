@@ -36,14 +36,14 @@ def scatter_combining(g: Builder, start: Value, targets: Value, updates: Value, 
     return g.cast(g.emit("ScatterElements", start, targets, updates, axis=0, reduction=reduction), dtype)
 
 
-def _accumulate(g: Builder, rows: Value, ids: Value, count: Dim, reduction: str = "add") -> Value:
+def accumulate(g: Builder, rows: Value, ids: Value, count: Dim, reduction: str = "add") -> Value:
     """Combine the rows that share an id."""
     start = filled(g, [count, *rows.dims()[1:]], g.const(reduction == "mul", rows.dtype))
     targets = filled(g, rows.dims(), g.unsqueeze(ids, range(1, rows.rank)))
     return scatter_combining(g, start, targets, rows, reduction)
 
 
-def _flat_indices(g: Builder, indices: Value, sizes: Sequence[Dim]) -> Value:
+def flat_indices(g: Builder, indices: Value, sizes: Sequence[Dim]) -> Value:
     """Row-major positions, from indices whose last axis runs over `sizes`."""
     tuples = g.cast(g.reshape(indices, [-1, indices.dim(-1)]), np.int64)
     flat = pick(g, tuples, 0, 1)
@@ -60,8 +60,8 @@ def scatter_nd(g: Builder, indices: Value, updates: Value, shape: Value) -> Valu
     if not 0 < depth <= len(dims):
         raise Malformed(f"{depth} coordinates do not fit a result of rank {len(dims)}")
     rows = g.reshape(updates, [-1, product(dims[depth:])])
-    places = _flat_indices(g, indices, dims[:depth])
-    return g.reshape(_accumulate(g, rows, places, product(dims[:depth])), dims)
+    places = flat_indices(g, indices, dims[:depth])
+    return g.reshape(accumulate(g, rows, places, product(dims[:depth])), dims)
 
 
 @translates("SPARSE_TO_DENSE", kind="copies")
@@ -72,7 +72,7 @@ def sparse_to_dense(
     dims = g.elements(shape)
     if indices.rank != 2:
         indices = g.reshape(indices, [-1, 1])
-    flat = _flat_indices(g, indices, dims)
+    flat = flat_indices(g, indices, dims)
     dense = filled(g, [product(dims)], g.reshape(default, []))
     return g.reshape(g.emit("ScatterElements", dense, flat, filled(g, flat.dims(), values)), dims)
 
@@ -81,7 +81,7 @@ def sparse_to_dense(
 def segment_sum(g: Builder, x: Value, ids: Value) -> Value:
     with_none = concat(g, [g.const([-1], ids.dtype), ids], 0)
     (last,) = g.elements(pick(g, with_none, -1))  # they are sorted
-    return _accumulate(g, x, ids, last + 1)
+    return accumulate(g, x, ids, last + 1)
 
 
 def _rows_and_ids(g: Builder, x: Value, ids: Value) -> tuple[Value, Value]:
@@ -97,22 +97,25 @@ def _unsorted_accumulation(name: str, reduction: str) -> None:
         (count,) = g.elements(segments)
         rows, ids = _rows_and_ids(g, x, ids)
         # Rows with a negative id go to a spare segment.
-        with_spare = _accumulate(g, rows, where(ids < 0, count, ids), count + 1, reduction)
+        with_spare = accumulate(g, rows, where(ids < 0, count, ids), count + 1, reduction)
         return sliced(g, with_spare, {0: Span(0, count)})
 
 
 def _unsorted_extreme(name: str, op_type: str, end: int) -> None:
     @translates(name)
     def unsorted(g: Builder, x: Value, ids: Value, segments: Value) -> Value:
-        # Scatters learn max and min only in opset 18.
         (count,) = g.elements(segments)
-        rows, ids = _rows_and_ids(g, x, ids)
-        neutral = g.const(finite_range(x.dtype)[end], x.dtype)
-        if not (isinstance(count, int) and rows.size and count * rows.size <= _MOST_COMPARISONS):
-            return combine(op_type, _by_sorting(g, op_type, rows, ids, count, neutral), neutral)
-        is_member = g.unsqueeze(arange(g, count), [1]).equals(ids)
-        members = where(g.unsqueeze(is_member, range(2, rows.rank + 1)), rows, neutral)
-        return combine(op_type, integers.reduce(g, f"Reduce{op_type}", members, [1]), neutral)
+        return extremes_by_segment(g, op_type, *_rows_and_ids(g, x, ids), count, finite_range(x.dtype)[end])
+
+
+def extremes_by_segment(g: Builder, op_type: str, rows: Value, ids: Value, count: Dim, start: float) -> Value:
+    """The Max or Min of `start` and the rows that share an id. Scatters learn those only in opset 18."""
+    neutral = g.const(start, rows.dtype)
+    if not (isinstance(count, int) and rows.size and count * rows.size <= _MOST_COMPARISONS):
+        return combine(op_type, _by_sorting(g, op_type, rows, ids, count, neutral), neutral)
+    is_member = g.unsqueeze(arange(g, count), [1]).equals(ids)
+    members = where(g.unsqueeze(is_member, range(2, rows.rank + 1)), rows, neutral)
+    return combine(op_type, integers.reduce(g, f"Reduce{op_type}", members, [1]), neutral)
 
 
 def _by_sorting(g: Builder, op_type: str, rows: Value, ids: Value, count: Dim, neutral: Value) -> Value:
@@ -121,7 +124,7 @@ def _by_sorting(g: Builder, op_type: str, rows: Value, ids: Value, count: Dim, n
     rows = concat(g, [filled(g, [1, *rows.dims()[1:]], neutral), rows], 0)
     ids = concat(g, [g.const([0], np.int64), where(ids < 0, 0, ids + 1)], 0)
     length = ids.dim(0)
-    sizes = _accumulate(g, filled(g, [length], g.scalar(1)), ids, count + 1)
+    sizes = accumulate(g, filled(g, [length], g.scalar(1)), ids, count + 1)
     stops = g.emit("CumSum", sizes, g.scalar(0))
     negated_ids, order = top_k(g, -ids, length)
     rows = take(g, rows, order)
@@ -155,11 +158,11 @@ def embedding_lookup_sparse(
     g: Builder, ids: Value, indices: Value, shape: Value, weights: Value, table: Value, *, combiner: str
 ) -> Value:
     dims = g.elements(shape)[:-1]
-    buckets = _flat_indices(g, indices, dims) if dims else ids * 0
+    buckets = flat_indices(g, indices, dims) if dims else ids * 0
     weights = g.unsqueeze(weights, range(1, table.rank))
 
     def total(rows: Value) -> Value:
-        return _accumulate(g, rows, buckets, product(dims))
+        return accumulate(g, rows, buckets, product(dims))
 
     y = total(take(g, table, ids) * weights)
     if combiner != "SUM":

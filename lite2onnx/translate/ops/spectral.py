@@ -1,4 +1,4 @@
-"""The real Fourier transform, and the parts of its complex result."""
+"""Fourier transforms: by DFT where the length suits it, and else by a product of matrices."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from lite2onnx.translate.builder.arrays import Span, larger, padded, pick, slice
 from lite2onnx.translate.registry import translates
 
 _LONGEST_BY_MATRIX = 2048
-"""For targets without DFT. At this length the matrix takes 17 MB."""
+"""At this length the matrix takes 17 MB."""
 
 
 def real_transform(g: Builder, x: Value, length: Dim) -> Complex:
@@ -21,7 +21,18 @@ def real_transform(g: Builder, x: Value, length: Dim) -> Complex:
         both = g.emit("MatMul", x, np.concatenate([cos, -sin], 1).astype(x.dtype))
         return Complex(*split(g, both, [bins, bins], -1))
     signals = g.reshape(padded(g, x, {-1: (0, length - x.dim(-1))}), [-1, length, 1])
-    return _parts(g, g.emit("DFT", signals, axis=1, onesided=1), [*x.dims()[:-1], bins])
+    return _parts(g, _dft(g, signals, onesided=1), [*x.dims()[:-1], bins])
+
+
+def complex_transform(g: Builder, z: Complex) -> Complex:
+    """Along the last axis."""
+    length = z.real.shape[-1]
+    if length and _by_matrix(g, length):
+        cos, sin = (wave.astype(z.real.dtype) for wave in _waves(length, length, length))
+        real = g.emit("MatMul", z.real, cos) + g.emit("MatMul", z.imag, sin)
+        return Complex(real, g.emit("MatMul", z.imag, cos) - g.emit("MatMul", z.real, sin))
+    dims = z.real.dims()
+    return _parts(g, _dft(g, g.reshape(stack(g, z, -1), [-1, dims[-1], 2])), dims)
 
 
 def _transform_columns(g: Builder, z: Complex) -> Complex:
@@ -36,9 +47,18 @@ def _transform_columns(g: Builder, z: Complex) -> Complex:
     return _parts(g, g.emit("DFT", pairs, axis=1), dims)
 
 
+def _dft(g: Builder, signals: Value, onesided: int = 0) -> Value:
+    """At a length that is no power of two, ONNX Runtime's float32 transform loses half its digits."""
+    length = signals.shape[1]
+    is_precise = length is not None and length.bit_count() == 1
+    spectra = g.emit("DFT", signals if is_precise else g.cast(signals, np.float64), axis=1, onesided=onesided)
+    return g.cast(spectra, signals.dtype)
+
+
 def _by_matrix(g: Builder, length: int) -> bool:
     has_dft = "DFT" not in g.target.lacks and g.target.opset >= 17
-    return not has_dft and length <= _LONGEST_BY_MATRIX
+    is_fast = has_dft and length.bit_count() == 1
+    return not is_fast and length <= _LONGEST_BY_MATRIX
 
 
 def _waves(samples: int, bins: int, length: int) -> tuple[Array, Array]:
@@ -59,18 +79,3 @@ def rfft2d(g: Builder, x: Value, fft_length: Value) -> Complex:
     x = padded(g, x, {-2: (0, larger(height - x.dim(-2), 0))})
     rows = real_transform(g, x, width)
     return rows if known([height]) == (1,) else _transform_columns(g, rows)
-
-
-@translates("REAL")
-def real(g: Builder, z: Complex) -> Value:
-    return z.real
-
-
-@translates("IMAG")
-def imag(g: Builder, z: Complex) -> Value:
-    return z.imag
-
-
-@translates("COMPLEX_ABS")
-def complex_abs(g: Builder, z: Complex) -> Value:
-    return g.map("Sqrt", z.real * z.real + z.imag * z.imag)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from lite2onnx.model import Array, Op, Shape, Subgraph, Tensor
+from lite2onnx.model.interface import Entry
 from lite2onnx.model.operators import facts
 
 Rule: TypeAlias = Callable[[Array, Array], object]
@@ -50,6 +51,25 @@ def declared_value(graph: Subgraph, index: int, shape: tuple[int, ...]) -> Array
         if value is not None and np.size(value) == math.prod(shape):
             return np.reshape(value, shape)
     return None
+
+
+def table_keys(graph: Subgraph, index: int) -> Array | None:
+    """The integer keys of a table in which the tensor `index` is looked up."""
+    aliases = {index}
+    for op in graph.ops:
+        if op.name == "HASHTABLE_FIND" and op.operand(2) in aliases:
+            keys = graph.tensors[op.operands[0]].data
+            return keys.ravel() if keys is not None and keys.size and keys.dtype.kind in "iu" else None
+        if (op.name == "CAST" or facts(op.name).copies) and op.operand(0) in aliases:
+            aliases.update(op.outputs)
+    return None
+
+
+def known_strings(entry: Entry) -> Array:
+    """The strings that the model holds, and for every four of them one that it does not."""
+    tensors = (tensor for graph in entry.model.reachable(entry.index) for tensor in graph.tensors)
+    held = [text for x in tensors if x.data is not None and x.dtype.hasobject for text in x.data.flat]
+    return np.array([*held, *(f"unknown {number}" for number in range(len(held) // 4 + 2))], object)
 
 
 def expected_lengths(graph: Subgraph) -> list[int]:

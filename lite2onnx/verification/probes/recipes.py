@@ -8,7 +8,7 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx.model.interface import TensorInfo
-from lite2onnx.verification.probes.declared import declared_value, expected_lengths
+from lite2onnx.verification.probes.declared import declared_value, expected_lengths, known_strings, table_keys
 from lite2onnx.verification.probes.pictures import is_picture, picture
 from lite2onnx.verification.reference import ReferenceModel
 
@@ -103,12 +103,18 @@ def _quantized_range(reference: ReferenceModel, position: int) -> Range | None:
 
 
 def draw(reference: ReferenceModel, recipe: Recipe, rng: np.random.Generator) -> list[Array]:
+    """The inputs that a caller gives."""
     arrays = []
-    for position, info in enumerate(reference.inputs):
+    for position, info in enumerate(reference.own_inputs):
         shape = _shape(reference, position, recipe)
         reference.limits.check_tensor(shape, info.dtype.itemsize, f"input {info.name!r}")
         if info.dtype.kind == "f":
             array = _floats(info, shape, recipe.floats[position], recipe.pictures, rng)
+        elif info.dtype.kind == "c":
+            real, imag = (uniform(recipe.floats[position], rng.random(shape)) for _ in range(2))
+            array = np.asarray(real + 1j * imag, info.dtype)
+        elif info.dtype.kind == "O":
+            array = np.asarray(rng.choice(known_strings(reference.entry), shape), object)
         elif info.dtype.kind == "b":
             array = np.asarray(rng.random(shape) < recipe.share_true)
         else:
@@ -141,6 +147,8 @@ def _integers(
             return known.astype(info.dtype)
 
     bounds = np.iinfo(info.dtype)
+    if recipe.pictures and (keys := table_keys(graph, graph.inputs[position])) is not None:
+        return np.asarray(rng.choice(keys, shape) + (rng.random(shape) < 0.25)).astype(info.dtype)  # some miss
     low, high = recipe.integers[position]
     is_signal = info.scale is not None or (info.dtype.itemsize == 1 and (low, high) in _INTEGER_RANGES[:2])
     if is_signal:

@@ -51,17 +51,25 @@ def find_probes(
     reference: ReferenceModel, samples: Sequence[Sample] = (), *, at_least_two: bool = False
 ) -> list[Probe]:
     """The caller's samples, then seeded inputs. For a model with state they are consecutive steps from a reset."""
-    probes = [Probe(inputs, reference.run_from_reset(inputs)) for inputs in bound_samples(reference, samples)]
+    given = (reference.with_noise(inputs, np.random.default_rng(0)) for inputs in bound_samples(reference, samples))
+    probes = [Probe(inputs, reference.run_from_reset(inputs)) for inputs in given]
     try:
         probes += _Search(reference).probes(probes, at_least_two)
     except VerificationError:
         if not probes:
             raise
     if reference.is_stateful:
-        reference.reset()
-        probes = [replace(probe, expected=reference.run(probe.inputs)) for probe in probes]
+        probes = list(_in_sequence(reference, probes, len(samples)))
     reference.reset()
     return probes
+
+
+def _in_sequence(reference: ReferenceModel, probes: Sequence[Probe], given_count: int) -> Iterator[Probe]:
+    """The probes as consecutive steps. A seeded one that the earlier steps have made invalid is left out."""
+    reference.reset()
+    for number, probe in enumerate(probes):
+        with contextlib.suppress(*([InputError] if number >= given_count else [])):
+            yield replace(probe, expected=reference.run(probe.inputs))
 
 
 def as_samples(samples: Iterable[Sample]) -> list[Sample]:
@@ -71,7 +79,7 @@ def as_samples(samples: Iterable[Sample]) -> list[Sample]:
 
 def bound_samples(reference: ReferenceModel, samples: Sequence[Sample]) -> list[list[Array]]:
     """Each sample's arrays, checked, in the model's order."""
-    return [bind_sample(reference.inputs, sample) for sample in samples]
+    return [bind_sample(reference.own_inputs, sample) for sample in samples]
 
 
 def is_all_zero(array: Array) -> bool:
@@ -109,7 +117,7 @@ class _Search:
             is_costly = self._reference.rounds and self._value_count > _AMPLE_VALUES
             if is_costly and not self._reference.is_stateful and not at_least_two:
                 wanted = 1
-            is_finite = all(np.isfinite(output).all() for output in probe.expected)
+            is_finite = all(output.dtype.hasobject or np.isfinite(output).all() for output in probe.expected)
             shows_more = all_zero_outputs([*given, *kept, probe]) != all_zero_outputs(given + kept)
             if is_finite and (len(kept) < wanted or shows_more):
                 kept.append(probe)
@@ -130,6 +138,7 @@ class _Search:
                 inputs = draw(self._reference, recipe, self._rng)
                 self._value_count = 0
                 try:
+                    inputs = self._reference.with_noise(inputs, self._rng)
                     expected = self._reference.run_from_reset(inputs, self._observe)
                 except _REJECTIONS as error:
                     if not self._depends_on_inputs(error, number):
@@ -202,6 +211,7 @@ class _Search:
         for recipe in recipes:
             inputs = draw(self._reference, recipe, self._rng)
             with contextlib.suppress(*_REJECTIONS):
+                inputs = reference.with_noise(inputs, self._rng)
                 return [Probe(inputs, reference.run_from_reset(inputs, _WellDefined(reference, inputs)), is_extra=True)]
         return []
 
@@ -213,7 +223,8 @@ class _WellDefined:
         self._graph = reference.entry.graph
         self._extents: dict[int, tuple[float, float, int]] = {}
         for index, x in zip(self._graph.inputs, reference.as_model_inputs(inputs), strict=True):
-            self._note(index, x)
+            if not x.dtype.hasobject:
+                self._note(index, x)
 
     def __call__(self, _: int, op: Op, index: int, value: Array) -> Array:
         low, high, _ = self._note(index, value)

@@ -39,7 +39,7 @@ kernel("SQUARE")(_unary(np.square))
 # pot_scale_int16 picks between two integer routines for the same sum.
 kernel("ADD", broadcasts=True, ignores=("pot_scale_int16",))(_binary(np.add))
 kernel("SUB", broadcasts=True, ignores=("pot_scale_int16",))(_binary(np.subtract))
-kernel("MUL", broadcasts=True, takes_complex=True)(_binary(np.multiply))
+kernel("MUL", broadcasts=True)(_binary(np.multiply))
 kernel("ATAN2", broadcasts=True)(_binary(np.arctan2))
 kernel("MAXIMUM", broadcasts=True, values="stored")(_binary(np.maximum))
 kernel("MINIMUM", broadcasts=True, values="stored")(_binary(np.minimum))

@@ -10,7 +10,7 @@ from lite2onnx_reference.registry import kernel
 _FLOAT = np.dtype(np.float32)
 
 
-def _overlap(box: Array, boxes: Array) -> Array:
+def overlaps(box: Array, boxes: Array) -> Array:
     """Intersection over union; 0 for a box without area."""
     area = np.prod(box[2:] - box[:2])
     areas = np.prod(boxes[:, 2:] - boxes[:, :2], axis=-1)
@@ -37,7 +37,7 @@ def soft_nms(
         best = scores.argmax()
         chosen[count] = alive[best]
         chosen_scores[count] = scores[best]
-        overlap = _overlap(boxes[alive[best]], boxes[alive])
+        overlap = overlaps(boxes[alive[best]], boxes[alive])
         if sigma.item():
             scores = scores * np.exp(-0.5 / sigma.item() * overlap * overlap)
         stays = (overlap < iou_threshold.item()) & (scores > score_threshold.item())
@@ -63,7 +63,7 @@ def _suppress(boxes: Array, scores: Array, limit: int, iou_threshold: float, sco
     chosen: list[int] = []
     while len(chosen) < limit and len(alive):
         chosen.append(alive[0])
-        is_suppressed = _overlap(boxes[alive[0]], boxes[alive[1:]]) > iou_threshold
+        is_suppressed = overlaps(boxes[alive[0]], boxes[alive[1:]]) > iou_threshold
         alive = alive[1:][~is_suppressed]
     return np.array(chosen, np.intp)
 

@@ -31,20 +31,20 @@ def gather(x: Array, indices: Array, *, call: Call, axis: int, batch_dims: int) 
     return np.take_along_axis(rows, picks, 2).reshape(shape)
 
 
-def _coordinates(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
+def coordinates(indices: Array, shape: tuple[int, ...]) -> tuple[Array, ...]:
     """The last axis of `indices`, as an index into the first axes of `shape`."""
     require(indices.shape[-1] <= len(shape), f"{indices.shape[-1]} coordinates are too many for {list(shape)}")
-    coordinates = tuple(np.moveaxis(indices, -1, 0))
-    for coordinate, size in zip(coordinates, shape, strict=False):
+    by_axis = tuple(np.moveaxis(indices, -1, 0))
+    for coordinate, size in zip(by_axis, shape, strict=False):
         check_indices(coordinate, size)
-    return coordinates
+    return by_axis
 
 
 @kernel("GATHER_ND", values="stored")
 def gather_nd(x: Array, indices: Array, *, call: Call) -> Array:
     shape = indices.shape[:-1] + x.shape[indices.shape[-1] :]
     call.check_size(shape, x.dtype)
-    return np.broadcast_to(x[_coordinates(indices, x.shape)], shape)
+    return np.broadcast_to(x[coordinates(indices, x.shape)], shape)
 
 
 @kernel("SCATTER_ND", values="bits")
@@ -53,7 +53,7 @@ def scatter_nd(indices: Array, updates: Array, shape: Array, *, call: Call) -> A
     y = call.full(integers(shape), 0, updates.dtype)
     expected = indices.shape[:-1] + y.shape[indices.shape[-1] :]
     require(updates.shape == expected, f"the updates must be {list(expected)}, not {list(updates.shape)}")
-    np.add.at(y, _coordinates(indices, y.shape), updates)
+    np.add.at(y, coordinates(indices, y.shape), updates)
     return y
 
 
@@ -64,7 +64,7 @@ def sparse_to_dense(indices: Array, shape: Array, values: Array, default: Array,
     y = call.full(integers(shape), default.reshape(()), values.dtype)
     points = indices if indices.ndim == 2 else indices.reshape(-1, 1)
     require(points.shape[1] == y.ndim, f"{points.shape[1]} coordinates do not fit {list(y.shape)}")
-    y[_coordinates(points, y.shape)] = values
+    y[coordinates(points, y.shape)] = values
     return y
 
 
@@ -92,6 +92,17 @@ def hashtable_lookup(wanted: Array, keys: Array, values: Array, *, call: Call) -
     require(keys.shape == values.shape[:1], f"{list(keys.shape)} keys do not fit {list(values.shape)} values")
     require((keys[1:] >= keys[:-1]).all(), "the keys must be sorted")
     hits = np.isin(wanted, keys)
-    y = call.full((len(wanted), *values.shape[1:]), 0, values.dtype)
+    y = call.full((len(wanted), *values.shape[1:]), np.array("") if values.dtype.kind == "O" else 0, values.dtype)
     y[hits] = values[np.searchsorted(keys, wanted[hits], side="right") - 1]  # LiteRT leaves open which of equal keys
     return y, hits.astype(np.uint8)
+
+
+@kernel("HASHTABLE_FIND", values="bits")
+def hashtable_find(keys: Array, values: Array, wanted: Array, default: Array) -> Array:
+    """The reader has made operands of the table's keys and values. Of equal keys, the first counts."""
+    check_same_type(keys, wanted)
+    check_same_type(values, default)
+    require(keys.shape == values.shape, f"{list(keys.shape)} keys do not fit {list(values.shape)} values")
+    table = dict(zip(keys.ravel()[::-1].tolist(), values.ravel()[::-1].tolist(), strict=True))
+    found = [table.get(key, default.item()) for key in wanted.ravel().tolist()]
+    return np.array(found, values.dtype).reshape(wanted.shape)

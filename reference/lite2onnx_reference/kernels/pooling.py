@@ -43,16 +43,16 @@ def average_pool_2d(
     x: Array, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Array:
     axes = windows(padding, x.shape[1:-1], (filter_height, filter_width), (stride_h, stride_w))
-    return _average(x.astype(np.result_type(x, np.float32), copy=False), axes)
+    return average(x.astype(np.result_type(x, np.float32), copy=False), axes)
 
 
 @kernel("L2_POOL_2D")
 def l2_pool_2d(x: Array, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int) -> Array:
     axes = windows(padding, x.shape[1:-1], (filter_height, filter_width), (stride_h, stride_w))
-    return np.sqrt(_average(x * x, axes))
+    return np.sqrt(average(x * x, axes))
 
 
-def _average(x: Array, axes: Sequence[Window]) -> Array:
+def average(x: Array, axes: Sequence[Window]) -> Array:
     ones = np.ones((1, *x.shape[1:-1], 1), x.dtype)
     return slide(x, axes, np.add, 0) / slide(ones, axes, np.add, 0)
 

@@ -16,7 +16,7 @@ def _axes(x: Array, axes: Array) -> tuple[int, ...]:
 
 
 def _accumulator(x: Array) -> np.dtype[np.generic]:
-    return np.dtype(np.float64 if x.dtype.kind == "f" else np.int64)
+    return np.promote_types(x.dtype, np.float64) if x.dtype.kind in "fc" else np.dtype(np.int64)
 
 
 @kernel("SUM")
@@ -30,7 +30,7 @@ def mean(x: Array, axes: Array, *, call: Call, keep_dims: bool) -> Array:
     count = math.prod(x.shape[axis] for axis in _axes(x, axes))
     if not count and call.result().quantization:  # LiteRT stores a 0, whatever the zero point
         return np.zeros_like(total, call.result().dtype)
-    if x.dtype.kind == "f":
+    if x.dtype.kind in "fc":
         return np.asarray((total / count).astype(x.dtype))
     return np.asarray((np.sign(total) * (np.abs(total) // count)).astype(x.dtype))
 

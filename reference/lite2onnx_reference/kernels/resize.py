@@ -9,7 +9,7 @@ from lite2onnx_reference.quantization import round_half_away
 from lite2onnx_reference.registry import kernel
 
 
-def _target(x: Array, size: Array, call: Call) -> tuple[int, int]:
+def target_size(x: Array, size: Array, call: Call) -> tuple[int, int]:
     height, width = integers(size)
     require(min(height, width, *x.shape[1:3]) > 0, f"{list(x.shape[1:3])} cannot be resized to {[height, width]}")
     call.check_size((len(x), height, max(width, x.shape[2]), x.shape[3]), x.dtype)
@@ -17,7 +17,7 @@ def _target(x: Array, size: Array, call: Call) -> tuple[int, int]:
     return height, width
 
 
-def _sources(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
+def sources(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -> Array:
     scale = np.float32(old) / np.float32(new)
     if align_corners and new > 1:
         scale = np.float32(old - 1) / np.float32(new - 1)
@@ -31,9 +31,9 @@ def _sources(old: int, new: int, align_corners: bool, half_pixel_centers: bool) 
 def resize_bilinear(x: Array, size: Array, *, call: Call, align_corners: bool, half_pixel_centers: bool) -> Array:
     require(not (align_corners and half_pixel_centers), "align_corners and half_pixel_centers exclude each other")
     x = x.astype(np.result_type(x, np.float32), copy=False)
-    for axis, new in enumerate(_target(x, size, call), 1):
+    for axis, new in enumerate(target_size(x, size, call), 1):
         old = x.shape[axis]
-        source = _sources(old, new, align_corners, half_pixel_centers)
+        source = sources(old, new, align_corners, half_pixel_centers)
         if half_pixel_centers:
             source -= 0.5
         below = x.take(np.floor(source).astype(np.intp), axis, mode="clip")
@@ -47,8 +47,8 @@ def resize_bilinear(x: Array, size: Array, *, call: Call, align_corners: bool, h
 
 @kernel("RESIZE_NEAREST_NEIGHBOR", values="stored")
 def resize_nearest(x: Array, size: Array, *, call: Call, align_corners: bool, half_pixel_centers: bool) -> Array:
-    for axis, new in enumerate(_target(x, size, call), 1):
-        source = _sources(x.shape[axis], new, align_corners, half_pixel_centers)
+    for axis, new in enumerate(target_size(x, size, call), 1):
+        source = sources(x.shape[axis], new, align_corners, half_pixel_centers)
         nearest = round_half_away(source.astype(np.float64)) if align_corners else np.floor(source)
         x = x.take(nearest.astype(np.intp), axis, mode="clip")
     return x

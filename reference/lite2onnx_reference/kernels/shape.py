@@ -73,7 +73,7 @@ def reverse_sequence(x: Array, lengths: Array, *, seq_dim: int, batch_dim: int) 
     return np.moveaxis(reversed_, (0, 1), (batch_dim, seq_dim))
 
 
-@kernel("CONCATENATION", takes_complex=True)
+@kernel("CONCATENATION")
 def concatenation(*parts: Array, call: Call, axis: int) -> Array:
     """On real values, because each part may have a scale of its own."""
     check_same_type(*parts)
