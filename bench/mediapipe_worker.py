@@ -1,6 +1,7 @@
-"""MediaPipe's side of tracking.py, in an environment of its own. A line in asks for a pass, and gets a line back."""
+"""MediaPipe's side of tracking.py and solutions.py. A line in asks for a pass, and gets a line back."""
 
 import json
+import operator
 import sys
 import time
 from collections.abc import Callable
@@ -35,17 +36,26 @@ def run_holistic_graph(landmarker: Any, image: Any, ms: int) -> int:
     return int(not packets["pose_landmarks"].is_empty())
 
 
+def open_model(request: dict[str, Any]) -> tuple[Any, Callable[[Any, int], int]]:
+    """The landmarker or solution, and a function from an array and its time to the number of subjects in it."""
+    if "solution" not in request:
+        landmarker, track = open_landmarker(request["subject"], request["task"], request["count"])
+        return landmarker, lambda frame, ms: track(mp.Image(mp.ImageFormat.SRGB, frame), ms)
+    solution = operator.attrgetter(request["solution"])(mp.solutions)(**request["keywords"])
+    return solution, lambda frame, ms: int(getattr(solution.process(frame), request["output"]) is not None)
+
+
 def main() -> None:
     for line in sys.stdin:
         request = json.loads(line)
         clock = getattr(time, request["clock"])
-        landmarker, track = open_landmarker(request["subject"], request["task"], request["count"])
+        model, track = open_model(request)
         seconds = []
         counts = []
-        with landmarker:
+        with model:
             for index, frame in enumerate(np.load(request["frames"])):
                 start = clock()
-                counts.append(track(mp.Image(mp.ImageFormat.SRGB, frame), index * _STEP_MS))
+                counts.append(track(frame, index * _STEP_MS))
                 seconds.append(clock() - start)
         print(json.dumps([seconds, counts]), flush=True)
 

@@ -35,6 +35,7 @@ from lite2onnx.tracking.vision import crop
 PEER_VERSION = "0.10.21"  # later ones send usage metrics
 FRAMES = 48
 WARM_UP = 5
+WORKER = str(Path(__file__).with_name("mediapipe_worker.py"))
 
 
 class Pass(NamedTuple):
@@ -127,7 +128,12 @@ def mediapipe(python: str | None) -> Iterator[Callable[[dict[str, object]], Pass
         print(f"Skipped: mediapipe {PEER_VERSION}; name an interpreter that has it with --mediapipe.\n")
         yield None
         return
-    command = [python, str(Path(__file__).with_name("mediapipe_worker.py"))]
+    with worker_process(python, WORKER) as ask:
+        yield ask
+
+
+@contextlib.contextmanager
+def worker_process(*command: str) -> Iterator[Callable[[dict[str, object]], Pass]]:
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True) as worker,
@@ -138,7 +144,7 @@ def mediapipe(python: str | None) -> Iterator[Callable[[dict[str, object]], Pass
             print(json.dumps(request), file=worker.stdin, flush=True)
             if not (answer := worker.stdout.readline()):
                 log.seek(0)
-                raise SystemExit(f"MediaPipe failed:\n{log.read()[-2000:]}")
+                raise SystemExit(f"the worker failed:\n{log.read()[-2000:]}")
             return Pass(*json.loads(answer))
 
         yield ask

@@ -6,6 +6,7 @@ import shutil
 from lite2onnx.reader import read_bundle
 from tests.passes.language_model import language_model
 from tests.support.environment import SHARED, shared
+from tests.support.google_models import fill_cache
 from tests.support.networks import unary
 
 _SHARED_FILES = {
@@ -29,6 +30,8 @@ def blocks(page, languages):
 
 def provide(folder, text):
     """Put the files that `text` names into `folder`. Names that are not known are taken for outputs."""
+    if "mp.solutions" in text:
+        fill_cache()
     for name in set(re.findall(r"[\w-]+\.(?:tflite|task|jpg|mp4)\b", text)):
         if name == "swish.tflite":
             (folder / name).write_bytes(unary("Swish", beta=1.5))
