@@ -88,7 +88,7 @@ def _summary(info: TensorInfo, array: Array, top: int) -> Answer:
         best = np.argsort(-values.astype(np.float64), kind="stable")[:top]
         summary["top"] = [_scored(int(index), float(values[index]), info.labels) for index in best]
     elif array.size <= _MOST_VALUES:
-        summary["values"] = values.tolist() if is_number else [_as_text(value) for value in values.tolist()]
+        summary["values"] = values.tolist() if is_number else [as_text(value) for value in values.tolist()]
     elif is_number and (finite := values[np.isfinite(values)].astype(np.float64)).size:
         summary |= {"min": finite.min().item(), "max": finite.max().item(), "mean": finite.mean().item()}
         if is_vector:
@@ -98,7 +98,7 @@ def _summary(info: TensorInfo, array: Array, top: int) -> Answer:
     return summary
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 

@@ -96,11 +96,12 @@ def bench(
             check_supported(program.entry)
             reference = ReferenceModel(program)
             settings["samples"] = own_samples = samples_for(sample_files, program, in_bundle=bool(name))
-            inputs = Verifier(reference, own_samples, settings["tolerance"], cache).probes[0].inputs
+            probe = Verifier(reference, own_samples, settings["tolerance"], cache).probes[0]
+            inputs = probe.inputs[: len(reference.own_inputs)]
             model = name or file.stem
             if gains_from_int8(program):
                 may_gain.append(model)
-            shapes_timed[model] = {info.name: x.shape for info, x in zip(reference.inputs, inputs, strict=True)}
+            shapes_timed[model] = {info.name: x.shape for info, x in zip(reference.own_inputs, inputs, strict=True)}
             for device in terminal.progress(names, "timing"):
                 chosen = keywords[name] | settings | {"device": device}
                 rows.append(_measure(model, data, chosen, inputs, runs, bool(devices)))

@@ -36,6 +36,7 @@ def run(
     ] = None,
     top: Annotated[int, typer.Option(metavar="N", min=1, help="The number of a classifier's labels to show.")] = 5,
     min_score: Annotated[float, typer.Option(metavar="P", help="The least score of a detector's box to show.")] = 0.3,
+    seed: Annotated[int | None, typer.Option(metavar="N", min=0, help="For a model that draws random numbers.")] = None,
     as_json: options.Json = False,
     models: options.Models = None,
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, fastest, gpu, or one such as cuda.")] = "auto",
@@ -63,7 +64,9 @@ def run(
     from lite2onnx.runtime.runner import Runner
 
     with terminal.bar(f"opening and verifying {title(file, name)}"), about(file), about(name):
-        runner = Runner(data, device, threads, adapter=chosen_adapter, limits=limits, cache=not no_cache, **given)
+        runner = Runner(
+            data, device, threads, adapter=chosen_adapter, limits=limits, cache=not no_cache, seed=seed, **given
+        )
     documents = []
     with runner, staged() as stage:
         for each, path in itertools.zip_longest(runs, paths):
@@ -138,7 +141,8 @@ def _destinations(output: str | None, sources: Sequence[Path], outputs: int, inp
 
 def _save(outputs: Mapping[str, Array], path: Path) -> None:
     """Strings are saved as text, so that nothing needs a pickle. `numpy.savez` would refuse an output called `file`."""
-    arrays = {name: array.astype(str) if array.dtype == object else array for name, array in outputs.items()}
+    as_text = np.vectorize(answers.as_text, otypes=[str])
+    arrays = {name: as_text(array) if array.dtype == object else array for name, array in outputs.items()}
     if path.suffix.lower() == ".npy":
         [only] = arrays.values()
         with path.open("wb") as file:

@@ -73,7 +73,7 @@ def runs_of(files: Iterable[InputFile], program: Program) -> Iterator[list[Input
             yield run
             run = []
         run.append(file)
-        if is_whole or len(run) >= len(program.entry.inputs):
+        if is_whole or len(run) >= len(program.entry.own_inputs):
             yield run
             run = []
     if run:
@@ -96,7 +96,7 @@ def prepared(
         [array] = file.arrays
         if file.picture_size:
             with about(file.path):
-                if position >= len(program.entry.inputs):
+                if position >= len(program.entry.own_inputs):
                     raise _TakesNoPicture("the model has no input for a picture")
                 info = program.entry.inputs[position]
                 array = _normalised(_fitted(array, info), info, given, _stated(program, position) or otherwise)

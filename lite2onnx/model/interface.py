@@ -83,6 +83,11 @@ class Entry:
         return self._infos(self.input_names, self.graph.inputs, self.input_meanings)
 
     @property
+    def own_inputs(self) -> tuple[TensorInfo, ...]:
+        """The inputs that a caller gives. Any others are noise."""
+        return self.inputs[: len(self.input_names) - len(self.noise)]
+
+    @property
     def outputs(self) -> tuple[TensorInfo, ...]:
         return self._infos(self.output_names, self.graph.outputs, self.output_meanings)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lite2onnx.errors import InputError
+from lite2onnx.errors import InputError, InvalidModelError
 from lite2onnx.model import Array, DType, Subgraph
 from lite2onnx.model.editor import Editor
 from lite2onnx.model.interface import Distribution, without_dead_ops
@@ -27,7 +27,7 @@ class NoiseSource:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._entry = program.entry
-        self._own_count = len(self._entry.inputs) - len(self._entry.noise)
+        self._own_count = len(self._entry.own_inputs)
         self._infos = self._entry.inputs[self._own_count :]
         self._known_shapes: dict[tuple[Sizes, ...], list[Sizes]] = {}
 
@@ -55,6 +55,9 @@ class NoiseSource:
         shapes = [tuple(each.ravel().tolist()) for each in sizes]
         if any(size < 0 for shape in shapes for size in shape):
             raise InputError(f"with these inputs, the model asks for random numbers of the shapes {shapes}")
+        for info, shape in zip(self._infos, shapes, strict=True):
+            if len(shape) != len(info.shape) or any(a not in (None, b) for a, b in zip(info.shape, shape, strict=True)):
+                raise InvalidModelError(f"the model declares its random numbers as {info}, and draws {list(shape)}")
         if not _values_decide_sizes(self._sizes_graph) and len(self._known_shapes) < _MOST_SHAPES_KEPT:
             self._known_shapes[key] = shapes
         return shapes

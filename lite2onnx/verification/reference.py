@@ -42,8 +42,7 @@ class ReferenceModel:
         self.input_shapes = [_batched(info.shape, options.batch) for info in entry.inputs]
         """The inputs' shapes in the model's own order of axes, whatever the layout."""
         self.inputs = tuple(presented(info, options) for info in entry.inputs)
-        self.own_inputs = self.inputs[: len(self.inputs) - len(entry.noise)]
-        """The inputs that a caller gives. Any others are noise."""
+        self.own_inputs = self.inputs[: len(entry.own_inputs)]
         self._noise = NoiseSource(program)
         outputs = entry.outputs
         if entry.resized:

@@ -11,6 +11,7 @@ from PIL import Image
 import lite2onnx
 from lite2onnx_reference import Interpreter
 from tests.reader.specimens import bundle, dense_object
+from tests.runtime.test_noise import noisy
 from tests.support.environment import shared
 from tests.support.litert import run_litert
 from tests.support.metadata import described, image, tensor
@@ -208,3 +209,20 @@ def test_a_published_detector_gives_the_boxes_of_litert(run):
         row = np.abs(boxes - ours).max(axis=1).argmin()
         assert each["index"] == classes[row]
         assert_allclose([*ours, each["score"]], [*boxes[row], scores[row]], atol=0.025)
+
+
+def test_noise_is_no_input_of_the_users_and_a_seed_repeats_it(run, cli):
+    Path("noisy.tflite").write_bytes(noisy())
+    np.save("x.npy", np.zeros((1, 4), np.float32))
+    first, second = json.loads(run("noisy.tflite", "x.npy", "x.npy", "--seed", "1", "--json").assert_ok())["runs"]
+    assert first == second != answer(run("noisy.tflite", "x.npy", "--json"))
+    cli("bench", "noisy.tflite", "--device", "cpu", "--runs", "1").assert_ok()
+
+
+def test_strings_are_saved_as_text(run):
+    g = Graph()
+    words = g.op("RESHAPE", g.input((2,), "string"), np.int32([1, 2]), dtype="string", shape=(1, 2))
+    Path("words.tflite").write_bytes(write(g.output(words)))
+    np.save("x.npy", ["crème", "brûlée"])
+    run("words.tflite", "x.npy", "-o", "y.npy").assert_ok()
+    assert np.load("y.npy").tolist() == [["crème", "brûlée"]]

@@ -141,3 +141,11 @@ def test_noise_inside_a_loop_is_refused():
 def test_a_seed_is_a_whole_number(seed):
     with pytest.raises(InputError, match="seed must be"):
         Reference(noisy(), seed=seed)
+
+
+def test_noise_that_is_not_of_its_declared_shape_is_refused():
+    g = Graph()
+    sizes = g.op("SHAPE", g.input((None, 1)), dtype="int32", shape=(2,), out_type="INT32")
+    model = Reference(write(g.output(g.op("RANDOM_UNIFORM", sizes, dtype="float32", shape=(None, 4)))))
+    with pytest.raises(lite2onnx.InvalidModelError, match=r"draws \[3, 1\]"):
+        model.run(np.zeros((3, 1), np.float32))

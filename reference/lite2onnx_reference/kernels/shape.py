@@ -68,7 +68,7 @@ def reverse_sequence(x: Array, lengths: Array, *, seq_dim: int, batch_dim: int) 
     require(lengths.shape == x.shape[:1], f"there must be {len(x)} lengths, not {list(lengths.shape)}")
     check_indices(lengths, x.shape[1] + 1)
     steps = np.arange(x.shape[1])
-    ends = lengths[:, None]
+    ends = lengths[:, None].astype(np.int64)
     reversed_ = x[np.arange(len(x))[:, None], np.where(steps < ends, ends - 1 - steps, steps)]
     return np.moveaxis(reversed_, (0, 1), (batch_dim, seq_dim))
 
