@@ -70,6 +70,10 @@ def track(
     min_detection: options.MinDetection = 0.5,
     min_presence: options.MinPresence = 0.5,
     min_tracking: options.MinTracking = 0.5,
+    quantize: Annotated[bool, typer.Option("--quantize", help="On the CPU, run on integers where that pays.")] = False,
+    quantize_budget: Annotated[
+        float | None, typer.Option(metavar="X", help="How far that may move an output, as a share of its spread.")
+    ] = None,
     device: Annotated[str, typer.Option(metavar="NAME", help="auto, fastest, gpu, or one such as cuda.")] = "auto",
     threads: options.Threads = None,
     adapter: options.Adapter = None,
@@ -90,12 +94,15 @@ def track(
         part_smoothing=smooth_parts,
         mirrored=mirrored,
         fps=fps,
+        quantize=quantize,
         device=device,
         threads=threads,
         adapter=options.adapter(adapter),
         limits=options.limits(limit),
         cache=not no_cache,
     )
+    if quantize_budget is not None:
+        chosen["quantize_budget"] = quantize_budget
     if num_hands:
         chosen["num_hands"] = num_hands
     if num_poses:

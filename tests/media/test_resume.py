@@ -85,6 +85,7 @@ def another_clip_with_the_same_date():
         (another_clip_with_the_same_date, [], "the clip has changed"),
         (another_model, [], "the model has changed"),
         (None, ["--smooth"], "the options have changed: smoothing was False, and is now True"),
+        (None, ["--quantize"], "the options have changed: quantize was"),
         (None, ["--format", "csv"], "format was jsonl, and is now csv"),
         (lambda: edit("out.jsonl", b"Right", b"Wrong"), [], "its records were changed"),
         (lambda: os.truncate("out.jsonl", 50), [], "its records were changed"),

@@ -35,6 +35,8 @@ class TrackOptions(TypedDict, total=False):
     part_smoothing: bool | tuple[float, float]
     mirrored: bool
     fps: float | None
+    quantize: bool
+    quantize_budget: float
 
     device: str
     threads: int | None
@@ -84,8 +86,9 @@ class Settings:
     def deciding(self) -> dict[str, Any]:
         """The options that decide the records, as a checkpoint stores them."""
         values = {name: self.options.get(name, default) for name, default in _DEFAULTS.items()}
-        if part_smoothing := self.options.get("part_smoothing"):  # older checkpoints lack it
-            values["part_smoothing"] = part_smoothing
+        for name in ("part_smoothing", "quantize", "quantize_budget"):  # older checkpoints lack these
+            if (value := self.options.get(name)) is not None and value is not False:
+                values[name] = value
         return dict(json.loads(json.dumps(values, default=float)))
 
     def open_tracker(self) -> AnyTracker:

@@ -71,18 +71,18 @@ class CostModel:
         return for_each_product * self._products(layer) - (for_each_result + _RESCALING) * results - _NODE
 
     def reason_against(self, rejected: Sequence[Layer], layers: Sequence[Layer]) -> str:
-        """Why the `rejected` ones of `layers` do not pay: the float operator that most of them lead to, if any."""
+        """Why the `rejected` ones of `layers` do not pay: the float operator that many of them lead to, if any."""
         eligible = {layer.op for layer in layers}
         readers = [op for layer in rejected for op in self._editor.readers[layer.result] if op not in eligible]
         names = [op.name for op in readers]
         commonest = max(names, key=names.count, default="")
-        if 4 * names.count(commonest) > sum(layer.is_convolution for layer in rejected) > 4:
+        if 8 * names.count(commonest) > sum(layer.is_convolution for layer in rejected) and names.count(commonest) > 2:
             return f"they would be slower on integers, with {commonest} in float between them"
         return "they are too narrow or too small to be faster on integers"
 
     def _products(self, layer: Layer) -> int:
-        _, height, width, depth = self._editor.shape(layer.op.operands[1])
-        terms = (height or 1) * (width or 1) * ((depth or 1) if layer.op.name == "CONV_2D" else 1)
+        _, height, width, depth = layer.kernel_shape
+        terms = height * width * (depth if layer.op.name == "CONV_2D" else 1)
         return terms * math.prod(self._shapes[layer.result])
 
     def _float_time(self, layer: Layer) -> float:

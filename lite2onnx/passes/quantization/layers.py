@@ -23,6 +23,8 @@ class Layer:
 
     op: Op
     images: tuple[int, ...]
+    kernel_shape: tuple[int, ...] = ()
+    """Of a convolution."""
 
     @property
     def result(self) -> int:
@@ -65,7 +67,8 @@ def find_layers(graph: Subgraph, shapes: Mapping[int, tuple[int, ...]]) -> Itera
         if op.activation != "NONE" and not (op.activation in _CLAMPS and op.name in (*CONVOLUTIONS, "ADD")):
             continue
         if _has_integer_kernel(editor, op, ends):
-            yield Layer(op, images)
+            kernel = editor.weights(op.operands[1]) if op.name in CONVOLUTIONS else None
+            yield Layer(op, images, kernel.shape if kernel else ())
 
 
 def find_heads(graph: Subgraph) -> set[Op]:

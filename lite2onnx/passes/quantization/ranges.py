@@ -36,7 +36,7 @@ class Statistics:
 
 def make_plan(graph: Subgraph, layers: Sequence[Layer], seen: Mapping[int, Statistics], *, full_weights: bool) -> Plan:
     clamps = _clamps(graph)
-    offsets = _offsets(graph, layers, seen, clamps)
+    offsets = _offsets(layers, seen, clamps)
     ranges = {index: _range(seen[index], offset, clamps.get(index, "")) for index, offset in offsets.items()}
     gains = _gains(layers, ranges, clamps)
 
@@ -58,14 +58,12 @@ def _clamps(graph: Subgraph) -> dict[int, str]:
     return {op.outputs[0]: op.activation for op in graph.ops if op.activation in ("RELU", "RELU6")}
 
 
-def _offsets(
-    graph: Subgraph, layers: Sequence[Layer], seen: Mapping[int, Statistics], clamps: Mapping[int, str]
-) -> dict[int, Array]:
+def _offsets(layers: Sequence[Layer], seen: Mapping[int, Statistics], clamps: Mapping[int, str]) -> dict[int, Array]:
     """A channel's mean is moved into the biases, unless its zero must stay zero: for a clamp, or for padding."""
     keeps_zero = {*clamps, *(index for index in seen if seen[index].shape[-1] <= MOST_COLOURS)}
     for layer in reversed(layers):
         if layer.is_convolution:
-            has_window = graph.tensors[layer.op.operands[1]].shape[1:3] != (1, 1)
+            has_window = layer.kernel_shape[1:3] != (1, 1)
             if has_window and layer.op.options["padding"] != "VALID":
                 keeps_zero.update(layer.images)
         elif layer.op.name == "PAD" or layer.result in keeps_zero:
