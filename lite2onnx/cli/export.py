@@ -1,9 +1,10 @@
 """`lite2onnx export`."""
 
+import contextlib
 import importlib.util
 import itertools
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,7 +15,8 @@ from lite2onnx.errors import InputError, Lite2OnnxError, about
 from lite2onnx.model import Array
 
 if TYPE_CHECKING:
-    from lite2onnx.tracking.kind import Kind
+    from lite2onnx.footage.media.footage import Footage
+    from lite2onnx.reader.bundle import Bundle
 
 _FRAMES_OF_A_CLIP = 30
 
@@ -55,14 +57,8 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write a whole tracker as two ONNX graphs, for any language."""
-    from lite2onnx.tracking.choosing import open_tracker, tracker_for
-    from lite2onnx.tracking.export.exporter import check_is_exportable
-    from lite2onnx.tracking.vision.networks import read_task
-
     frame_size = _frame_size(size)
-    limits = options.limits(limit)
-    if samples and not all(map(importlib.util.find_spec, ("av", "PIL"))):
-        raise Lite2OnnxError("--samples needs the `video` extra: pip install av pillow pillow-heif")
+    folder = output or Path(task.stem)
     own_flags = {
         "hand": {"--num-hands": num_hands},
         "pose": {"--num-poses": num_poses, "--masks": masks},
@@ -73,29 +69,31 @@ def export(
         "pose": {"count": num_poses or 1, "masks": masks},
         "face": {"count": num_faces or 1, "blendshapes": not no_blendshapes, "transform": not no_transform},
     }
-    with about(task):
-        bundle = read_task(task, limits)
-        kind = tracker_for(bundle)._kind
-        check_is_exportable(kind)
-        _check_flags(kind, own_flags)
-        tracker = open_tracker(
-            bundle,
-            **own_keywords[kind.name],
-            min_detection=min_detection,
-            min_presence=min_presence,
-            min_tracking=min_tracking,
-            detect_every=detect_every,
-            smoothing=smooth,
-            bgr=bgr,
-            mirrored=mirrored,
-            device="cpu",
-            limits=limits,
-            cache=not no_cache,
-        )
-    folder = output or Path(task.stem)
-    frames = _frames(samples or (), frame_size, bgr)
-    with tracker:
-        described = tracker.export(folder, target=target, frame_size=frame_size, samples=frames, device=device)
+    with contextlib.ExitStack() as stack:
+        clips = {path: stack.enter_context(_open_sample(path)) for path in samples or ()}
+        with about(task), terminal.bar(f"opening {task.name}"):
+            from lite2onnx.tracking.choosing import open_tracker
+            from lite2onnx.tracking.vision.networks import read_task
+
+            limits = options.limits(limit)
+            bundle = read_task(task, limits)
+            tracker = open_tracker(
+                bundle,
+                **own_keywords[_checked_subject(bundle, own_flags)],
+                min_detection=min_detection,
+                min_presence=min_presence,
+                min_tracking=min_tracking,
+                detect_every=detect_every,
+                smoothing=smooth,
+                bgr=bgr,
+                mirrored=mirrored,
+                device="cpu",
+                limits=limits,
+                cache=not no_cache,
+            )
+        with tracker, terminal.bar("building and verifying the graphs"):
+            frames = _frames(clips, frame_size, bgr)
+            described = tracker.export(folder, target=target, frame_size=frame_size, samples=frames, device=device)
     if as_json:
         terminal.print_json(described)
     else:
@@ -110,23 +108,37 @@ def _frame_size(text: str | None) -> tuple[int, int] | None:
     return int(match[1]), int(match[2])
 
 
-def _check_flags(kind: "Kind", own_flags: Mapping[str, Mapping[str, object]]) -> None:
+def _checked_subject(bundle: "Bundle", own_flags: Mapping[str, Mapping[str, object]]) -> str:
+    """What the bundle tracks, if that can be exported and no flag is meant for something else."""
+    from lite2onnx.tracking.choosing import tracker_for
+    from lite2onnx.tracking.export.exporter import check_is_exportable
+
+    kind = tracker_for(bundle)._kind
+    check_is_exportable(kind)
     for name, flags in own_flags.items():
         for flag, value in flags.items():
             if value and name != kind.name:
                 raise InputError(f"this is a {kind.name} tracker, and {flag} is for a {name} tracker")
+    return kind.name
 
 
-def _frames(paths: Sequence[Path], size: tuple[int, int] | None, bgr: bool) -> Iterator[Array]:
-    for path in paths:
-        from lite2onnx.footage.media.footage import open_footage
+def _open_sample(path: Path) -> contextlib.AbstractContextManager["Footage"]:
+    if not all(map(importlib.util.find_spec, ("av", "PIL"))):
+        raise Lite2OnnxError("--samples needs the `video` extra: pip install av pillow pillow-heif")
+    from lite2onnx.footage.media.footage import open_footage
 
-        with open_footage(path, None) as footage:
-            for shot in itertools.islice(footage.shots_from(0), _FRAMES_OF_A_CLIP):
-                height, width, _ = shot.pixels.shape
-                if size and size != (width, height):
-                    raise InputError(f"{path} is {width}x{height}, and --size is {size[0]}x{size[1]}")
-                yield shot.pixels[..., ::-1] if bgr else shot.pixels
+    return open_footage(path, None)
+
+
+def _frames(clips: Mapping[Path, "Footage"], size: tuple[int, int] | None, bgr: bool) -> Iterator[Array]:
+    for path, footage in clips.items():
+        for shot in itertools.islice(footage.shots_from(0), _FRAMES_OF_A_CLIP):
+            height, width, _ = shot.pixels.shape
+            if size and size != (width, height):
+                raise InputError(f"{path} is {width}x{height}, and --size is {size[0]}x{size[1]}")
+            yield shot.pixels[..., ::-1] if bgr else shot.pixels
+        if damage := footage.damage():
+            terminal.warn(damage)
 
 
 def _report(task: Path, folder: Path, described: Mapping[str, Any]) -> None:

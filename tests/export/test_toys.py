@@ -132,8 +132,9 @@ def test_the_ends_of_the_thresholds(tmp_path, threshold):
 def test_the_same_tracker_gives_the_same_bytes_however_it_computes_and_is_not_disturbed(folder, tmp_path, few_scenes):
     tracker = HandTracker(toy.task(), 2, device="cpu", precision="float16")
     tracker.track(scene((40, 50, RIGHT)))
-    with pytest.warns(VerificationWarning, match="the samples hold no hand"):
+    with pytest.warns(VerificationWarning) as given:
         tracker.export(tmp_path, samples=[scene()[..., 0]])
+    assert [str(each.message)[:24] for each in given] == ["an export computes in fl", "the samples hold no hand"]
     for name in ("detect.onnx", "track.onnx"):
         assert (tmp_path / name).read_bytes() == (folder / name).read_bytes()
     assert tracker.track(scene((140, 40, LEFT))).ids.tolist() == [1]

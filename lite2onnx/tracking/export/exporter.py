@@ -128,6 +128,8 @@ def _on_the_cpu(original: Original, cleanup: contextlib.ExitStack) -> Original:
     kept = {name: value for name, value in own.options.items() if name in _KEPT_OPTIONS}
     if own.device == "cpu" and own.options.keys() <= {*kept, "device"}:
         return original
+    if own.options.get("precision", "float32") != "float32" or own.options.get("quantize"):
+        warn("an export computes in float32, unlike this tracker", VerificationWarning)
     networks = Networks(own.bundle, cast(NetworkOptions, kept | {"device": "cpu"}))
     cleanup.callback(networks.close)
     return original.on(networks)

@@ -53,7 +53,7 @@ class Verifier:
                     self._play(graphs, frames[seed % len(frames)], seed, take=1)
 
     def check_whole(self, open_session: OpenSession, samples: Iterable[Array]) -> list[list[float]]:
-        """Samples of one size in a row are taken for a clip. Returns the `_distances` of each."""
+        """Samples of one size in a row are taken for a clip. Returns the distances of each one's subjects."""
         graphs = {name: WithNetworks(graph, open_session) for name, graph in self.graphs.items()}
 
         def run(name: str, inputs: Arrays) -> Run:
@@ -70,9 +70,11 @@ class Verifier:
                 clip = self._clip(run, frame)
             clip.state["frame"] = frame
             with about(f"on sample {number}"):
-                clip.detect()
-                regions = clip.state["regions"]
-                distances.append(self._distances(frame, regions, clip.track()))
+                was_tracking = clip.state["regions"].any()
+                found = self._take_sample(clip)
+                if was_tracking and not found:  # it may be another picture of the same size
+                    found = self._take_sample(clip)
+            distances.append(found)
         return distances
 
     def _play(self, graphs: Mapping[str, WithoutNetworks], frame: Array, seed: int, take: int) -> None:
@@ -92,20 +94,24 @@ class Verifier:
         """Every network in every slot, and then with the first slot empty."""
         frame = self._noise()[0]
         height, width, _ = frame.shape
+        side = max(height, width) / 3
         clip = self._clip(run, frame)
         clip.detect()
         for empty in range(min(self.subject.settings.count, 2)):
             clip = self._clip(run, frame)
             rows = clip.state["regions"]
             for slot in range(empty, len(rows)):
-                rows[slot, : len(GEOMETRY)] = width / 2, height / 2, width / 2, height / 3, np.cos(slot), np.sin(slot)
+                rows[slot, : len(GEOMETRY)] = width / 2, height / 2, side, 0.9 * side, np.cos(slot), np.sin(slot)
             clip.reference.start_from(rows)
             clip.track()
 
-    def _distances(self, pixels: Array, rows: Array, outputs: Arrays) -> list[float]:
+    def _take_sample(self, clip: "_Clip") -> list[float]:
         """For each subject, the mean distance in pixels from what the tracker's own networks find in its region."""
+        clip.detect()
+        rows = clip.state["regions"]
+        outputs = clip.track()
         settings = self.subject.settings
-        frame = Frame(pixels, bgr=settings.bgr, flip=settings.mirrored)
+        frame = Frame(clip.state["frame"], bgr=settings.bgr, flip=settings.mirrored)
         slots = occupied(outputs["next_regions"])
         landmarks = outputs.get("raw_pixels", outputs["pixels"])[slots, :, :2]
         if settings.mirrored:
