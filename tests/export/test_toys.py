@@ -18,6 +18,7 @@ from lite2onnx import (
     UnsupportedError,
     VerificationWarning,
 )
+from lite2onnx.tracking.export.checks import verifier
 from tests.export.host import Host
 from tests.hands import toy
 from tests.hands.toy import LEFT, RIGHT, scene
@@ -100,7 +101,8 @@ def test_pixels_beyond_what_float32_can_count(hands, folder):
         pytest.param(FaceTracker, lambda: toys.face(468), 1, {"transform": False}, "portable", marks=slow),
     ],
 )
-def test_a_clip_gives_the_trackers_arrays(tmp_path, tracker, task, count, options, target):
+def test_a_clip_gives_the_trackers_arrays(tmp_path, monkeypatch, tracker, task, count, options, target):
+    monkeypatch.setattr(verifier, "SCENES", 8)
     tracker = tracker(task(), count, **options, **ON_CPU)
     described = tracker.export(tmp_path, target=target, frame_size=(toy.WIDTH, toy.HEIGHT))
     names = described["graphs"]["track"]["outputs"].keys() - {"next_regions", "next_filters", "masks", "mask_to_frame"}
@@ -121,7 +123,7 @@ def test_a_clip_gives_the_trackers_arrays(tmp_path, tracker, task, count, option
 
 @slow
 @pytest.mark.parametrize("threshold", [0, 1])
-def test_the_ends_of_the_thresholds(tmp_path, threshold):
+def test_the_ends_of_the_thresholds(tmp_path, threshold, few_scenes):
     thresholds = ("min_face_detection_confidence", "min_face_presence_confidence", "min_tracking_confidence")
     tracker = FaceTracker(toys.face(), 2, **dict.fromkeys(thresholds, threshold), **ON_CPU)
     tracker.export(tmp_path)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import threading
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -34,20 +35,23 @@ def tracker():
 @pytest.fixture(scope="module")
 def site(tracker, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
-    tracker.export(folder / "tracker")
+    with mock.patch.object(verifier, "SCENES", 1):
+        tracker.export(folder / "tracker")
     return folder
 
 
-def test_it_is_right_in(runtime, tracker, tmp_path, monkeypatch):
-    monkeypatch.setattr(verifier, "SCENES", 4)
+def test_it_is_right_in(runtime, tracker, site, tmp_path, monkeypatch):
     photos = recordings.photos()
-    size = None
-    if runtime == "opencv" and cv2.__version__.startswith("4."):
-        with pytest.raises(DeviceError, match="OpenCV 4 needs a fixed frame size"):
-            tracker.export(tmp_path, device=runtime)
-        photos, size = photos[:1], photos[0].image.shape[1::-1]
-    tracker.export(tmp_path, device=runtime, samples=[photos[0].image], frame_size=size)
-    host = Host(tmp_path, lambda path: other_runtimes.opener(runtime)(onnx.load(path)).run)
+    folder = site / "tracker"
+    if runtime == "opencv":  # which also stands for the others in verification
+        monkeypatch.setattr(verifier, "SCENES", 4)
+        folder, size = tmp_path, None
+        if cv2.__version__.startswith("4."):
+            with pytest.raises(DeviceError, match="OpenCV 4 needs a fixed frame size"):
+                tracker.export(folder, device=runtime)
+            photos, size = photos[:1], photos[0].image.shape[1::-1]
+        tracker.export(folder, device=runtime, samples=[photos[0].image], frame_size=size)
+    host = Host(folder, lambda path: other_runtimes.opener(runtime)(onnx.load(path)).run)
     results = [host.detect(photo.image) for photo in photos]
     errors = recordings.distances(results, photos)
     print(f"{runtime}: mean {errors.mean():.3f} px, worst {errors.max():.3f} px from MediaPipe")

@@ -7,7 +7,7 @@ import onnx
 
 from lite2onnx.tracking.export.draft import TrackerGraph
 from lite2onnx.tracking.export.stages.slots import COLUMNS
-from lite2onnx.tracking.export.subjects.base import Output, Subject
+from lite2onnx.tracking.export.subjects.base import ResultArray, SubjectStages
 from lite2onnx.tracking.result import View
 from lite2onnx.verification.graphs import dtype_of
 from lite2onnx.version import __version__
@@ -24,7 +24,7 @@ _MEANINGS = {
 }
 
 
-def document(subject: Subject, graphs: Iterable[TrackerGraph], outputs: Mapping[str, Output]) -> None:
+def document(subject: SubjectStages, graphs: Iterable[TrackerGraph], outputs: Mapping[str, ResultArray]) -> None:
     """Give each input and output its meaning as a doc string."""
     channels = "blue, green and red" if subject.settings.bgr else "red, green and blue"
     meanings = {"frame": f"The picture's rows from the top, with a byte each for {channels}.", **_MEANINGS}
@@ -35,7 +35,11 @@ def document(subject: Subject, graphs: Iterable[TrackerGraph], outputs: Mapping[
 
 
 def description(
-    name: str, subject: Subject, graphs: Mapping[str, TrackerGraph], outputs: Mapping[str, Output], target: str
+    name: str,
+    subject: SubjectStages,
+    graphs: Mapping[str, TrackerGraph],
+    outputs: Mapping[str, ResultArray],
+    target: str,
 ) -> dict[str, Any]:
     settings = subject.settings
     smoother = settings.smoother

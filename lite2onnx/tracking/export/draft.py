@@ -26,7 +26,7 @@ from lite2onnx.translate.target import Target
 from lite2onnx.version import __version__
 
 
-class Call(NamedTuple):
+class NetworkEdges(NamedTuple):
     """Where a graph meets one of its networks. Each tensor has a row for each slot."""
 
     inputs: dict[str, Shape]
@@ -36,7 +36,7 @@ class Call(NamedTuple):
 @dataclass(frozen=True)
 class TrackerGraph:
     model: onnx.ModelProto
-    calls: Mapping[str, Call]
+    calls: Mapping[str, NetworkEdges]
     """By the network's name."""
 
 
@@ -47,7 +47,7 @@ class Draft:
         """Whether the graph must be a fixed list of nodes that a GPU has. If not, it is for ONNX Runtime's CPU."""
         self._networks = networks
         self._inputs: list[Value] = []
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, NetworkEdges] = {}
 
     def input(self, name: str, dtype: DTypeLike, shape: Shape) -> Value:
         self._inputs.append(self.g.placeholder(name, np.dtype(dtype), shape))
@@ -74,7 +74,7 @@ class Draft:
             else:
                 results = self._one_by_one(network, inputs, is_needed)
             outputs = [_marked(self.g.reshape(y, [slots, 1, -1])) for y in results]
-        self._calls[network] = Call(*({x.name: x.shape for x in values} for values in (inputs, outputs)))
+        self._calls[network] = NetworkEdges(*({x.name: x.shape for x in values} for values in (inputs, outputs)))
         return outputs
 
     def finished(self, name: str, outputs: Mapping[str, Value]) -> TrackerGraph:

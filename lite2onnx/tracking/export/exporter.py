@@ -28,7 +28,7 @@ from lite2onnx.options import positive
 from lite2onnx.runtime.verify import checked_device
 from lite2onnx.tracking.export.checks.cuts import session_opener
 from lite2onnx.tracking.export.checks.replay import Replay
-from lite2onnx.tracking.export.checks.verifier import Verifier
+from lite2onnx.tracking.export.checks.verifier import ExportVerifier
 from lite2onnx.tracking.export.description import description, document
 from lite2onnx.tracking.export.draft import Draft
 from lite2onnx.tracking.export.graphs import FrameSize, detect_graph, track_graph
@@ -91,7 +91,7 @@ def export(
         def open_until_the_end(graph: onnx.ModelProto) -> Session:
             return cleanup.enter_context(contextlib.closing(open_session(graph)))
 
-        verifier = Verifier(subject, original.pipeline, networks, replay, graphs, outputs, size)
+        verifier = ExportVerifier(subject, original.pipeline, networks, replay, graphs, outputs, size)
         try:
             verifier.check_scenes(open_until_the_end)
             distances = verifier.check_whole(open_until_the_end, _frames(samples, size))

@@ -23,7 +23,7 @@ from lite2onnx.tracking.export.stages.detection import detections
 from lite2onnx.tracking.export.stages.regions import mirrored
 from lite2onnx.tracking.export.stages.slots import COLUMNS, Slots, first_rows
 from lite2onnx.tracking.export.stages.smoothing import Filters
-from lite2onnx.tracking.export.subjects.base import Measured, Output, Step, Subject
+from lite2onnx.tracking.export.subjects.base import Measured, ResultArray, SubjectStages, TrackInputs
 from lite2onnx.translate.builder import Scalarlike, Value, arrays
 
 
@@ -32,7 +32,7 @@ class FrameSize(NamedTuple):
     height: int
 
 
-def detect_graph(draft: Draft, subject: Subject, frame_size: FrameSize | None) -> TrackerGraph:
+def detect_graph(draft: Draft, subject: SubjectStages, frame_size: FrameSize | None) -> TrackerGraph:
     settings = subject.settings
     spec = subject.detector
     count = settings.count
@@ -60,8 +60,8 @@ def detect_graph(draft: Draft, subject: Subject, frame_size: FrameSize | None) -
 
 
 def track_graph(
-    draft: Draft, subject: Subject, frame_size: FrameSize | None
-) -> tuple[TrackerGraph, Mapping[str, Output]]:
+    draft: Draft, subject: SubjectStages, frame_size: FrameSize | None
+) -> tuple[TrackerGraph, Mapping[str, ResultArray]]:
     settings = subject.settings
     count = settings.count
     frame, rows = _inputs(draft, subject, frame_size)
@@ -77,7 +77,7 @@ def track_graph(
         outlasts = count == 1 and subject.pipeline.filters_outlast_tracks
         filters = Filters(last, draft.input("elapsed", np.float32, (1,)), slots.number, outlasts=outlasts)
 
-    measured = subject.measure(Step(draft, frame, slots, is_occupied, filters))
+    measured = subject.measure(TrackInputs(draft, frame, slots, is_occupied, filters))
     is_seen = measured.is_seen
     slots = measured.next_slots.numbered(is_seen)
     results = {**_common_outputs(subject, frame, measured, slots), **measured.outputs}
@@ -92,14 +92,16 @@ def track_graph(
     return draft.finished("track", outputs), results
 
 
-def _inputs(draft: Draft, subject: Subject, frame_size: FrameSize | None) -> tuple[GraphFrame, Value]:
+def _inputs(draft: Draft, subject: SubjectStages, frame_size: FrameSize | None) -> tuple[GraphFrame, Value]:
     width, height = frame_size or (None, None)
     pixels = draft.input("frame", np.uint8, (height, width, 3))
     rows = draft.input("regions", np.float32, (subject.settings.count, len(COLUMNS)))
     return GraphFrame(pixels, subject.settings, by_bytes=not draft.is_straight), rows
 
 
-def _common_outputs(subject: Subject, frame: GraphFrame, measured: Measured, slots: Slots) -> dict[str, Output]:
+def _common_outputs(
+    subject: SubjectStages, frame: GraphFrame, measured: Measured, slots: Slots
+) -> dict[str, ResultArray]:
     """The arrays of `Subjects`."""
     pixels, raw_pixels, regions = measured.pixels, measured.raw_pixels, slots.regions
     if subject.settings.mirrored:
@@ -108,21 +110,27 @@ def _common_outputs(subject: Subject, frame: GraphFrame, measured: Measured, slo
     scale = joined(COORDINATES, frame.size, frame.width)
     shape = (pixels.fixed(1), 3)
     outputs = {
-        "landmarks": Output(pixels / scale, shape, "x and y as fractions of the frame, and depth on the scale of x."),
-        "pixels": Output(pixels, shape, "The landmarks in pixels, from the top left corner."),
+        "landmarks": ResultArray(
+            pixels / scale, shape, "x and y as fractions of the frame, and depth on the scale of x."
+        ),
+        "pixels": ResultArray(pixels, shape, "The landmarks in pixels, from the top left corner."),
     }
     if subject.settings.smoother:
-        outputs["raw_landmarks"] = Output(raw_pixels / scale, shape, "`landmarks` before smoothing.")
-        outputs["raw_pixels"] = Output(raw_pixels, shape, "`pixels` before smoothing.")
+        outputs["raw_landmarks"] = ResultArray(raw_pixels / scale, shape, "`landmarks` before smoothing.")
+        outputs["raw_pixels"] = ResultArray(raw_pixels, shape, "`pixels` before smoothing.")
     rois = joined(COORDINATES, regions.centre, regions.size, regions.angle)
     return outputs | {
-        "ids": Output(slots.number, (), "The same for as long as a subject stays in view; -1 for an empty slot."),
-        "rois": Output(rois, (5,), "The next crop: centre x, centre y, width and height in pixels; clockwise radians."),
-        subject.score_name: Output(slots.detection_score, (), "The detector's score when it last found this subject."),
+        "ids": ResultArray(slots.number, (), "The same for as long as a subject stays in view; -1 for an empty slot."),
+        "rois": ResultArray(
+            rois, (5,), "The next crop: centre x, centre y, width and height in pixels; clockwise radians."
+        ),
+        subject.score_name: ResultArray(
+            slots.detection_score, (), "The detector's score when it last found this subject."
+        ),
     }
 
 
-def _result(is_seen: Value, output: Output) -> Value:
+def _result(is_seen: Value, output: ResultArray) -> Value:
     value = _masked(is_seen, output.value, output.shape)
     return as_int32(value) if output.labels else value
 

@@ -17,7 +17,7 @@ from lite2onnx.backends.sessions import opener
 from lite2onnx.errors import DeviceError
 from lite2onnx.model import Array, Shape
 from lite2onnx.tracking.export.checks.replay import Exchange
-from lite2onnx.tracking.export.draft import Call, TrackerGraph
+from lite2onnx.tracking.export.draft import NetworkEdges, TrackerGraph
 from lite2onnx.translate.builder.graph import live_nodes, value_info
 from lite2onnx.verification.sessions import Arrays, Session
 
@@ -93,7 +93,7 @@ def _infos(shapes: Mapping[str, Shape]) -> list[onnx.ValueInfoProto]:
     return [value_info(name, np.dtype(np.float32), shape) for name, shape in shapes.items()]
 
 
-def _exchanges(calls: Mapping[str, Call], arrays: Arrays) -> dict[str, Exchange]:
+def _exchanges(calls: Mapping[str, NetworkEdges], arrays: Arrays) -> dict[str, Exchange]:
     return {
         network: Exchange(list(map(arrays.get, call.inputs)), [arrays[name] for name in call.outputs])
         for network, call in calls.items()

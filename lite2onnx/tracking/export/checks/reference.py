@@ -11,7 +11,7 @@ from lite2onnx.errors import VerificationError
 from lite2onnx.model import Array
 from lite2onnx.tracking.export.checks.replay import CLOSELY, Exchange, Replay
 from lite2onnx.tracking.export.stages.slots import GEOMETRY
-from lite2onnx.tracking.export.subjects.base import Output, Subject
+from lite2onnx.tracking.export.subjects.base import ResultArray, SubjectStages
 from lite2onnx.tracking.result import View
 from lite2onnx.tracking.tracks import Candidate, Track
 from lite2onnx.tracking.vision.detection import sigmoid
@@ -27,7 +27,7 @@ _CORNERS = np.array([(0, 0), (1, 0), (0, 1)])
 class ReferenceLoop:
     """One clip. It keeps its own tracks, ids and filters, and raises `VerificationError` where a graph departs."""
 
-    def __init__(self, subject: Subject, networks: Replay, outputs: Mapping[str, Output]) -> None:
+    def __init__(self, subject: SubjectStages, networks: Replay, outputs: Mapping[str, ResultArray]) -> None:
         self._subject = subject
         self._pipeline = subject.pipeline
         self._settings = subject.settings

@@ -6,10 +6,10 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx.tracking.export.checks.reference import occupied
-from lite2onnx.tracking.export.draft import Call
+from lite2onnx.tracking.export.draft import NetworkEdges
 from lite2onnx.tracking.export.stages.detection import logit
 from lite2onnx.tracking.export.stages.slots import GEOMETRY
-from lite2onnx.tracking.export.subjects.base import Subject
+from lite2onnx.tracking.export.subjects.base import SubjectStages
 from lite2onnx.tracking.vision.detection import anchors
 
 _PRESENCE = 1
@@ -22,7 +22,7 @@ class Scene:
     `take` changes only the trembling. That settles a tie with a threshold, on which float32 and float64 may differ.
     """
 
-    def __init__(self, subject: Subject, calls: Mapping[str, Call], seed: int, take: int) -> None:
+    def __init__(self, subject: SubjectStages, calls: Mapping[str, NetworkEdges], seed: int, take: int) -> None:
         self._subject = subject
         self._calls = calls
         self._rng = np.random.default_rng(seed)
@@ -90,10 +90,12 @@ class Scene:
         threshold = np.clip(logit(self._subject.settings.min_detection), -10, 10)
         logits = rng.uniform(threshold - 9, threshold - 1, len(centres))
         spread = rng.uniform(0.1, 0.5)
-        for _ in range(max(self._subject.most_detections + rng.integers(-1, 3), 1)):
+        keypoints = None
+        for _ in range(max(self._subject.most_detections + int(rng.integers(-1, 3)), 1)):
             side = rng.uniform(0.1, 0.2)
             middle = rng.normal(0.5, spread / 2, 2)
-            keypoints = middle + rng.normal(0, side / 2, (spec.keypoints, 2))
+            if keypoints is None or rng.random() < 0.6:  # or else it is the last subject again, in another box
+                keypoints = middle + rng.normal(0, side / 2, (spec.keypoints, 2))
             for anchor in rng.choice(len(centres), rng.integers(1, 7)):
                 points = np.vstack([middle, keypoints]) - centres[anchor] + rng.normal(0, side / 6, 2)
                 sides = side * rng.uniform(0.8, 1.2, 2) * np.where(rng.random(2) < 0.1, -1, 1)

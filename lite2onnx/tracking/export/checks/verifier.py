@@ -15,7 +15,7 @@ from lite2onnx.tracking.export.checks.scenes import Scene
 from lite2onnx.tracking.export.draft import TrackerGraph
 from lite2onnx.tracking.export.graphs import FrameSize
 from lite2onnx.tracking.export.stages.slots import GEOMETRY
-from lite2onnx.tracking.export.subjects.base import Output, Subject
+from lite2onnx.tracking.export.subjects.base import ResultArray, SubjectStages
 from lite2onnx.tracking.pipeline import Pipeline
 from lite2onnx.tracking.vision.frame import Frame
 from lite2onnx.tracking.vision.networks import Networks
@@ -29,17 +29,17 @@ _SEEDED_SIZES = (FrameSize(320, 240), FrameSize(203, 333))
 
 
 @dataclass
-class Verifier:
+class ExportVerifier:
     """Each check raises `VerificationError`, with the graph and the place at which it first departs."""
 
-    subject: Subject
+    subject: SubjectStages
     real: Pipeline[Any, Any]
     networks: Networks
     """The networks of the real pipeline."""
     replay: Replay
     """The networks of the subject's pipeline."""
     graphs: Mapping[str, TrackerGraph]
-    outputs: Mapping[str, Output]
+    outputs: Mapping[str, ResultArray]
     frame_size: FrameSize | None
 
     def check_scenes(self, open_session: OpenSession) -> None:
@@ -105,7 +105,7 @@ class Verifier:
             clip.reference.start_from(rows)
             clip.track()
 
-    def _take_sample(self, clip: "_Clip") -> list[float]:
+    def _take_sample(self, clip: "_HostLoop") -> list[float]:
         """For each subject, the mean distance in pixels from what the tracker's own networks find in its region."""
         clip.detect()
         rows = clip.state["regions"]
@@ -138,14 +138,14 @@ class Verifier:
         sizes = [self.frame_size] if self.frame_size else _SEEDED_SIZES
         return [rng.integers(0, 256, (height, width, 3), np.uint8) for width, height in sizes]
 
-    def _clip(self, run: Callable[[str, Arrays], Run], frame: Array) -> "_Clip":
+    def _clip(self, run: Callable[[str, Arrays], Run], frame: Array) -> "_HostLoop":
         _, *others = self.graphs["track"].model.graph.input
         state = {value.name: np.zeros([size or 0 for size in shape_of(value)], dtype_of(value)) for value in others}
-        return _Clip(run, ReferenceLoop(self.subject, self.replay, self.outputs), {"frame": frame, **state})
+        return _HostLoop(run, ReferenceLoop(self.subject, self.replay, self.outputs), {"frame": frame, **state})
 
 
 @dataclass
-class _Clip:
+class _HostLoop:
     """The host's loop, with the reference beside it."""
 
     run: Callable[[str, Arrays], Run]

@@ -27,7 +27,7 @@ from lite2onnx.translate.builder import Value, arrays
 _AXES = POINTS
 """Positions are [slots, 2, samples], with x first."""
 _JUST_UNDER_HALF = 0.5 - 0.5 / PIXEL**2
-"""Levels come in 1024ths, so Ceil of this much less rounds a half up. WebGPU has no Round, and Core ML no Floor."""
+"""Levels come in 1024ths, so Ceil of this much less rounds a half up. WebGPU has no Round."""
 
 
 class GraphFrame:

@@ -1,9 +1,9 @@
 """What differs between the graphs of hands, of bodies and of faces."""
 
-from lite2onnx.tracking.export.subjects.base import Subject
-from lite2onnx.tracking.export.subjects.face import FaceSubject
-from lite2onnx.tracking.export.subjects.hands import HandSubject
-from lite2onnx.tracking.export.subjects.pose import PoseSubject
+from lite2onnx.tracking.export.subjects.base import SubjectStages
+from lite2onnx.tracking.export.subjects.face import FaceStages
+from lite2onnx.tracking.export.subjects.hands import HandStages
+from lite2onnx.tracking.export.subjects.pose import PoseStages
 
-SUBJECTS: dict[str, type[Subject]] = {"hand": HandSubject, "pose": PoseSubject, "face": FaceSubject}
+SUBJECTS: dict[str, type[SubjectStages]] = {"hand": HandStages, "pose": PoseStages, "face": FaceStages}
 """By the name of the tracker's `Kind`."""

@@ -1,4 +1,4 @@
-"""`Subject`: what the two graphs need to know of hands, of bodies or of faces."""
+"""`SubjectStages`: what the two graphs need to know of hands, of bodies or of faces."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,7 @@ from lite2onnx.tracking.settings import TrackerSettings
 from lite2onnx.translate.builder import Value
 
 
-class Output(NamedTuple):
+class ResultArray(NamedTuple):
     value: Value
     """[slots, points, coordinates]."""
     shape: tuple[int, ...]
@@ -30,7 +30,7 @@ class Output(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class TrackInputs:
     """What `track.onnx` has in hand when it comes to the landmark network."""
 
     draft: Draft
@@ -53,10 +53,10 @@ class Measured(NamedTuple):
     raw_pixels: Value
     pixels: Value
     next_slots: Slots
-    outputs: Mapping[str, Output]
+    outputs: Mapping[str, ResultArray]
 
 
-class Subject(ABC):
+class SubjectStages(ABC):
     landmark_model: ClassVar[str]
     score_name: ClassVar[str] = "detection_score"
     stray_share: ClassVar[float] = 0
@@ -82,15 +82,15 @@ class Subject(ABC):
     def detected_regions(self, detections: Detections) -> Regions: ...
 
     @abstractmethod
-    def measure(self, step: Step) -> Measured: ...
+    def measure(self, given: TrackInputs) -> Measured: ...
 
     @abstractmethod
     def invent(self, rng: np.random.Generator, size: int) -> list[Array]:
         """For verification: what the landmark network might say of a crop, with a presence at the threshold."""
 
-    def world_outputs(self, raw: Value, smooth: Value, meaning: str) -> dict[str, Output]:
-        def output(world: Value, meaning: str) -> Output:
-            return Output(mirrored(world) if self.settings.mirrored else world, (world.fixed(1), 3), meaning)
+    def world_outputs(self, raw: Value, smooth: Value, meaning: str) -> dict[str, ResultArray]:
+        def output(world: Value, meaning: str) -> ResultArray:
+            return ResultArray(mirrored(world) if self.settings.mirrored else world, (world.fixed(1), 3), meaning)
 
         outputs = {"world": output(smooth, meaning)}
         if self.settings.smoother:

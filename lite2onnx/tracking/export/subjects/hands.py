@@ -35,7 +35,7 @@ from lite2onnx.tracking.export.stages.regions import (
 )
 from lite2onnx.tracking.export.stages.slots import tracked_wins, without_rivals
 from lite2onnx.tracking.export.stages.smoothing import Filters, mean_side
-from lite2onnx.tracking.export.subjects.base import Measured, Output, Step, Subject
+from lite2onnx.tracking.export.subjects.base import Measured, ResultArray, SubjectStages, TrackInputs
 from lite2onnx.tracking.hands import geometry
 from lite2onnx.tracking.hands.geometry import INDEX_KNUCKLE, LANDMARKS, LITTLE_KNUCKLE, WRIST
 from lite2onnx.tracking.hands.gestures import EMBEDDER, NO_GESTURE, SIZE_GUARD, GestureRecognizer
@@ -46,7 +46,7 @@ from lite2onnx.translate.builder import Value
 _SIDES = ("Left", "Right")
 
 
-class HandSubject(Subject):
+class HandStages(SubjectStages):
     landmark_model = LANDMARK_MODEL
     score_name = "palm_score"
     stray_share = 0.4  # only then do all three conditions of a duplicate matter
@@ -59,28 +59,28 @@ class HandSubject(Subject):
         palm = boxed(detections.box, turn_to(knuckle - wrist, geometry.PALM_TARGET))
         return palm.squared(geometry.PALM_SCALE, lift=geometry.PALM_LIFT)
 
-    def measure(self, step: Step) -> Measured:
-        regions = step.slots.regions
-        size, (in_crop, presence, rightness, world) = step.read(LANDMARK_MODEL)
+    def measure(self, given: TrackInputs) -> Measured:
+        regions = given.slots.regions
+        size, (in_crop, presence, rightness, world) = given.read(LANDMARK_MODEL)
         in_crop = shaped(in_crop, LANDMARKS, 3) / size
         points = regions.to_frame(flat(in_crop))
         raw_pixels = pixels = joined(COORDINATES, points, depth(in_crop) * (regions.width / geometry.DEPTH_SCALE))
         raw_world = world = rotated_about_z(shaped(world, LANDMARKS, 3), regions.heading)
-        is_seen = _without_duplicates(step.is_occupied * flag(presence > self.settings.min_presence), points)
-        if step.filters and (smoother := self.settings.smoother):
-            pixels, world = (step.filters.one_euro(smoother, raw, mean_side(raw)) for raw in (raw_pixels, raw_world))
+        is_seen = _without_duplicates(given.is_occupied * flag(presence > self.settings.min_presence), points)
+        if given.filters and (smoother := self.settings.smoother):
+            pixels, world = (given.filters.one_euro(smoother, raw, mean_side(raw)) for raw in (raw_pixels, raw_world))
 
-        votes = step.slots.votes + (rightness - 0.5)
+        votes = given.slots.votes + (rightness - 0.5)
         outputs = {
             **self.world_outputs(raw_world, world, "Metres from the middle of the hand, along the frame's axes."),
-            "handedness": Output(flag(rightness > 0.5), (), "Judged from this frame alone.", _SIDES),
-            "handedness_score": Output(at_least(rightness, 1 - rightness), (), "The probability of `handedness`."),
-            "side": Output(flag(votes > 0), (), "Voted over the track so far.", _SIDES),
-            "presence": Output(presence, (), "The probability that this is a hand."),
+            "handedness": ResultArray(flag(rightness > 0.5), (), "Judged from this frame alone.", _SIDES),
+            "handedness_score": ResultArray(at_least(rightness, 1 - rightness), (), "The probability of `handedness`."),
+            "side": ResultArray(flag(votes > 0), (), "Voted over the track so far.", _SIDES),
+            "presence": ResultArray(presence, (), "The probability that this is a hand."),
         }
         if recognizer := self.pipeline.reader.gestures:
-            outputs |= _gestures(step, recognizer, raw_pixels, rightness, raw_world)
-        next_slots = step.slots._replace(regions=_hand_regions(points), votes=votes)
+            outputs |= _gestures(given, recognizer, raw_pixels, rightness, raw_world)
+        next_slots = given.slots._replace(regions=_hand_regions(points), votes=votes)
         return Measured(is_seen, raw_pixels, pixels, next_slots, outputs)
 
     def invent(self, rng: np.random.Generator, size: int) -> list[Array]:
@@ -115,14 +115,14 @@ def _without_duplicates(is_present: Value, points: Value) -> Value:
 
 
 def _gestures(
-    step: Step, recognizer: GestureRecognizer, pixels: Value, rightness: Value, world: Value
-) -> dict[str, Output]:
-    frame = step.frame
+    given: TrackInputs, recognizer: GestureRecognizer, pixels: Value, rightness: Value, world: Value
+) -> dict[str, ResultArray]:
+    frame = given.frame
     points = pixels / joined(COORDINATES, frame.longer_side, frame.longer_side, frame.width)
-    [embedding] = step.draft.call(EMBEDDER, _normalized(points), rightness, _normalized(world))
+    [embedding] = given.draft.call(EMBEDDER, _normalized(points), rightness, _normalized(world))
     answers = []
     for classifier in recognizer.classifiers:
-        [scores] = step.draft.call(classifier.name, embedding)
+        [scores] = given.draft.call(classifier.name, embedding)
         scores = shaped(scores, -1, 1)
         best = first_best(scores)
         label = total(best * constant(list(map(recognizer.labels.index, classifier.labels)), POINTS), POINTS)
@@ -135,8 +135,8 @@ def _gestures(
         has_gesture = at_least(has_gesture, is_gesture)
     label, score = x_and_y(answer)
     return {
-        "gesture": Output(label, (), f'"{NO_GESTURE}" stands for no known gesture.', recognizer.labels),
-        "gesture_score": Output(score, (), "The classifier's score for `gesture`."),
+        "gesture": ResultArray(label, (), f'"{NO_GESTURE}" stands for no known gesture.', recognizer.labels),
+        "gesture_score": ResultArray(score, (), "The classifier's score for `gesture`."),
     }
 
 

@@ -33,7 +33,7 @@ from lite2onnx.tracking.export.stages.regions import (
     x_and_y,
 )
 from lite2onnx.tracking.export.stages.smoothing import Filters
-from lite2onnx.tracking.export.subjects.base import Measured, Output, Step, Subject
+from lite2onnx.tracking.export.subjects.base import Measured, ResultArray, SubjectStages, TrackInputs
 from lite2onnx.tracking.pose.geometry import LANDMARKS, LEAST_PEAK, MARGIN, NETWORK_POINTS, WINDOW
 from lite2onnx.tracking.pose.pipeline import (
     HEATMAP_STRIDE,
@@ -49,7 +49,7 @@ _SPARE_DETECTIONS = 4
 """The NumPy tracker lets every detection take part in the association. A graph needs a number."""
 
 
-class PoseSubject(Subject):
+class PoseStages(SubjectStages):
     landmark_model = LANDMARK_MODEL
     filter_width = Filters.width(2 * LANDMARKS, LANDMARKS)
     pipeline: PosePipeline
@@ -62,46 +62,48 @@ class PoseSubject(Subject):
     def detected_regions(self, detections: Detections) -> Regions:
         return _axis_regions(part(detections.keypoints, POINTS, 0, 2))
 
-    def measure(self, step: Step) -> Measured:
-        g = step.draft.g
-        regions = step.slots.regions
-        size, (points, score, heatmaps, world, *masks) = step.read(LANDMARK_MODEL)
+    def measure(self, given: TrackInputs) -> Measured:
+        g = given.draft.g
+        regions = given.slots.regions
+        size, (points, score, heatmaps, world, *masks) = given.read(LANDMARK_MODEL)
         points = shaped(points, NETWORK_POINTS, 5)
         placed = regions.to_frame(_refined(flat(points) / size, heatmaps, size // HEATMAP_STRIDE))
         next_regions = _axis_regions(part(placed, POINTS, LANDMARKS, LANDMARKS + 2))
-        is_seen = step.is_occupied * flag(score > self.settings.min_presence) * flag(next_regions.width > 0)
+        is_seen = given.is_occupied * flag(score > self.settings.min_presence) * flag(next_regions.width > 0)
 
         points, placed, world = (part(x, POINTS, 0, LANDMARKS) for x in (points, placed, shaped(world, -1, 3)))
         raw_pixels = pixels = joined(COORDINATES, placed, depth(points) * (regions.width / size))
         raw_world = world = rotated_about_z(world, regions.heading)
         visibility, presence = x_and_y(g.map("Sigmoid", part(points, COORDINATES, 3, 5)))
-        if step.filters and (smoother := self.settings.smoother):
-            pixels = step.filters.one_euro(smoother, raw_pixels, next_regions.width)
-            world = step.filters.one_euro(world_smoother(smoother), raw_world, None, restarts=False)
-            visibility = step.filters.average(visibility, VISIBILITY_RATE)
+        if given.filters and (smoother := self.settings.smoother):
+            pixels = given.filters.one_euro(smoother, raw_pixels, next_regions.width)
+            world = given.filters.one_euro(world_smoother(smoother), raw_world, None, restarts=False)
+            visibility = given.filters.average(visibility, VISIBILITY_RATE)
 
         each = (LANDMARKS,)
         outputs = {
             **self.world_outputs(raw_world, world, "Metres from the middle of the hips, along the frame's axes."),
-            "visibility": Output(visibility, each, "The probability that a landmark is in the frame and not hidden."),
-            "presence": Output(presence, each, "The probability that a landmark is in the frame."),
-            "score": Output(score, (), "The probability that this is a body."),
+            "visibility": ResultArray(
+                visibility, each, "The probability that a landmark is in the frame and not hidden."
+            ),
+            "presence": ResultArray(presence, each, "The probability that a landmark is in the frame."),
+            "score": ResultArray(score, (), "The probability that this is a body."),
         }
         if masks:
             meaning = "The probability that a pixel of the crop belongs to the body."
-            outputs["masks"] = Output(g.map("Sigmoid", masks[0]), (size, size), meaning)
+            outputs["masks"] = ResultArray(g.map("Sigmoid", masks[0]), (size, size), meaning)
             meaning = "The affine matrix from a mask's (column, row, 1) to the frame's (column, row)."
-            outputs["mask_to_frame"] = Output(self._crop_to_frame(step, size), (2, 3), meaning)
-        return Measured(is_seen, raw_pixels, pixels, step.slots._replace(regions=next_regions), outputs)
+            outputs["mask_to_frame"] = ResultArray(self._crop_to_frame(given, size), (2, 3), meaning)
+        return Measured(is_seen, raw_pixels, pixels, given.slots._replace(regions=next_regions), outputs)
 
-    def _crop_to_frame(self, step: Step, size: int) -> Value:
-        regions = step.slots.regions
+    def _crop_to_frame(self, given: TrackInputs, size: int) -> Value:
+        regions = given.slots.regions
         width, height = x_and_y(regions.size)
         across = regions.heading * width
         down = quarter_turned(regions.heading) * height
         corner = regions.centre - (across + down) * 0.5
         if self.settings.mirrored:
-            across, down, corner = mirrored(across), mirrored(down), mirrored(corner, step.frame.width - 1)
+            across, down, corner = mirrored(across), mirrored(down), mirrored(corner, given.frame.width - 1)
         return joined(COORDINATES, *(shaped(column, 2, 1) for column in (across / size, down / size, corner)))
 
     def invent(self, rng: np.random.Generator, size: int) -> list[Array]:
