@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from lite2onnx.model import Op, Subgraph, Tensor
 from lite2onnx.model.operators import facts
+from lite2onnx.reader.lowering import is_known
 
 
 def without_overwritten_variables(graph: Subgraph) -> Subgraph:
@@ -27,7 +28,7 @@ def with_scratch_memory(graph: Subgraph) -> Subgraph:
     As variables they are sound, so that the model is refused for that operator, by its name.
     """
     given = {*graph.inputs, *(index for op in graph.ops for index in op.outputs)}
-    foreign = [op for op in graph.ops if op.is_custom and facts(op.name).work == "unknown"]
+    foreign = [op for op in graph.ops if op.is_custom and facts(op.name).work == "unknown" and not is_known(op.name)]
     scratch = {index for op in foreign if not facts(op.name).from_user for index in op.operands} - given
     if not scratch:
         return graph

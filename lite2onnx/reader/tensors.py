@@ -71,6 +71,8 @@ class TensorReader:
             raw = vector(None)
         elif type_name == "VARIANT" and raw.size:
             unsupported = "a constant TensorList"
+        elif type_name == "STRING" and table.IsVariable():
+            unsupported = "a variable of strings"
         elif type_name == "STRING" and raw.size:
             self._file.count_unpacked(_STRING_GROWTH * raw.size)
             data, unsupported = read_strings(raw, default_shape)

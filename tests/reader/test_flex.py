@@ -11,7 +11,7 @@ from lite2onnx import InvalidModelError, Reference, UnsupportedError
 from lite2onnx.reader.lowering.attributes import attributes_of
 from tests.support.environment import ROOT
 from tests.support.flex import flex_options
-from tests.support.tflite_writer import Graph, write
+from tests.support.tflite_writer import Graph, model_object, pack, write
 
 POOL = {"ksize": (1, 2, 2, 1), "strides": (1, 2, 2, 1), "padding": "VALID"}
 
@@ -99,7 +99,7 @@ def test_the_work_of_products_is_counted():
 def test_a_users_functions_shadow_ours_and_get_the_options_as_before():
     script = """
 import lite2onnx, numpy as np
-from tests.support.tflite_writer import Graph, write
+from tests.support.tflite_writer import Graph, model_object, pack, write
 for name in ("FlexErf", "FlexConv2D", "Erfc", "MaxPool", "FlexHashTableV2", "FlexTensorListLength", "moe", "Mfcc"):
     if name.startswith("Flex"):
         translator, kernel = lambda g, x, *, raw_options: -x, lambda x, *, raw_options: -x
@@ -121,3 +121,16 @@ def test_erfc_keeps_its_tail_where_a_logarithm_follows():
     x = np.float32([-2, 0.5, 4, 8])
     ours, exact = (next(iter(model.run(x).values())) for model in (lite2onnx.Runner(data, "cpu"), Reference(data)))
     np.testing.assert_allclose(ours, exact, rtol=1e-5)
+
+
+def test_a_convolution_with_open_channels_is_verified_on_one_group():
+    kernel = np.ones((3, 3, 4, 6), np.float32)
+    assert lite2onnx.verify(one("FlexConv2D", kernel, shape=(None,) * 4, strides=(1, 1, 1, 1), padding="SAME")).ok
+
+
+def test_an_operand_without_a_value_is_not_taken_for_an_accelerators_scratch_memory():
+    g = Graph()
+    model = model_object(g.output(g.op("FlexAbs", g.input((2,)))))
+    model.subgraphs[0].inputs = []
+    with pytest.raises(InvalidModelError):
+        Reference(pack(model))

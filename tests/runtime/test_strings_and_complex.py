@@ -9,7 +9,7 @@ from lite2onnx.verification.graphs import shape_of
 from tests.operators.cases.tables import BUILT_IN, SPARSE, WORDS, table_model
 from tests.recurrent.graphs import while_loop
 from tests.support.litert import run_litert
-from tests.support.tflite_writer import Graph, write
+from tests.support.tflite_writer import Graph, model_object, pack, write
 
 TEXT = np.array([["dog", "żółw", "bird"], ["", "cat", "dog"]])
 IDS = [[42, 2**40, -1], [-5, 1138, 42]]
@@ -121,3 +121,12 @@ def test_verification_sees_a_wrong_imaginary_part():
     model = lite2onnx.convert(squares((6,)))
     next(node for node in model.graph.node if node.op_type == "Add").op_type = "Sub"
     assert not lite2onnx.verify(squares((6,)), model).ok
+
+
+def test_a_variable_of_strings_is_refused():
+    g = Graph()
+    model = model_object(g.output(g.op("RESHAPE", g.input((2,), "string"), [1, 2], dtype="string")))
+    model.subgraphs[0].inputs = []
+    model.subgraphs[0].tensors[0].isVariable = True
+    with pytest.raises(UnsupportedError, match="a variable of strings"):
+        lite2onnx.convert(pack(model))

@@ -13,11 +13,17 @@ from lite2onnx.reader.lowering.attributes import attributes_of
 from lite2onnx.reader.lowering.editor import LOWERINGS, LoweringEditor
 from lite2onnx.reader.lowering.tables import ROLES, Tables, role_of
 
-__all__ = ["composed", "images", "lowered", "lowered_operators", "random", "renamed"]
+__all__ = ["composed", "images", "is_known", "lowered", "lowered_operators", "random", "renamed"]
 
 
 def lowered_operators() -> frozenset[str]:
     return frozenset(LOWERINGS) | frozenset(ROLES)
+
+
+def is_known(name: str) -> bool:
+    """Whether a custom operator's name, bare or not, is that of one of TensorFlow's that we have."""
+    name = f"Flex{name.removeprefix('Flex')}"
+    return name in LOWERINGS or name in ROLES or facts(name).gives_way
 
 
 def lowered(model: Model) -> Model:
@@ -34,10 +40,9 @@ def lowered(model: Model) -> Model:
 def _under_flex_name(op: Op) -> Op:
     """With its attributes as options, if it is one of TensorFlow's that we know and that no user has registered."""
     name = op.name if op.name.startswith("Flex") else f"Flex{op.name}"
-    is_known = name in LOWERINGS or name in ROLES or facts(name).gives_way
     # LiteRT has operators of its own under some of the bare names, and its lists are not TensorFlow's.
     is_litert = name != op.name and (facts(op.name).operands is not None or "TensorList" in name)
-    if not op.is_custom or not is_known or is_litert or facts(name).from_user or facts(op.name).from_user:
+    if not op.is_custom or not is_known(name) or is_litert or facts(name).from_user or facts(op.name).from_user:
         return op
     options = attributes_of(op.options)
     return replace(op, name=name, options=options, explicit=frozenset(options))

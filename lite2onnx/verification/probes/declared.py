@@ -53,6 +53,16 @@ def declared_value(graph: Subgraph, index: int, shape: tuple[int, ...]) -> Array
     return None
 
 
+def channels_of_one_group(graph: Subgraph) -> int | None:
+    """What the first convolution with open channels takes. A multiple is valid too, but ONNX fixes the groups."""
+    for op in graph.ops:
+        if op.name in ("CONV_2D", "CONV_3D") and len(op.operands) > 1:
+            x, kernel = (graph.tensors[index] for index in op.operands[:2])
+            if x.shape[-1:] in ((), (None,)) and len(kernel.shape) > 3:
+                return kernel.shape[3]
+    return None
+
+
 def table_keys(graph: Subgraph, index: int) -> Array | None:
     """The integer keys of a table in which the tensor `index` is looked up."""
     aliases = {index}

@@ -8,7 +8,13 @@ import numpy as np
 
 from lite2onnx.model import Array
 from lite2onnx.model.interface import TensorInfo
-from lite2onnx.verification.probes.declared import declared_value, expected_lengths, known_strings, table_keys
+from lite2onnx.verification.probes.declared import (
+    channels_of_one_group,
+    declared_value,
+    expected_lengths,
+    known_strings,
+    table_keys,
+)
 from lite2onnx.verification.probes.pictures import is_picture, picture
 from lite2onnx.verification.reference import ReferenceModel
 
@@ -174,6 +180,8 @@ def _shape(reference: ReferenceModel, position: int, recipe: Recipe) -> tuple[in
         # A default other than the placeholder 1 is a size that the model is known to take.
         if defaults[axis] > 1 and recipe.sizes in (_SIZES[0], _SIZES[-1]):
             sizes[axis] = defaults[axis]
+    if recipe.follows_declared_shapes and len(shape) > 3 and shape[-1] is None and defaults[-1] <= 1:
+        sizes[-1] = channels_of_one_group(reference.entry.graph) or sizes[-1]
     if recipe.length and open_axes:
         # The constant may expect that many elements in all, or that many along the last open axis.
         counts_all_elements = recipe.length % fixed_count == 0 and not recipe.ascending
