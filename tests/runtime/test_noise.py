@@ -149,3 +149,9 @@ def test_noise_that_is_not_of_its_declared_shape_is_refused():
     model = Reference(write(g.output(g.op("RANDOM_UNIFORM", sizes, dtype="float32", shape=(None, 4)))))
     with pytest.raises(lite2onnx.InvalidModelError, match=r"draws \[3, 1\]"):
         model.run(np.zeros((3, 1), np.float32))
+
+
+def test_a_negative_number_of_samples_is_refused():
+    g = Graph()
+    with pytest.raises(lite2onnx.InvalidModelError, match="number of samples"):
+        Reference(write(g.output(g.op("MULTINOMIAL", g.input((1, 5)), -5, dtype="int32"))))

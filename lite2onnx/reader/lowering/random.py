@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lite2onnx.errors import UnsupportedError
+from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Shape
 from lite2onnx.reader.lowering.editor import LoweringEditor, lowers
 
@@ -64,6 +64,8 @@ def multinomial(editor: LoweringEditor, logits: int, count: int, *, seed: int = 
     if editor.tensors[logits].dtype.kind != "f":
         raise UnsupportedError(f"on logits of type {editor.tensors[logits].type_name}")
     fixed = editor.values(count)
+    if fixed is not None and (fixed.dtype.kind != "i" or (fixed < 0).any()):
+        raise Malformed("its number of samples must be a whole number from 0 on")
     shape = (
         *(editor.shape(logits)[:1] or (None,)),
         int(fixed.item()) if fixed is not None and fixed.size == 1 else None,
