@@ -52,3 +52,13 @@ def test_the_operator_table_is_current():
     assert operator_table.PAGE.read_text("utf-8") == operator_table.current_page(), (
         "python -m tests.docs.operator_table"
     )
+
+
+def test_the_architecture_names_every_entry_and_no_file_that_is_gone():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    package = ROOT / "lite2onnx"
+    entries = [path for path in package.iterdir() if path.suffix == ".py" or (path / "__init__.py").exists()]
+    for entry in entries:
+        assert entry.name.startswith("__") or f"`{entry.name}{'/' * entry.is_dir()}`" in page
+    for named in re.findall(r"`([\w/]+(?:/|\.py))`", page):
+        assert (ROOT / named).exists() or any(package.rglob(named.rstrip("/"))), named
