@@ -1,6 +1,6 @@
 """Translate TFLite models to ONNX, and run them on a device whose results have been checked.
 
-The names in `__all__` are the public interface. Every submodule is private.
+The names in `__all__` are the public interface. Every submodule but `mediapipe` is private.
 """
 
 import importlib
