@@ -26,6 +26,8 @@ _EDGE = 1.5
 _PICTURE_EDGE = 0.35
 _NODE = 2000
 _BLOCK = 16
+_TIME_FOR_ACCURACY = 0.1
+"""Without VNNI, weights have a bit less. This share of the saving then buys first layers in float, which err most."""
 _LEAST_GAIN = 0.08
 """A stretch must save this share of its time, so that an estimate that is a little off does not make it slower."""
 _LEAST_GAIN_OVERALL = 0.04
@@ -48,7 +50,9 @@ class CostModel:
 
         chosen = set()
         for region in _connected(layers):
-            tail = max((region[start:] for start in range(len(region))), key=net_saving)
+            tails = [net_saving(region[start:]) for start in range(len(region))]
+            enough = max(tails) - (0 if self._has_vnni else _TIME_FOR_ACCURACY * abs(max(tails)))
+            tail = region[max(start for start, saving in enumerate(tails) if saving >= enough) :]
             stretch = max((tail[:end] for end in range(len(tail), 0, -1)), key=net_saving)
             if net_saving(stretch) > max(_LEAST_GAIN * sum(map(self._float_time, stretch)), self._least_saving):
                 chosen.update(stretch)
