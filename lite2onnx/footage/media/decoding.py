@@ -54,7 +54,7 @@ class Decoder:
     def frames(self) -> Iterator[Decoded]:
         given = 0
         if self._frame_threads and self.stream.start_time is not None:  # only times show that none was dropped
-            self.stream.thread_type = "AUTO"
+            self.stream.codec_context.thread_type = "AUTO"
             for decoded in self._all_frames():
                 if self.damage.is_seen:
                     break

@@ -77,8 +77,8 @@ class ClipWriter:
         picture = picture.crop((0, 0, width + width % 2, height + height % 2))  # yuv420p needs even sides
         with writing(self._name, *_OF_ENCODERS):
             stream = self._stream or self._open(*picture.size)
-            if picture.size != (stream.width, stream.height):
-                picture = ImageOps.pad(picture, (stream.width, stream.height))
+            if picture.size != (stream.codec_context.width, stream.codec_context.height):
+                picture = ImageOps.pad(picture, (stream.codec_context.width, stream.codec_context.height))
             frame = av.VideoFrame.from_ndarray(np.asarray(picture), format="rgb24")
             self._last_tick = max(round(seconds / _TICK), self._last_tick + 1)
             frame.pts = self._last_tick
@@ -98,9 +98,9 @@ class ClipWriter:
         self._container = av.open(f"file:{self._path}", "w", container_options=dict(options))
         stream = self._container.add_stream(codec, self._rate, dict(_CODEC_OPTIONS.get(codec, {})))
         assert isinstance(stream, av.VideoStream)
-        stream.width = width
-        stream.height = height
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.width = width
+        stream.codec_context.height = height
+        stream.codec_context.pix_fmt = "yuv420p"
         stream.codec_context.time_base = _TICK
         stream.codec_context.colorspace = _BT601
         self._stream = stream
