@@ -89,7 +89,7 @@ def _is_weight(tensor: Tensor, op: Op, position: int) -> bool:
     """Plain integers are shapes, axes and indices, unless a convolution, a product or a cell computes with them."""
     if tensor.dtype.kind in "fc" or tensor.quantization is not None:
         return True
-    return facts(op.name).work == "products" and position > 0
+    return facts(op.name).work == "products" and position > 0 and not tensor.dtype.hasobject
 
 
 def _reals(tensor: Tensor) -> Iterator[Array]:

@@ -134,3 +134,8 @@ def test_an_operand_without_a_value_is_not_taken_for_an_accelerators_scratch_mem
     model.subgraphs[0].inputs = []
     with pytest.raises(InvalidModelError):
         Reference(pack(model))
+
+
+def test_updates_of_another_type_are_refused():
+    with pytest.raises(InvalidModelError, match="its updates are int64"):
+        lite2onnx.convert(one("FlexTensorScatterMin", [[0]], np.int64([[1, 2]]), shape=(3, 2)))

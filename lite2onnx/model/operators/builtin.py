@@ -9,6 +9,7 @@ from lite2onnx.model.operators.forms import (
     BOOLEAN,
     COMPLEX,
     DATA,
+    ENTRIES,
     HANDLE,
     IMAGE,
     INTEGER,
@@ -187,7 +188,7 @@ row("ONE_HOT", COPIES, INTEGER, ONE_INTEGER, ONE_VALUE, ONE_VALUE)
 row("EMBEDDING_LOOKUP", FREE, _IDS, NUMBER.from_rank(1), samples="rows", least_rank=1, has_weights=True)
 row("EMBEDDING_LOOKUP_SPARSE", Facts(work="results"), *_SPARSE_IDS, REAL.of_rank(1), REAL.from_rank(1))
 row("HASHTABLE_LOOKUP", COPIES, _IDS, _IDS, ITEMS.from_rank(1), results=2)
-row("HASHTABLE_FIND", FREE, ITEMS, ITEMS, ITEMS, ONE_ITEM, data=2, samples="rows", least_rank=1, decides=True)
+row("HASHTABLE_FIND", FREE, *[ENTRIES] * 3, ENTRIES.of_size(1), data=2, samples="rows", least_rank=1, decides=True)
 
 # Searches.
 _SUPPRESSION = MATRIX, REAL.of_rank(1), ONE_INTEGER, ONE_REAL, ONE_REAL

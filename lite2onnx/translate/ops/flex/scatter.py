@@ -19,6 +19,8 @@ def _check_updates(x: Value, indices: Value, updates: Value) -> int:
     )
     if not 0 < depth <= x.rank or not fits:
         raise Malformed(f"updates of {list(updates.shape)} do not fit its indices and its input of {list(x.shape)}")
+    if updates.dtype != x.dtype:
+        raise Malformed(f"its updates are {updates.dtype}, and its input is {x.dtype}")
     return depth
 
 

@@ -19,6 +19,11 @@ def _binary(name: str, function: Callable[[Array, Array], Array]) -> None:
     kernel(f"Flex{name}", custom=True, broadcasts=True)(lambda x, y: function(x, y))
 
 
+@kernel("FlexInvert", custom=True, values="stored")
+def invert(x: Array) -> Array:
+    return np.asarray(~x)
+
+
 def _one_by_one(function: Callable[[float], float]) -> Callable[[Array], Array]:
     """For the functions that Python has and NumPy lacks."""
     return lambda x: np.array([function(number) for number in x.ravel().tolist()], x.dtype).reshape(x.shape)
@@ -62,7 +67,6 @@ for _name in (
     "Conj",
     "Cosh",
     "Expm1",
-    "Invert",
     "Log1p",
     "Sinh",
     "Tan",
