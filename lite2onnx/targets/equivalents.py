@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from lite2onnx.translate.builder import Builder, Value
-from lite2onnx.translate.builder.arrays import Span, reduce, sliced, take, where
+from lite2onnx.translate.builder.arrays import Span, pick, reduce, sliced, take, where
 from lite2onnx.translate.builder.nodes import element_type
 
 Rule: TypeAlias = Callable[..., Value | None]
@@ -191,3 +191,30 @@ def reshape_without_allowzero(g: Builder, x: Value, shape: Value, *, allowzero: 
         return None
     (result,) = g.graph.add("Reshape", [g.name_of(x), g.name_of(shape)], 1, {})
     return g.placeholder(result, x.dtype, (None,) * shape.fixed(0))
+
+
+def grid_sample(g: Builder, x: Value, grid: Value, **attributes: Any) -> Value | None:
+    """Its bilinear form with a border, as four gathers of whole pixels."""
+    if attributes != {"padding_mode": "border"} or x.rank != 4 or not all(x.shape):
+        return None
+    batch, channels, height, width = map(x.fixed, range(4))
+    if batch * height * width > _WHOLE:
+        return None
+    pixels = g.reshape(x.transposed((0, 2, 3, 1)), [-1, channels])
+    first_pixels = np.arange(batch, dtype=np.float32).reshape(-1, 1, 1) * (height * width)
+
+    def neighbours(axis: int, size: int) -> list[tuple[Value, Value]]:
+        """The places on either side of each point, with their weights."""
+        place = (g.cast(pick(g, grid, axis, 3), np.float32) + 1) * (size / 2) - 0.5
+        place = g.map("Clip", where(place.equals(place), place, 0), 0, size - 1)  # a NaN is no index
+        before = g.map("Floor", place)
+        share = g.cast(g.unsqueeze(place - before, [3]), x.dtype)
+        return [(before, 1 - share), (g.map("Min", before + 1, size - 1), share)]
+
+    columns = neighbours(0, width)
+    corners = []
+    for row, row_weight in neighbours(1, height):
+        for column, column_weight in columns:
+            index = g.cast(row * width + column + first_pixels, np.int32)
+            corners.append(take(g, pixels, index) * (row_weight * column_weight))
+    return sum(corners[1:], corners[0]).transposed((0, 3, 1, 2))

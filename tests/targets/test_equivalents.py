@@ -1,4 +1,4 @@
-"""What the gpu and portable targets write in place of an operator, at the values where it could differ."""
+"""What a target writes in place of an operator, at the values where it could differ."""
 
 import numpy as np
 import pytest
@@ -92,3 +92,18 @@ def test_moving_rounded_floats_rounds_nothing_again():
     x = g.input((2, 6), Quantized("int8", 0.1, 3))
     data = write(g.output(g.op("TRANSPOSE", g.op("RESHAPE", x, [3, 4]), [1, 0])))
     assert node_counts(convert(data, target="gpu", io="float"))["Ceil"] == 1
+
+
+@pytest.mark.parametrize("target", ["cpu", "portable"])
+@pytest.mark.parametrize("height", [1, 7])
+def test_a_crop_that_leaves_the_picture_is_gathered(target, height):
+    g = Graph()
+    image = g.input((2, height, 8, 5))
+    crop = g.op("TransformTensorBilinear", image, g.input((2, 4, 4)), op_version=2, output_height=9, output_width=10)
+    data = write(g.output(crop))
+    turned = [[0.8, -0.3, 0, 1.1], [0.3, 0.8, 0, -0.7], [0, 0, 1, 0], [0, 0, 0, 1]]
+    inputs = noise(2, height, 8, 5), np.float32([turned, np.eye(4)])
+    model = convert(data, target=target)
+    assert "GridSample" not in node_counts(model)
+    (expected,) = Reference(data).run(*inputs).values()
+    assert_allclose(run_onnx(model, *inputs)[0], expected, atol=1e-5)

@@ -8,6 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from lite2onnx.program import Program
+from lite2onnx.targets import equivalents
 from lite2onnx.targets.cpu import arg_max, transposes
 from lite2onnx.targets.cpu.schedule import passes
 from lite2onnx.targets.plain import PLAIN
@@ -22,7 +23,11 @@ def for_cpu(block: int, *, signed_weights: bool = False, fuses_hard_sigmoid: boo
         name="cpu",
         unrolled_trips=128,
         passes=passes(block, signed_weights=signed_weights, fuses_hard_sigmoid=fuses_hard_sigmoid),
-        rules={"ArgMax": arg_max.arg_max, "Transpose": transposes.transpose},
+        rules={
+            "ArgMax": arg_max.arg_max,
+            "GridSample": equivalents.grid_sample,  # the kernel works out each point again for every channel
+            "Transpose": transposes.transpose,
+        },
         int8_products=True,
         signed_weights=signed_weights,
         signed_depthwise_weights=True,

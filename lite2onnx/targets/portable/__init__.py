@@ -57,7 +57,7 @@ PORTABLE = replace(
         "Gather": arrays.gather,
         "GatherND": arrays.gather_nd,
         "Gemm": arrays.gemm,
-        "GridSample": arrays.grid_sample,
+        "GridSample": equivalents.grid_sample,  # it needs opset 16, which Unity does not take
         "HardSwish": equivalents.hard_swish,
         "LogSoftmax": arrays.log_softmax,
         "MaxPool": arrays.max_pool,

@@ -2,14 +2,13 @@
 
 import functools
 import math
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lite2onnx.translate.builder import Builder, Value
-from lite2onnx.translate.builder.arrays import END, Span, concat, filled, padded, pick, reduce, sliced, take, where
+from lite2onnx.translate.builder.arrays import END, Span, concat, filled, padded, pick, reduce, sliced, take
 
 _EXACT = 1 << 24
 """OpenCV 4 holds integers as float32, which is exact up to here."""
@@ -158,30 +157,3 @@ def gather_nd(g: Builder, x: Value, indices: Value, *, batch_dims: int = 0) -> V
     for position, size in enumerate(sizes[batch_dims:]):
         row = row * size + pick(g, indices, position, -1)
     return take(g, g.reshape(x, [math.prod(sizes), *x.dims()[count:]]), row)
-
-
-def grid_sample(g: Builder, x: Value, grid: Value, **attributes: Any) -> Value | None:
-    """It needs opset 16, which Unity does not take, and OpenCV 4 lacks it. This is its bilinear form with a border."""
-    if attributes != {"padding_mode": "border"} or not all(x.shape):
-        return None
-    batch, channels, height, width = map(x.fixed, range(4))
-    if batch * height * width > _EXACT:
-        return None
-    pixels = g.reshape(x.transposed((0, 2, 3, 1)), [-1, channels])
-    first_pixels = np.arange(batch, dtype=np.float32).reshape(-1, 1, 1) * (height * width)
-
-    def neighbours(axis: int, size: int) -> list[tuple[Value, Value]]:
-        """The places on either side of each point, with their weights."""
-        place = (g.cast(pick(g, grid, axis, 3), np.float32) + 1) * (size / 2) - 0.5
-        place = g.map("Clip", where(place.equals(place), place, 0), 0, size - 1)  # a NaN is no index
-        before = g.map("Floor", place)
-        share = g.cast(g.unsqueeze(place - before, [3]), x.dtype)
-        return [(before, 1 - share), (g.map("Min", before + 1, size - 1), share)]
-
-    columns = neighbours(0, width)
-    corners = []
-    for row, row_weight in neighbours(1, height):
-        for column, column_weight in columns:
-            index = g.cast(row * width + column + first_pixels, np.int32)
-            corners.append(take(g, pixels, index) * (row_weight * column_weight))
-    return functools.reduce(operator.add, corners).transposed((0, 3, 1, 2))
