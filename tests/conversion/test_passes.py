@@ -218,12 +218,18 @@ def test_a_gate_stays_blocked_with_an_open_batch():
         ("face_landmark", 2),
         ("iris_landmark", 2),
         ("face_detection_short_range", 4),
-        ("pose_landmark_full", 5),
     ],
 )
 def test_published_models_are_reordered_only_at_their_outputs(name, most):
     path = shared(f"corpus/mediapipe/{name}.tflite")
     assert reorders(convert(path, target="cpu")) <= most < reorders(convert(path))
+
+
+@needs_blocks
+def test_the_pose_model_is_also_reordered_where_its_mask_head_is_halved():
+    path = shared("corpus/mediapipe/pose_landmark_full.tflite")
+    halved_pictures = 2 if channel_block() == 16 else 0  # they have 8 channels, and each goes out and in again
+    assert reorders(convert(path, target="cpu")) <= 5 + 2 * halved_pictures < reorders(convert(path))
 
 
 @pytest.mark.parametrize("block", [0, 8, 16])

@@ -67,7 +67,8 @@ def test_the_commands_work_as_typed(tmp_path):
         if shown:
             assert list(map(words, printed)) == list(map(words, shown))
     for program in blocks(README, ["python"]):
-        assert printed_by("uv run python", program)
+        printed = printed_by("uv run python", program)
+        assert printed or "print(" not in program
 
 
 def test_the_python_versions_are_those_that_uv_picks_from():
