@@ -199,6 +199,17 @@ def _motion_jpeg(file: IO[bytes], end: int) -> None:
         raise _Break
 
 
+def _png(file: IO[bytes], end: int) -> None:
+    """Each chunk is followed by its checksum, and the last is IEND."""
+    file.seek(8)
+    kind = b""
+    while kind != b"IEND":
+        size, kind = struct.unpack(">I4s", _read(file, 8))
+        if not kind.isalpha():
+            raise _Break
+        file.seek(min(file.tell() + size + 4, end + 1))
+
+
 def _gif(file: IO[bytes], end: int) -> None:
     _skip_palette(file, flags=_read(file, 13)[10])
     while (kind := file.read(1)) not in (b";", b""):
@@ -217,6 +228,7 @@ def _skip_palette(file: IO[bytes], flags: int) -> None:
 
 
 _WALKS: dict[str, Callable[[IO[bytes], int], None]] = {
+    "apng": _png,
     "asf": _asf,
     "flv": _flv,
     "gif": _gif,
