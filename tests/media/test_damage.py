@@ -93,6 +93,13 @@ def test_each_container_with_each_damage(name):
         assert threaded_said == said, damage
 
 
+def test_damage_is_painted_over_alike_each_time():
+    """Threads that share the slices of a damaged frame finish in any order."""
+    data = sound_file("a.mpg")
+    Path("a.mpg").write_bytes(DAMAGE["hole"](data, len(data) // 10))
+    assert len({np.array(read("a.mpg")[0]).tobytes() for _ in range(30)}) == 1
+
+
 @pytest.mark.parametrize("name", ["a.avi", "a.flv", "a.mkv", "live.mkv", "a.mp4", "fragments.mov", "a.ts", "a.wmv"])
 def test_pauses_and_longer_sound_are_no_damage(name):
     codec, options = KINDS[name]

@@ -38,11 +38,11 @@ class Decoded(NamedTuple):
 
 
 class Decoder:
-    """An open video file. It decodes several frames at once if `frame_threads` allows, until it meets damage."""
+    """An open video file. Until it meets damage it decodes on threads: several frames at once, with `frame_threads`."""
 
     def __init__(self, path: Path, *, frame_threads: bool) -> None:
         self._path = path
-        self._frame_threads = frame_threads and path.is_file()  # a pipe cannot be read again
+        self._frame_threads = frame_threads
         self._file: IO[bytes] | None = None
         self._open()
 
@@ -53,19 +53,22 @@ class Decoder:
 
     def frames(self) -> Iterator[Decoded]:
         given = 0
-        if self._frame_threads and self.stream.start_time is not None:  # only times show that none was dropped
-            self.stream.codec_context.thread_type = "AUTO"
+        if self._path.is_file():  # a pipe cannot be read again
+            # Only times show that no frame was dropped.
+            by_frames = self._frame_threads and self.stream.start_time is not None
+            self.stream.codec_context.thread_type = "AUTO" if by_frames else "SLICE"
             for decoded in self._all_frames():
                 if self.damage.is_seen:
                     break
                 yield decoded
                 given += 1
-            is_drained = set(self._sent) <= {None, *self._received}
+            is_drained = not by_frames or set(self._sent) <= {None, *self._received}
             if is_drained and not self.damage.is_seen:
                 return
             # Threads paint over damage differently from run to run, and PyAV drops the frames behind a late error.
             self.close()
             self._open()
+            self.stream.codec_context.thread_count = 1
         yield from itertools.islice(self._all_frames(), given, None)
 
     def _open(self) -> None:
