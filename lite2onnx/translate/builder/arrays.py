@@ -219,6 +219,13 @@ def reduce(g: Builder, op_type: str, x: Value, axes: Sequence[int], keep_dims: b
     return g.emit(op_type, x.as_stored, axes=stored_axes, keepdims=int(keep_dims), order=order)
 
 
+def matmul(g: Builder, a: Value, b: Value) -> Value:
+    """ONNX Runtime 1.24 fuses a Transpose into a product of float64, and then has no kernel. Two signs keep it out."""
+    if a.dtype == np.float64:
+        a, b = -g.view(a), -g.view(b)
+    return g.emit("MatMul", a, b)
+
+
 def moved_axis(x: Value, source: int, destination: int) -> Value:
     perm = list(range(x.rank))
     perm.insert(positive_axis(destination, x.rank), perm.pop(source))

@@ -2,7 +2,7 @@
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.translate.builder import Builder, Value
-from lite2onnx.translate.builder.arrays import moved_axis, product
+from lite2onnx.translate.builder.arrays import matmul, moved_axis, product
 from lite2onnx.translate.registry import translates
 
 
@@ -36,4 +36,4 @@ def batch_matmul(g: Builder, a: Value, b: Value, *, adj_x: bool, adj_y: bool) ->
         a = moved_axis(a, -1, -2)
     if adj_y:
         b = moved_axis(b, -1, -2)
-    return g.emit("MatMul", a, b)
+    return matmul(g, a, b)

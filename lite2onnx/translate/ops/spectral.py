@@ -5,7 +5,7 @@ import numpy as np
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Array
 from lite2onnx.translate.builder import Builder, Complex, Dim, Value, known
-from lite2onnx.translate.builder.arrays import Span, larger, padded, pick, sliced, split, stack
+from lite2onnx.translate.builder.arrays import Span, larger, matmul, padded, pick, sliced, split, stack
 from lite2onnx.translate.registry import translates
 
 _LONGEST_BY_MATRIX = 2048
@@ -18,7 +18,7 @@ def real_transform(g: Builder, x: Value, length: Dim) -> Complex:
     samples = x.shape[-1]
     if isinstance(length, int) and samples and _by_matrix(g, length):
         cos, sin = _waves(samples, length // 2 + 1, length)
-        both = g.emit("MatMul", x, np.concatenate([cos, -sin], 1).astype(x.dtype))
+        both = matmul(g, x, g.const(np.concatenate([cos, -sin], 1), x.dtype))
         return Complex(*split(g, both, [bins, bins], -1))
     signals = g.reshape(padded(g, x, {-1: (0, length - x.dim(-1))}), [-1, length, 1])
     return _parts(g, _dft(g, signals, onesided=1), [*x.dims()[:-1], bins])
@@ -28,9 +28,9 @@ def complex_transform(g: Builder, z: Complex) -> Complex:
     """Along the last axis."""
     length = z.real.shape[-1]
     if length and _by_matrix(g, length):
-        cos, sin = (wave.astype(z.real.dtype) for wave in _waves(length, length, length))
-        real = g.emit("MatMul", z.real, cos) + g.emit("MatMul", z.imag, sin)
-        return Complex(real, g.emit("MatMul", z.imag, cos) - g.emit("MatMul", z.real, sin))
+        cos, sin = (g.const(wave, z.real.dtype) for wave in _waves(length, length, length))
+        real = matmul(g, z.real, cos) + matmul(g, z.imag, sin)
+        return Complex(real, matmul(g, z.imag, cos) - matmul(g, z.real, sin))
     dims = z.real.dims()
     return _parts(g, _dft(g, g.reshape(stack(g, z, -1), [-1, dims[-1], 2])), dims)
 
@@ -39,9 +39,9 @@ def _transform_columns(g: Builder, z: Complex) -> Complex:
     """Along the last axis but one."""
     height = z.real.shape[-2]
     if height and _by_matrix(g, height):
-        cos, sin = (wave.astype(z.real.dtype) for wave in _waves(height, height, height))
-        real = g.emit("MatMul", cos, z.real) + g.emit("MatMul", sin, z.imag)
-        return Complex(real, g.emit("MatMul", cos, z.imag) - g.emit("MatMul", sin, z.real))
+        cos, sin = (g.const(wave, z.real.dtype) for wave in _waves(height, height, height))
+        real = matmul(g, cos, z.real) + matmul(g, sin, z.imag)
+        return Complex(real, matmul(g, cos, z.imag) - matmul(g, sin, z.real))
     dims = z.real.dims()
     pairs = g.reshape(stack(g, z, -1), [-1, *dims[-2:], 2])
     return _parts(g, g.emit("DFT", pairs, axis=1), dims)

@@ -129,6 +129,7 @@ CASES = [
     *einsum("ij,k->kj", (2, 3), (4,)),
     *einsum("i,i->", (4,), (4,), of=I32),
     *einsum(",ab->ba", (), (2, 3), of=F64),
+    *einsum("ji,kj->ik", (3, 2), (4, 3), of=F64),
     *einsum("iij,jk->ik", (3, 3, 2), (2, 4)),
     *einsum("aba->b", (3, 2, 3)),
     *einsum("...ab->b...", (B, 3, 4)),

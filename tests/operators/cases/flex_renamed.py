@@ -85,7 +85,7 @@ CASES = [
     *each("MatMul", [(feed(2, 3, of=t), feed(3, 4, of=t)) for t in (F64, I32)]),
     *each(
         "BatchMatMulV2",
-        [(feed(2, 3, 3, of=t), feed(3, 3, of=t)) for t in (F32, C64)],
+        [(feed(2, 3, 3, of=t), feed(3, 3, of=t)) for t in (F32, F64, C64)],
         adj_x=[False, True],
         adj_y=[False, True],
     ),

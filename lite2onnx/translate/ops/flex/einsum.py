@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.translate.builder import Builder, Value
-from lite2onnx.translate.builder.arrays import arange, product, take
+from lite2onnx.translate.builder.arrays import arange, matmul, product, take
 from lite2onnx.translate.ops import integers
 from lite2onnx.translate.registry import translates
 
@@ -84,6 +84,6 @@ def _product(g: Builder, a: _Factor, b: _Factor, result: str) -> Value:
         middle = len(batch + first)
         return g.reshape(x, [*dims[: len(batch)], product(dims[len(batch) : middle]), product(dims[middle:])])
 
-    y = g.emit("MatMul", as_matrices(a, rows, depth), as_matrices(b, depth, columns))
+    y = matmul(g, as_matrices(a, rows, depth), as_matrices(b, depth, columns))
     sizes = [factor.x.dim(factor.labels.index(label)) for factor, own in ((a, rows), (b, columns)) for label in own]
     return _Factor(g.reshape(y, [*y.dims()[:-2], *sizes]), batch + rows + columns).arranged(result)
