@@ -253,6 +253,7 @@ BOMBS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", BOMBS)
 def test_limits_hold_under_a_cap_on_memory_and_time(process, listing, kind):
     make, cause = BOMBS[kind]

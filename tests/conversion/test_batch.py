@@ -90,6 +90,7 @@ def test_state_and_other_batch_sizes_are_refused(data, cause):
         convert(data, batch=2)
 
 
+@pytest.mark.slow
 def test_no_operator_is_rebatched_wrongly():
     """Each float case of the operator table, cut down to one sample, is either refused or right."""
     accepted = set()

@@ -31,6 +31,7 @@ def test_a_mutant_follows_from_its_seed_and_number():
     assert mutant(3, 14)[0] == mutant(3, 14)[0] != mutant(4, 14)[0]
 
 
+@pytest.mark.slow
 def test_the_supervisor_notices_crashes_hangs_and_exceptions():
     findings = campaign(seed=0, count=6, worker=("-c", FAULTY_WORKER), patience=3)
     assert findings.faults == {1: "the process died with status 9", 3: "no answer in 3 s", 4: "KeyError"}

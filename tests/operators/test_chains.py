@@ -11,7 +11,10 @@ CHAINS = [
     *(Case(f"float-{seed}", (), lambda rng: Chain(rng, False).example(), tolerance=1e-4) for seed in range(200)),
     *(Case(f"int8-{seed}", (), lambda rng: Chain(rng, True).example(), steps=4) for seed in range(60)),
 ]
-each_chain = pytest.mark.parametrize("chain", CHAINS, ids=lambda chain: chain.id)
+each_chain = pytest.mark.parametrize(
+    "chain",
+    [pytest.param(chain, id=chain.id, marks=[pytest.mark.slow] if i % 4 else []) for i, chain in enumerate(CHAINS)],
+)
 
 
 @each_chain
