@@ -12,7 +12,7 @@ from lite2onnx.errors import Malformed
 from lite2onnx.model import DType, Tensor
 from lite2onnx.translate.builder.emitter import Builder, known
 from lite2onnx.translate.builder.entries import entries_of
-from lite2onnx.translate.builder.layout import natural, positive_axis, without
+from lite2onnx.translate.builder.layout import Order, natural, positive_axis, without
 from lite2onnx.translate.builder.value import Dim, Scalarlike, Value
 
 END = np.iinfo(np.int64).max
@@ -151,15 +151,24 @@ def _length(span: Span, size: int | None) -> int | None:
 def pick(g: Builder, x: Value, index: Dim, axis: int = 0) -> Value:
     """x[index] along `axis`, which goes."""
     order = without(x.order, [positive_axis(axis, x.rank)])
-    return g.emit("Gather", x.as_stored, g.scalar(index), axis=x.axis(axis), order=order)
+    return _gather(g, x.as_stored, g.scalar(index), x.axis(axis), order)
 
 
 def take(g: Builder, x: Value, indices: Value, axis: int = 0) -> Value:
     if indices.dtype not in (np.int32, np.int64):
         indices = g.cast(indices, np.int64)
     if indices.rank == 1:
-        return g.emit("Gather", x.as_stored, indices, axis=x.axis(axis), order=x.order)
-    return g.emit("Gather", x, indices, axis=positive_axis(axis, x.rank))
+        return _gather(g, x.as_stored, indices, x.axis(axis), x.order)
+    return _gather(g, x, indices, positive_axis(axis, x.rank))
+
+
+def _gather(g: Builder, x: Value, indices: Value, axis: int, order: Order | None = None) -> Value:
+    if x.dtype.kind != "O" or axis == x.rank - 1:
+        return g.emit("Gather", x, indices, axis=axis, order=order)
+    # Of each row of strings, ONNX Runtime copies only the first. So their places are gathered, then each by itself.
+    count = product(x.dims())
+    places = g.emit("Gather", g.reshape(arange(g, count), x.dims()), indices, axis=axis)
+    return g.emit("Gather", g.reshape(x, [count]), places, order=order)
 
 
 def concat(g: Builder, parts: Sequence[Value], axis: int) -> Value:

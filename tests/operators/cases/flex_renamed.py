@@ -10,6 +10,7 @@ POSITIVE = feed(2, 3, within=(0.2, 3))
 FLAGS = feed(2, 3, of=BOOL)
 MATRICES = feed(B, 3, 4)
 WORDS = feed(2, 3, of=STRING, among=("a", "", "naïve"))
+PAGES = feed(Open(2, 3), 3, 4, of=STRING, among=tuple("abcdefghij"))
 Z = feed(2, 3, of=C64)
 IDS = fixed([0, 0, 2, 2, 2])
 
@@ -128,6 +129,21 @@ CASES = [
     *each("Gather", [(const(4, 2), feed(3, of=I32, within=(0, 3)), to(F32))], validate_indices=True),
     *each("GatherV2", [(x, feed(2, 4, of=I64, within=(0, 2)), fixed(1)) for x in (Z, WORDS)], batch_dims=[0, 1]),
     *each("GatherNd", [(WORDS, fixed([[1, 2], [0, 0]]))], bad_indices_policy=""),
+    # Strings, in whole rows.
+    *each(
+        "GatherV2",
+        [(PAGES, feed(*shape, of=I32, within=(0, 1)), fixed(axis)) for shape in ((), (3,), (2, 2)) for axis in (0, 1)],
+    ),
+    *each("GatherNd", [(PAGES, fixed([[1], [0]])), (PAGES, fixed([[1, 2]]))]),
+    *each("Unpack", [(PAGES, to(STRING, STRING, STRING))], num=3, axis=1),
+    *each("Split", [(fixed(2), PAGES, to(STRING, STRING))], num_split=2),
+    *each("Slice", [(PAGES, fixed([0, 1, 1]), fixed([-1, 2, -1]))]),
+    *each("StridedSlice", [(PAGES, fixed([0, 2]), fixed([2, 0]), fixed([1, -1]))], shrink_axis_mask=[0, 1]),
+    *each("Transpose", [(PAGES, fixed(order)) for order in ([1, 0, 2], [2, 0, 1])]),
+    *each("ReverseV2", [(PAGES, fixed([axis])) for axis in (0, 1)]),
+    *each("Tile", [(PAGES, fixed([2, 2, 1]))]),
+    *each("BroadcastTo", [(WORDS, param([2, 2, 3]))]),
+    *each("Roll", [(PAGES, fixed(1), fixed(1))]),
     *each("ScatterNd", [(fixed([[2], [0], [2]]), feed(3, 2), fixed([4, 2]))]),
     *each("SparseToDense", [(fixed([[0, 1], [1, 0]]), fixed([2, 2]), feed(2), feed())], validate_indices=False),
     *each(

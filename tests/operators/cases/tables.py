@@ -94,6 +94,11 @@ CASES = [
     *grid("GATHER", [(LABELS, feed(B, 3, of=I32, within=(0, 3)), to(STRING))], axis=0),
     *grid("GATHER_ND", [(LABELS, feed(B, 1, of=I64, within=(0, 3)), to(STRING))]),
     *grid("HASHTABLE_LOOKUP", [(feed(5, of=I32, within=(0, 5)), fixed([1, 2, 4, 9]), LABELS, to(STRING, U8))]),
+    *grid(
+        "HASHTABLE_LOOKUP",
+        [(fixed([4, 2, 1]), fixed([1, 4]), fixed(WORDS.reshape(2, 2), STRING), to(STRING, U8))],
+        judge="ours",
+    ),
     *grid("EQUAL", [(feed(B, 4, of=STRING, among=("cat", "", "x")), LABELS, to(BOOL))]),
     *grid("NOT_EQUAL", [(fixed("", STRING), feed(B, 4, of=STRING, among=("cat", "")), to(BOOL))]),
     Case("FlexVarHandleOp", tuple(f"Flex{name}" for name in VARIABLES.split()), counter, "ours"),
