@@ -82,7 +82,7 @@ class Driver:
         if len(results) != len(op.outputs):
             raise Malformed(f"it has {len(results)} results, and the file lists {len(op.outputs)}")
         if translator.kind == "copies":
-            results = [_relabelled(y, site.outputs[0], each) for y, each in zip(results, site.outputs, strict=True)]
+            results = _relabelled(results, site.outputs)
 
         # A function that takes the activation has applied it. Results after the first are indices, and get none.
         activation = "NONE" if ACTIVATION in translator.options(op) else op.activation
@@ -165,11 +165,15 @@ def _attributed(op: Op) -> Iterator[None]:
         raise_bug(error, op, "translator", from_user=from_user)
 
 
-def _relabelled(y: AnyValue, first: Tensor, declared: Tensor) -> AnyValue:
-    """An operator that copies gives all its results the scale of its `first`. The file may give each one its own."""
-    if isinstance(y, Value) and first.quantization and declared.quantization:
-        return tensors.relabelled(y, first, declared)
-    return y
+def _relabelled(results: list[AnyValue], declared: Sequence[Tensor]) -> list[AnyValue]:
+    """An operator that copies gives all its results the scale of its first. The file may give each one its own."""
+    common = tensors.qtype_of(declared[0]) if declared else None
+    if common is None or all(tensors.qtype_of(tensor) in (None, common) for tensor in declared):
+        return results
+    return [
+        tensors.through_integers(y, declared[0], tensor) if isinstance(y, Value) and tensor.quantization else y
+        for y, tensor in zip(results, declared, strict=True)
+    ]
 
 
 def _shape_of(x: AnyValue | None) -> Shape | None:

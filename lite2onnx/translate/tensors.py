@@ -63,8 +63,13 @@ def to_file_form(g: Builder, x: Value, tensor: Tensor) -> Value:
 
 def relabelled(x: Value, source: Tensor, destination: Tensor) -> Value:
     """Operators that copy elements copy the integers, even between tensors that give them different meanings."""
-    old, new = qtype_of(source), qtype_of(destination)
-    if old == new or source.dtype != destination.dtype or (new and not new.per_tensor):
+    return x if qtype_of(source) == qtype_of(destination) else through_integers(x, source, destination)
+
+
+def through_integers(x: Value, source: Tensor, destination: Tensor) -> Value:
+    """`x` rounded to the integers of `source`, and those read as `destination` reads them."""
+    new = qtype_of(destination)
+    if source.dtype != destination.dtype or (new and not new.per_tensor):
         return x
     return from_file_form(x.g, to_file_form(x.g, x, source), destination)
 

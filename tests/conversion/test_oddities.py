@@ -125,6 +125,31 @@ def test_an_average_between_scales_without_rounding(operator):
     assert_allclose(actual.astype(int), expected, atol=1)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_an_average_from_scaled_to_plain_integers_is_rounded(dtype):
+    g = Graph()
+    data = write(g.output(g.op("AVERAGE_POOL_2D", g.input(BYTES.shape, Quantized(dtype, 0.1, 3)), dtype=dtype, **POOL)))
+    x = BYTES.view(dtype)
+    assert_array_equal(*run_onnx(convert(data), x), *run_litert(data, x, kernels="reference"), strict=True)
+
+
+def test_a_split_between_scales_rounds_each_part_even_without_rounding():
+    g = Graph()
+    x = g.op("LOGISTIC", g.input(BYTES.shape, Quantized("uint8", 0.03, 128)), dtype=Quantized("uint8", 1 / 256))
+    first, second = g.multi("SPLIT", 1, x, results=[x.dtype, Quantized("uint8", 0.3, 100)], num_splits=2)
+    data = write(g.output(g.op("DEQUANTIZE", first, dtype="float32"), second))
+    expected, _ = Reference(data, dequantize=True).run(BYTES).values()
+    assert_allclose(run_onnx(convert(data, dequantize=True), BYTES)[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("condition", [False, True])
+def test_the_place_of_a_scalar_has_no_coordinates(condition):
+    g = Graph()
+    data = write(g.output(g.op("WHERE", g.input((), "bool"), dtype="int64", shape=(None, None))))
+    (places,) = run_onnx(convert(data), np.array(condition))
+    assert places.shape == (int(condition), 0)
+
+
 def test_a_scale_on_computed_indices_means_nothing():
     g = Graph()
     data = write(g.output(g.op("GATHER_ND", noise(4, 5), g.input((3, 1), Quantized("int16", 0.1)), dtype="float32")))

@@ -4,7 +4,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.translate.builder import Builder, Value
-from lite2onnx.translate.builder.arrays import arange, count_up_to, moved_axis, take, where
+from lite2onnx.translate.builder.arrays import Span, arange, count_up_to, moved_axis, sliced, take, where
 from lite2onnx.translate.builder.layout import positive_axis
 from lite2onnx.translate.registry import translates
 
@@ -58,4 +58,6 @@ def one_hot(g: Builder, indices: Value, depth: Value, on: Value, off: Value, *, 
 
 @translates("WHERE", kind="bits")
 def where_(g: Builder, condition: Value) -> Value:
+    if not condition.rank:  # its place has no coordinates, and NonZero would give it one
+        return sliced(g, where_(g, g.reshape(condition, [1])), {1: Span(0, 0)})
     return g.emit("NonZero", condition, shape=(condition.rank, None)).transposed((1, 0))

@@ -43,7 +43,12 @@ def max_pool(g: Builder, x: Value, padding: str, window: Sequence[int], strides:
 def average_pool_2d(
     g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Value:
-    return average_pool(g, x, padding, (filter_height, filter_width), (stride_h, stride_w))
+    window, strides = (filter_height, filter_width), (stride_h, stride_w)
+    if x.dtype.kind not in "iu":
+        return average_pool(g, x, padding, window, strides)
+    # The result has no scale. LiteRT averages the integers all the same, and rounds a tie away from zero.
+    mean = average_pool(g, g.cast(x, np.float32), padding, window, strides)
+    return g.cast(mean + g.map("Sign", mean) * 0.5, x.dtype)
 
 
 def average_pool(g: Builder, x: Value, padding: str, window: Sequence[int], strides: Sequence[int]) -> Value:
