@@ -10,8 +10,9 @@ _COMMON = "float32 float64 int32 int64"
 ORT_CPU_TYPES = {
     op_type: frozenset(map(np.dtype, dtypes.split()))
     for op_types, dtypes in {
-        "Add Sub Mul Div Neg Max Min Pow MatMul CumSum TopK Range ReduceSum ReduceProd": _COMMON,
+        "Add Sub Mul Neg Max Min Pow MatMul CumSum TopK Range ReduceSum ReduceProd": _COMMON,
         "Less LessOrEqual Greater GreaterOrEqual": _COMMON,
+        "Div": f"{_COMMON} uint64",
         "Equal": f"{_COMMON} bool",
         "Where": f"{_COMMON} uint8",
         "Clip ReduceMax ReduceMin ArgMax ArgMin": f"{_COMMON} int8 uint8",
@@ -35,6 +36,8 @@ _FIRST_INPUT_ONLY = frozenset({"CumSum", "ReduceSum", "Resize", "TopK"})
 KEEP_THEIR_RESULT_TYPE = frozenset(
     {"ArgMax", "ArgMin", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "NonZero"}
 )
+ORDERING = frozenset({"ArgMax", "ArgMin", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "TopK"})
+"""`arrays.maximum` and `integers.reduce` spell the other extremes of 64 bits with these."""
 
 
 def data_inputs(op_type: str, count: int) -> list[int]:

@@ -141,6 +141,39 @@ def test_all_64_bits_count(operator, function, dtype):
     assert_array_equal(*run_onnx(convert(data), a, b), function(a, b), strict=True)
 
 
+UNSIGNED = np.array([0, 5, 2**63, 2**64 - 1, 2**63 - 1, 2**63 + 9], np.uint64)
+
+
+@pytest.mark.parametrize(
+    ("operator", "function"),
+    [
+        ("LESS", np.less),
+        ("GREATER_EQUAL", np.greater_equal),
+        ("MAXIMUM", np.maximum),
+        ("MINIMUM", np.minimum),
+        ("DIV", np.floor_divide),
+        ("FLOOR_DIV", np.floor_divide),
+        ("FLOOR_MOD", np.mod),
+    ],
+)
+def test_the_top_bit_of_uint64_is_no_sign(operator, function):
+    a, b = UNSIGNED[:, None], UNSIGNED[1:]
+    expected = function(a, b)
+    g = Graph()
+    y = g.op(operator, g.input(a.shape, "uint64"), g.input(b.shape, "uint64"), dtype=expected.dtype.name)
+    assert_array_equal(*run_onnx(convert(write(g.output(y))), a, b), expected, strict=True)
+
+
+def test_the_extremes_of_uint64():
+    g = Graph()
+    x = g.input(UNSIGNED.shape, "uint64")
+    places = [g.op(name, x, 0, dtype="int64", output_type="INT64") for name in ("ARG_MAX", "ARG_MIN")]
+    top, _ = g.multi("TOPK_V2", x, 2, results=["uint64", "int32"])
+    data = write(g.output(*places, g.op("REDUCE_MAX", x, [0]), top, g.op("RELU6", x)))
+    results = [y.tolist() for y in run_onnx(convert(data), UNSIGNED)]
+    assert results == [3, 0, 2**64 - 1, [2**64 - 1, 2**63 + 9], [0, 5, 6, 6, 6, 6]]
+
+
 def test_the_sign_of_a_tiny_logistic_is_kept():
     g = Graph()
     gated = g.op("MUL", g.op("LOGISTIC", g.input((400,))), -1.0, fused_activation_function="SIGN_BIT")

@@ -240,13 +240,18 @@ class Builder:
         working = kernels.working_dtype(dtype, self.target.kernel_types.get(op_type))
         if working == dtype:
             return self.node(op_type, operands, shapes, attributes)
+
+        def keeping_order(x: Value) -> Value:
+            """As int64, the upper half of uint64 would come first. This swaps the halves, there and back."""
+            return x + np.iinfo(np.int64).min if dtype == np.uint64 and op_type in kernels.ORDERING else x
+
         widened = list(operands)
         for position in positions:
             if (x := operands[position]) is not None:
-                widened[position] = self.cast(x, working)
+                widened[position] = keeping_order(self.cast(x, working))
         first, *others = self.node(op_type, widened, shapes, attributes)
         if op_type not in kernels.KEEP_THEIR_RESULT_TYPE:
-            first = self.cast(first, dtype)
+            first = self.cast(keeping_order(first), dtype)
         return [first, *others]
 
     def node(
