@@ -5,12 +5,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lite2onnx import Lite2OnnxError, Reference, Runner, UnsupportedError, convert, verify
+from lite2onnx.options import Options
+from lite2onnx.program import load
+from lite2onnx.verification.probes import find_probes
+from lite2onnx.verification.reference import ReferenceModel
 from tests.operators.cases import CASES
 from tests.support.environment import shared
 from tests.support.graphs import run_onnx
 from tests.support.litert import run_litert
 from tests.support.networks import accumulator, detector, noise, quantized_network, unary
-from tests.support.tflite_writer import Graph, write
+from tests.support.tflite_writer import Graph, model_object, pack, write
 
 SHAPE = (1, 4, 6, 3)
 KEEP_SAMPLES_APART = {
@@ -115,3 +119,11 @@ def test_no_operator_is_rebatched_wrongly():
 @pytest.mark.parametrize("name", ["palm_detection_lite", "face_blendshapes", "face_landmark_with_attention"])
 def test_published_models_are_rebatched(name):
     assert verify(shared(f"corpus/mediapipe/{name}.tflite"), batch=2).ok
+
+
+def test_a_large_default_batch_is_not_probed_sample_by_sample():
+    g = Graph()
+    model = model_object(g.output(g.op("SIN", g.input((None, 3)))))
+    model.subgraphs[0].tensors[0].shape = [100_000, 3]
+    probes = find_probes(ReferenceModel(load(pack(model), Options(batch="dynamic"))))
+    assert max(len(probe.inputs[0]) for probe in probes) < 100

@@ -150,6 +150,21 @@ def test_the_place_of_a_scalar_has_no_coordinates(condition):
     assert places.shape == (int(condition), 0)
 
 
+def test_densify_copies_the_integers():
+    g = Graph()
+    y = g.op("DENSIFY", g.input(BYTES.shape, Quantized("uint8", 0.1, 3)), dtype=Quantized("uint8", 0.3, 100))
+    assert_array_equal(*run_onnx(convert(write(g.output(y))), BYTES), BYTES)
+
+
+def test_a_squeeze_of_every_axis_stops_where_an_open_size_is_1():
+    g = Graph()
+    model = convert(write(g.output(g.op("SQUEEZE", g.input((None, 1, 3)), shape=(None, 3)))))
+    x = noise(2, 1, 3)
+    assert_array_equal(*run_onnx(model, x), x[:, 0], strict=True)
+    with pytest.raises(Exception, match="out of data bounds"):
+        run_onnx(model, x[:1])
+
+
 def test_a_scale_on_computed_indices_means_nothing():
     g = Graph()
     data = write(g.output(g.op("GATHER_ND", noise(4, 5), g.input((3, 1), Quantized("int16", 0.1)), dtype="float32")))

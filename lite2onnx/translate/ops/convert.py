@@ -11,8 +11,14 @@ from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensors import as_bfloat16
 
 
-@translates("QUANTIZE", "DEQUANTIZE", "DENSIFY")
+@translates("QUANTIZE", "DEQUANTIZE")
 def same_real_values(g: Builder, x: Value) -> Value:
+    return x
+
+
+@translates("DENSIFY", kind="copies")
+def densify(g: Builder, x: Value) -> Value:
+    """The reader has done it."""
     return x
 
 

@@ -11,6 +11,7 @@ from lite2onnx.translate.builder.arrays import (
     Span,
     as_float,
     concat,
+    filled,
     padded,
     pick,
     product,
@@ -142,6 +143,8 @@ def transform_tensor_bilinear(g: Builder, x: Value, matrix: Value, *, output_hei
     centres = np.stack(pixels, -1).reshape(1, -1, 2) + 0.5
     points = _transform(g, g.const(centres, np.float32), matrix)
     points = g.reshape(points, [-1, output_height, output_width, 2])
+    if points.shape[0] == 1 and x.shape[0] != 1:  # one matrix for the whole batch
+        points = filled(g, [x.dim(0), output_height, output_width, 2], points)
     size = stack(g, [as_float(g, x.dim(2)), as_float(g, x.dim(1))], 0)
     sampled = g.emit("GridSample", x.transposed(NCHW), points * (2 / size) - 1, order=NCHW, padding_mode="border")
     # Outside the outermost pixel centres the result is zero, with no fade.

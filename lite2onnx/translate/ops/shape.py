@@ -10,6 +10,7 @@ from lite2onnx.translate.builder.arrays import (
     arange,
     as_declared,
     concat,
+    fails_unless,
     filled,
     larger,
     per_axis,
@@ -39,9 +40,14 @@ def reshape(g: Builder, x: Value, shape: Value | None = None, *, new_shape: tupl
 @translates("SQUEEZE", kind="copies")
 def squeeze(g: Builder, x: Value, *, squeeze_dims: tuple[int, ...], site: Site) -> Value:
     axes = squeeze_dims or unit_axes(x.shape)
-    if not squeeze_dims and None in x.shape and x.rank - len(axes) != len(site.outputs[0].shape):
+    if squeeze_dims or None not in x.shape:
+        return g.squeeze(x, axes)
+    if x.rank - len(axes) != len(site.outputs[0].shape):
         raise UnsupportedError("the rank of its result depends on an open dimension; fix it with shapes=")
-    return g.squeeze(x, axes)
+    # An open size of 1 would go too, and an ONNX result has one rank.
+    y = g.squeeze(x, axes)
+    sizes = g.vector(y.dims())
+    return g.emit("Expand", y, fails_unless(g, ~sizes.equals(1), sizes), shape=y.shape)
 
 
 @translates("EXPAND_DIMS", kind="copies")

@@ -178,7 +178,8 @@ def _shape(reference: ReferenceModel, position: int, recipe: Recipe) -> tuple[in
     for axis in open_axes:
         sizes[axis] = recipe.sizes[min(axis, len(recipe.sizes) - 1)]
         # A default other than the placeholder 1 is a size that the model is known to take.
-        if defaults[axis] > 1 and recipe.sizes in (_SIZES[0], _SIZES[-1]):
+        is_our_batch = axis == 0 and reference.options.batch  # the reference runs once for each sample
+        if defaults[axis] > 1 and not is_our_batch and recipe.sizes in (_SIZES[0], _SIZES[-1]):
             sizes[axis] = defaults[axis]
     if recipe.follows_declared_shapes and len(shape) > 3 and shape[-1] is None and defaults[-1] <= 1:
         sizes[-1] = channels_of_one_group(reference.entry.graph) or sizes[-1]

@@ -68,6 +68,7 @@ CASES = [
             (feed(1, 7, 8, 3), given([TURN])),
             (feed(2, 7, 8, 3), given([TURN, ZOOM])),
             (feed(1, 7, 8, 3), given([np.eye(4)])),
+            (feed(B, 7, 8, 3), given([TURN])),
         ],
         op_version=2,
         output_height=9,
