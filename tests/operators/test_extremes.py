@@ -174,6 +174,32 @@ def test_the_extremes_of_uint64():
     assert results == [3, 0, 2**64 - 1, [2**64 - 1, 2**63 + 9], [0, 5, 6, 6, 6, 6]]
 
 
+@pytest.mark.parametrize(
+    ("operator", "options"),
+    [
+        ("L2_NORMALIZATION", {}),
+        ("L2_POOL_2D", POOL),
+        ("LOCAL_RESPONSE_NORMALIZATION", {"radius": 2, "bias": 1.5, "alpha": 0.3, "beta": 0.75}),
+    ],
+)
+def test_squares_of_float16_do_not_overflow(operator, options):
+    def applied_in(dtype):
+        g = Graph()
+        return write(g.output(g.op(operator, g.input(x.shape, dtype), **options)))
+
+    x = np.linspace(300, 60_000, 28).astype(np.float16).reshape(1, 2, 2, 7)
+    (expected,) = run_litert(applied_in("float32"), x.astype(np.float32), kernels="optimized")
+    assert_allclose(*run_onnx(convert(applied_in("float16")), x), expected, rtol=1e-3)
+
+
+def test_a_float16_product_of_a_transposed_batch():
+    g = Graph()
+    rows = g.op("TRANSPOSE", g.input((2, 4, 3), "float16"), [1, 0, 2])
+    data = write(g.output(g.op("BATCH_MATMUL", rows, np.ones((3, 5), np.float16))))
+    x = np.arange(24, dtype=np.float16).reshape(2, 4, 3)
+    assert_array_equal(*run_onnx(convert(data), x), x.transpose(1, 0, 2) @ np.ones((3, 5), np.float16))
+
+
 def test_the_sign_of_a_tiny_logistic_is_kept():
     g = Graph()
     gated = g.op("MUL", g.op("LOGISTIC", g.input((400,))), -1.0, fused_activation_function="SIGN_BIT")

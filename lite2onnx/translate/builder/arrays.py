@@ -84,6 +84,11 @@ def as_float(g: Builder, dim: Dim) -> Value:
     return g.cast(g.scalar(dim), np.float32)
 
 
+def fit_for_squares(g: Builder, x: Value) -> Value:
+    """float16 ends at the square of 256."""
+    return g.cast(x, np.float32) if x.dtype == np.float16 else x
+
+
 def where(condition: Value, a: Scalarlike, b: Scalarlike) -> Value:
     return condition.g.map("Where", condition, a, b)
 
@@ -229,8 +234,12 @@ def reduce(g: Builder, op_type: str, x: Value, axes: Sequence[int], keep_dims: b
 
 
 def matmul(g: Builder, a: Value, b: Value) -> Value:
-    """ONNX Runtime 1.24 fuses a Transpose into a product of float64, and then has no kernel. Two signs keep it out."""
-    if a.dtype == np.float64:
+    """Two signs keep ONNX Runtime from fusing a Transpose into a product that is not of float32.
+
+    For float64, 1.24 then has no kernel. For float16, with a Cast between the two, the fusion can kill the process.
+    """
+    is_cast = a.dtype == np.float16 and a.dtype not in g.target.kernel_types["MatMul"]
+    if a.dtype == np.float64 or is_cast:
         a, b = -g.view(a), -g.view(b)
     return g.emit("MatMul", a, b)
 

@@ -15,7 +15,7 @@ from lite2onnx.errors import Malformed
 from lite2onnx.model import Tensor
 from lite2onnx.passes.loops.cells import Activation
 from lite2onnx.translate.builder import Builder, Value, qdq, scopes
-from lite2onnx.translate.builder.arrays import Span, concat, reduce, sliced, split
+from lite2onnx.translate.builder.arrays import Span, concat, matmul, reduce, sliced, split
 from lite2onnx.translate.builder.qtype import QuantizedType
 from lite2onnx.translate.ops.layers import Run, has_layer, layer
 from lite2onnx.translate.tensors import activate, qtype_of
@@ -36,7 +36,7 @@ _ACTIVATIONS = {
 
 def project(g: Builder, x: Value, weights: Value) -> Value:
     """x times the transposed weights, in float: an integer kernel would round the result to 8 bits."""
-    return g.emit("MatMul", qdq.to_float(g, x), qdq.to_float(g, weights).transposed((1, 0)))
+    return matmul(g, qdq.to_float(g, x), qdq.to_float(g, weights).transposed((1, 0)))
 
 
 def snapped(g: Builder, x: Value, qtype: QuantizedType | None) -> Value:
