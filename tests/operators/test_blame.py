@@ -43,6 +43,7 @@ def in_composite(operator, name="test.composite", **attributes):
         ("FULLY_CONNECTED", [X, np.uint32([1])], {}, "operand 2 is UINT32, not float or a signed integer"),
         ("ARG_MAX", [[0, 1]], {}, r"operand 1 has the shape \[2\]"),
         ("BUCKETIZE", [], {"boundaries": [0, np.nan, 1]}, "not sorted"),
+        ("SLICE", [np.uint64([0, 2**63]), [1, 1]], {}, "too large for a size or an index"),
         ("SLICE", [[0], [1]], {}, "has 1 entries, and needs 2"),
         ("TransformTensorBilinear", [X], {"op_version": 2, "output_height": "8"}, "output_height is '8'"),
     ],

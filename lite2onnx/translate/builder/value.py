@@ -82,7 +82,10 @@ class Value:
         return self.transposed(self.order)
 
     def ints(self) -> list[int]:
-        return [int(number) for number in self.array.ravel()]
+        numbers = [int(number) for number in self.array.ravel()]
+        if (largest := max(numbers, default=0)) >= 2**63:
+            raise Malformed(f"{largest} is too large for a size or an index")
+        return numbers
 
     def axis(self, axis: int) -> int:
         """Where a TFLite axis lies in `as_stored`."""
