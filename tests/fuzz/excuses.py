@@ -24,7 +24,11 @@ def excuse(data, options, limits):
     if any(_overflows(graph) for graph in model.subgraphs):
         return "overflows"
     plain = _without_declared_shapes(data)
-    report = lite2onnx.verify(plain, lite2onnx.convert(plain, limits=limits, **options), limits=limits)
+    try:
+        graph = lite2onnx.convert(plain, limits=limits, **options)
+    except lite2onnx.UnsupportedError:  # only a declared shape gives some result its rank
+        plain, graph = data, lite2onnx.convert(data, limits=limits, **options)
+    report = lite2onnx.verify(plain, graph, limits=limits)
     # An ONNX result has one rank, so axes that give another at run time end the run.
     stops_rightly = report.reason.startswith("the run failed") and _contradicts_declared_shapes(data, limits)
     return "false shapes" if report.ok or stops_rightly else None
@@ -40,7 +44,8 @@ def _contradicts_declared_shapes(data, limits):
             contradicted.append(index)
         return value
 
-    reference.run(find_probes(reference, ())[0].inputs, observe=observe)
+    for probe in find_probes(reference, ()):
+        reference.run(probe.inputs, observe=observe)
     return bool(contradicted)
 
 
