@@ -161,6 +161,7 @@ class Step:
         if value.dtype.kind == "U":  # how NumPy takes a single string that indexing has given
             value = np.array(result, object)
         if value.dtype.kind == "f" and tensor.quantization:
+            _check_channels(value, tensor)
             return value
         if self._kernel.averages and tensor.dtype.kind in "iu" and tensor.dtype.itemsize <= 2:
             return round_half_away(value).astype(tensor.dtype)
@@ -168,6 +169,14 @@ class Step:
         if value.dtype != tensor.dtype:
             raise InvalidModelError(f"it computes {value.dtype}, and the model expects {tensor.dtype}")
         return value
+
+
+def _check_channels(result: Array, tensor: Tensor) -> None:
+    quantization = tensor.quantization
+    if quantization and not quantization.per_tensor:
+        axis = quantization.axis
+        fits = result.ndim == len(tensor.shape) and result.shape[axis] == quantization.scale.size
+        require(fits, f"its result is {list(result.shape)}, and has {quantization.scale.size} scales along axis {axis}")
 
 
 def _check_broadcast(operands: Sequence[Array], call: Call) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lite2onnx import InvalidModelError, Reference, Runner, UnsupportedError, convert
+from lite2onnx import InvalidModelError, Lite2OnnxError, Reference, Runner, UnsupportedError, convert
 from tests.support.graphs import run_onnx
 from tests.support.litert import run_litert
 from tests.support.networks import POOL, noise
@@ -163,6 +163,14 @@ def test_a_squeeze_of_every_axis_stops_where_an_open_size_is_1():
     assert_array_equal(*run_onnx(model, x), x[:, 0], strict=True)
     with pytest.raises(Exception, match="out of data bounds"):
         run_onnx(model, x[:1])
+
+
+@pytest.mark.parametrize("shape", [(2, 4), (2, 5, 4)])
+def test_a_result_that_does_not_fit_its_scales_is_refused(shape):
+    g = Graph()
+    y = g.op("QUANTIZE", g.input(shape), dtype=Quantized("int8", [0.1, 0.2, 0.3], axis=1), shape=(2, 3, 4))
+    with pytest.raises(Lite2OnnxError, match="3 scales along axis 1"):
+        Reference(write(g.output(y))).run(noise(*shape))
 
 
 def test_a_scale_on_computed_indices_means_nothing():
