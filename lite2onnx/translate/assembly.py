@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from lite2onnx.model import Array
 from lite2onnx.model.interface import unique
@@ -68,7 +68,9 @@ def _output_sources(g: Builder, outputs: Mapping[str, Value]) -> dict[str, str]:
     renamed: dict[str, str] = {}
     for name, value in outputs.items():
         source = g.name_of(value)
-        if source not in computed or source in renamed or source in read_in_bodies:
+        if value.is_constant and value.dtype.hasobject:  # ONNX Runtime 1.24 fails to fold a copy of many strings
+            (source,) = g.graph.add("Constant", [], 1, {"value": numpy_helper.from_array(value.array)})
+        elif source not in computed or source in renamed or source in read_in_bodies:
             (source,) = g.graph.add("Identity", [source], 1, {})
         renamed[source] = name
     return renamed
