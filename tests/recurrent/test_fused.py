@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from lite2onnx import InvalidModelError, Reference, convert
 from tests.operators.cases import CASES
+from tests.operators.cases.recurrent import bidirectional_lstm, bidirectional_rnn
+from tests.operators.grid import grid
 from tests.support.litert import LiteRT
 from tests.support.tflite_writer import Graph, write
 
@@ -73,3 +76,18 @@ def test_a_target_with_few_operators_gets_the_same_results(converted, case):
         assert model.counts.keys().isdisjoint(lacks | {"Loop"})
         results += [model(*inputs) for inputs in sequence]
     case.check(results)
+
+
+@pytest.mark.parametrize(
+    ("operator", "operands", "missing"),
+    [("RNN", bidirectional_rnn, position) for position in (10, 11)]
+    + [("LSTM", bidirectional_lstm, position) for position in (40, 41, 44, 47)],
+)
+def test_auxiliary_weights_are_all_given_or_none(operator, operands, missing):
+    damaged = list(operands(time_major=False, merge=False, aux="weighted"))
+    damaged[missing] = None
+    case, *_ = grid(f"BIDIRECTIONAL_SEQUENCE_{operator}", [damaged], fused_activation_function="TANH")
+    with pytest.raises(InvalidModelError, match="only some of its auxiliary weights"):
+        convert(case.data)
+    with pytest.raises(InvalidModelError, match="only some of its auxiliary weights"):
+        Reference(case.data).run(*case.example.sequences[0][0])

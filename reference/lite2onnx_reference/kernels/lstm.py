@@ -13,7 +13,7 @@ from lite2onnx_reference.kernels.activations import ACTIVATIONS, logistic
 from lite2onnx_reference.kernels.convolution import add_bias
 from lite2onnx_reference.kernels.dense import HYBRID
 from lite2onnx_reference.kernels.operands import check_rank
-from lite2onnx_reference.kernels.recurrent import by_time, project, qtype_of
+from lite2onnx_reference.kernels.recurrent import by_time, check_aux_weights, project, qtype_of
 from lite2onnx_reference.quantization import QuantizedType, signed_weights
 from lite2onnx_reference.registry import Operands, kernel
 
@@ -257,6 +257,7 @@ def bidirectional_lstm(
     operands = _fill((x, *others), 48)
     fw_weights = _Weights.of(operands[1:18], aux=operands[40:44])
     bw_weights = _Weights.of(operands[18:35], aux=operands[44:])
+    check_aux_weights([*fw_weights.input, *bw_weights.input], operands[40:])
 
     def scan(weights: _Weights, x: Array, state_at: int, order: slice) -> Array:
         cell = _Cell(weights, _CellTypes(), fused_activation_function, cell_clip, proj_clip, call)
