@@ -249,6 +249,14 @@ def test_an_integer_has_no_float_power():
         convert(write(g.output(g.op("POW", g.input((3,), "int32"), g.input((3,))))))
 
 
+@pytest.mark.parametrize("operator", ["ADD", "DIV", "FLOOR_DIV", "FLOOR_MOD", "MAXIMUM", "MUL", "SUB"])
+@pytest.mark.parametrize("dtypes", [("int8", "uint16"), ("uint16", "int8"), ("int16", "int32")])
+def test_narrow_integers_of_two_types_do_not_mix(operator, dtypes):
+    g = Graph()
+    with pytest.raises(InvalidModelError, match=operator):
+        convert(write(g.output(g.op(operator, *(g.input((3,), dtype) for dtype in dtypes)))))
+
+
 def test_a_decision_sees_float16_as_it_is_rounded():
     g = Graph()
     y = g.op("CEIL", g.op("EXP", g.input((2,), "float16")))

@@ -240,6 +240,9 @@ class Builder:
         working = kernels.working_dtype(dtype, self.target.kernel_types.get(op_type))
         if working == dtype:
             return self.node(op_type, operands, shapes, attributes)
+        for other in data:
+            if other.dtype != dtype:  # the casts would hide it
+                raise Malformed(f"its operands mix {dtype} and {other.dtype}")
 
         def keeping_order(x: Value) -> Value:
             """As int64, the upper half of uint64 would come first. This swaps the halves, there and back."""
