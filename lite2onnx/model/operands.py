@@ -29,6 +29,7 @@ def check_types(op: Op, graph: Subgraph) -> None:
         elif not _takes(known, form, tensor := graph.tensors[index]):
             raise Malformed(f"operand {position} is {tensor.type_name or tensor.dtype}, not {form.description}")
     _check_precision(op, graph)
+    _check_accumulator(op, graph)
 
 
 def _takes(known: Facts, form: Form, tensor: Tensor) -> bool:
@@ -47,6 +48,18 @@ def _check_precision(op: Op, graph: Subgraph) -> None:
     given = graph.tensors[op.outputs[0]].dtype
     if taken.kind == given.kind == "f" and taken != given:
         raise Malformed(f"it computes on {taken}, and the file declares a {given} result")
+
+
+def _check_accumulator(op: Op, graph: Subgraph) -> None:
+    """An integer bias counts in steps of the input's scale times the weights', so the input can have only one."""
+    known = facts(op.name)
+    if not known.has_accumulator or known.bias is None:
+        return
+    x, bias = op.operand(known.data), op.operand(known.bias)
+    if x is None or bias is None or graph.tensors[bias].dtype.kind != "i":
+        return
+    if (quantization := graph.tensors[x].quantization) and not quantization.per_tensor:
+        raise Malformed("it has an integer bias, and an input with several scales")
 
 
 def check_options(op: Op, function: inspect.Signature) -> None:

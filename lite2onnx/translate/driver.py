@@ -187,7 +187,7 @@ def _check_kind(x: AnyValue, declared: Tensor) -> None:
     if isinstance(x, Value):
         fits = declared.type_name == "STRING" if x.dtype.kind == "O" else declared.dtype.kind not in "cO"
     elif isinstance(x, Complex):
-        fits = declared.dtype.kind == "c"
+        fits = declared.dtype.kind == "c" and np.finfo(declared.dtype).dtype == x.real.dtype
     else:
         fits = declared.type_name == ("RESOURCE" if isinstance(x, Handle) else "VARIANT")
     if not fits:

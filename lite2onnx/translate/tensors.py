@@ -123,6 +123,7 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) 
         if x.dtype != tensor.dtype and not x.dtype.kind == tensor.dtype.kind == "f":
             raise Malformed(f"its result is {x.dtype}, and the file declares {tensor.dtype}")
         return g.cast(x, tensor.dtype)
+    _check_channels(x, tensor, qtype)
     if x.dtype.kind != "f":
         return from_file_form(g, g.cast(activate(g, x, activation), tensor.dtype), tensor)
     x = g.cast(x, np.float32)
@@ -144,6 +145,13 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) 
     x = qdq.quantize(g, x, qtype)
     bounds = tuple(qtype.encode(np.array(CLAMPS[activation])).tolist())
     return x if bounds == qtype.bounds else qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), qtype)
+
+
+def _check_channels(x: Value, tensor: Tensor, qtype: QuantizedType) -> None:
+    if qtype.per_tensor:
+        return
+    if x.rank != len(tensor.shape) or x.shape[qtype.axis] not in (None, len(qtype.scale)):
+        raise Malformed(f"its result is {list(x.shape)}, and has {len(qtype.scale)} scales along axis {qtype.axis}")
 
 
 def _overflows_int32(site: Site, result: QuantizedType) -> bool:

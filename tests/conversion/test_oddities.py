@@ -171,6 +171,19 @@ def test_a_result_that_does_not_fit_its_scales_is_refused(shape):
     y = g.op("QUANTIZE", g.input(shape), dtype=Quantized("int8", [0.1, 0.2, 0.3], axis=1), shape=(2, 3, 4))
     with pytest.raises(Lite2OnnxError, match="3 scales along axis 1"):
         Reference(write(g.output(y))).run(noise(*shape))
+    with pytest.raises(InvalidModelError, match="3 scales along axis 1"):
+        convert(write(g))
+
+
+def test_an_integer_bias_needs_an_input_with_one_scale():
+    g = Graph()
+    x = g.input((2, 3), Quantized("int8", [0.1, 0.2], axis=0))
+    weights = g.constant(np.ones((2, 3), np.int8), Quantized("int8", 0.1))
+    bias = g.constant([100, 200], Quantized("int32", 0.01))
+    data = write(g.output(g.op("FULLY_CONNECTED", x, weights, bias, dtype=Quantized("int8", 0.1))))
+    for opened in (convert, Reference):
+        with pytest.raises(InvalidModelError, match="an input with several scales"):
+            opened(data)
 
 
 def test_a_scale_on_computed_indices_means_nothing():

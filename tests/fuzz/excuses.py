@@ -26,8 +26,8 @@ def excuse(data, options, limits):
     plain = _without_declared_shapes(data)
     try:
         graph = lite2onnx.convert(plain, limits=limits, **options)
-    except lite2onnx.UnsupportedError:  # only a declared shape gives some result its rank
-        plain, graph = data, lite2onnx.convert(data, limits=limits, **options)
+    except lite2onnx.UnsupportedError:  # only a declared shape gives some result its rank, or `batch` its sizes
+        return "false shapes" if _contradicts_declared_shapes(data, limits) else None
     report = lite2onnx.verify(plain, graph, limits=limits)
     # An ONNX result has one rank, so axes that give another at run time end the run.
     stops_rightly = report.reason.startswith("the run failed") and _contradicts_declared_shapes(data, limits)

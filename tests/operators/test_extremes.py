@@ -8,7 +8,8 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lite2onnx import InvalidModelError, Limits, Reference, UnsupportedError, convert
+from lite2onnx import InputError, InvalidModelError, Limits, Reference, UnsupportedError, convert
+from tests.operators.cases.detection import DECODING
 from tests.support.graphs import run_onnx
 from tests.support.litert import LiteRT, run_litert
 from tests.support.networks import POOL
@@ -241,6 +242,37 @@ def test_a_complex_variable_is_refused():
     g = Graph()
     with pytest.raises(UnsupportedError, match="a complex variable"):
         convert(write(g.output(g.op("REAL", g.variable((2,), "complex64"), dtype="float32"))))
+
+
+@pytest.mark.parametrize("part", ["float16", "float64"])
+def test_the_parts_of_a_complex_number_are_as_wide_as_it_declares(part):
+    g = Graph()
+    z = g.op("FlexComplex", g.input((2,), part), g.input((2,), part), dtype="complex64")
+    with pytest.raises(InvalidModelError, match="declared as COMPLEX64"):
+        convert(write(g.output(z)))
+
+
+def test_ragged_ranges_may_span_all_of_int32():
+    g = Graph()
+    bounds = np.int32([5, -(2**31), 2**31 - 1]), np.int32([3, 2**31 - 1, -9]), np.int32([-(2**31), 2**31 - 1, -(2**31)])
+    operands = [g.input((3,), "int32") for _ in bounds]
+    results = g.multi("FlexRaggedRange", *operands, results=["int64", "int32"])
+    data = write(g.output(*results))
+    for splits, values in (run_onnx(convert(data), *bounds), Reference(data).run(*bounds).values()):
+        assert splits.tolist() == [0, 1, 4, 6]
+        assert values.tolist() == [5, -(2**31), -1, 2**31 - 2, 2**31 - 1, -1]
+
+
+def test_an_anchor_of_negative_size_is_rejected_as_in_litert():
+    g = Graph()
+    inputs = np.zeros((1, 2, 4), np.float32), np.ones((1, 2, 3), np.float32)
+    operands = *(g.input(x.shape) for x in inputs), np.float32([[0, 0, 1, 1], [0, 0, -1, 1]])
+    options = {**DECODING, "max_detections": 2, "max_classes_per_detection": 1, "nms_score_threshold": 0.0}
+    data = write(g.output(*g.multi("TFLite_Detection_PostProcess", *operands, results=4, **options)))
+    with pytest.raises(RuntimeError, match="ValidateBoxes"):
+        run_litert(data, *inputs)
+    with pytest.raises(InputError, match="an anchor has a negative size"):
+        Reference(data).run(*inputs)
 
 
 def test_an_integer_has_no_float_power():

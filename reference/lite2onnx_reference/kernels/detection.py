@@ -95,6 +95,7 @@ def detection_postprocess(
     rows = call.full((max_detections * max_classes_per_detection, 6), 0, _FLOAT)
 
     boxes = _decode(encodings[0], anchors, np.array([y_scale, x_scale, h_scale, w_scale], np.float32))
+    require(not (boxes[:, :2] > boxes[:, 2:]).any(), "an anchor has a negative size")
     scores = scores[0, :, -num_classes:]
 
     if use_regular_nms:

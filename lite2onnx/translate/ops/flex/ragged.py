@@ -89,7 +89,10 @@ def to_tensor(
 
 @translates("FlexRaggedRange", custom=True)
 def ranges(g: Builder, starts: Value, limits: Value, steps: Value, *, site: Site) -> tuple[Value, Value]:
-    counts = g.map("Ceil", (limits - starts) / steps) if starts.dtype.kind == "f" else -((starts - limits) // steps)
+    if starts.dtype.kind == "f":
+        counts = g.map("Ceil", (limits - starts) / steps)
+    else:  # the distance may not fit the operands' type
+        counts = -((g.cast(starts, np.int64) - g.cast(limits, np.int64)) // g.cast(steps, np.int64))
     lengths = g.reshape(g.map("Max", g.cast(counts, np.int64), 0), [-1])
     splits = _splits_of(g, lengths)
     total = pick(g, splits, -1)

@@ -55,7 +55,8 @@ def to_tensor(
 def ranges(starts: Array, limits: Array, steps: Array, *, call: Call) -> tuple[Array, Array]:
     check_same_type(starts, limits, steps)
     starts, limits, steps = np.broadcast_arrays(*np.atleast_1d(starts, limits, steps))
-    counts = np.maximum(np.ceil((limits - starts) / steps), 0)
+    distances = limits - starts if starts.dtype.kind == "f" else limits.astype(np.int64) - starts
+    counts = np.maximum(np.ceil(distances / steps), 0)
     require(steps.all() and np.isfinite(counts).all(), "its steps must lead to its limits")
     call.check_size((int(counts.sum()),), np.dtype(np.int64))
     rows = [
