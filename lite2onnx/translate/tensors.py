@@ -78,19 +78,22 @@ def truly_float16(g: Builder, x: Value) -> Value:
     """ONNX Runtime's CPU provider computes in float32, and drops every Cast between its nodes. Arithmetic stays."""
     if x.is_constant:
         return x
-    return g.cast(_upper_bits(g, g.cast(x, np.float32), 11, below=2**16), np.float16)
+    return g.cast(_upper_bits(g, g.cast(x, np.float32), 11, least=2**-14, below=2**16), np.float16)
 
 
 def as_bfloat16(g: Builder, x: Value) -> Value:
     """float32 that holds the nearest bfloat16. Few providers have that type."""
-    return _upper_bits(g, g.cast(x, np.float32), 8, below=2.0**111)
+    return _upper_bits(g, g.cast(x, np.float32), 8, least=2**-126, below=2.0**111)
 
 
-def _upper_bits(g: Builder, x: Value, bits: int, *, below: float) -> Value:
+def _upper_bits(g: Builder, x: Value, bits: int, *, least: float, below: float) -> Value:
     """Veltkamp's split of a float32's 24 bits, which rounds to the nearest, and a tie to even. It may overflow."""
     spread = x * (2 ** (24 - bits) + 1)
     rounded = spread - (spread - x)
-    return where(g.map("Abs", x) < below, rounded, x)
+    steps = 2 ** (bits - 1)  # under the `least` normal number, they are evenly spaced
+    subnormal = g.map("Round", x / least * steps) / steps * least
+    size = g.map("Abs", x)
+    return where(size < least, subnormal, where(size < below, rounded, x))
 
 
 def activate(g: Builder, x: Value, activation: str) -> Value:

@@ -293,3 +293,9 @@ def test_a_decision_sees_float16_as_it_is_rounded():
     g = Graph()
     y = g.op("CEIL", g.op("EXP", g.input((2,), "float16")))
     assert_array_equal(*run_onnx(convert(write(g.output(y))), np.float16([1e-4, 0.1])), [1, 2])
+
+
+def test_a_decision_sees_float16_underflow():
+    g = Graph()
+    y = g.op("CEIL", g.op("SQUARE", g.input((2,), "float16")))
+    assert_array_equal(*run_onnx(convert(write(g.output(y))), np.float16([1e-4, 2e-4])), [0, 1])
