@@ -183,4 +183,6 @@ def _quantized(tensor: Tensor, table: Any, tensors: Sequence[Tensor]) -> Tensor:
     axis = table.QuantizedDimension() if scale.size > 1 and len(tensor.shape) > 1 else 0
     if scale.size > 1 and (axis < 0 or tensor.default_shape[axis : axis + 1] != (scale.size,)):
         raise ValueError(f"its {scale.size} scales do not match axis {axis} of {list(tensor.default_shape)}")
+    if scale.size > 1:  # an open size could be no other
+        tensor = replace(tensor, shape=(*tensor.shape[:axis], scale.size, *tensor.shape[axis + 1 :]))
     return replace(tensor, quantization=Quantization(scale, np.broadcast_to(zero_point, scale.shape), axis))

@@ -123,7 +123,8 @@ class Driver:
         declared = site.inputs[position]
         if declared is None or not isinstance(x, Value):
             return x
-        if x.dtype == np.float16 and facts(op.name).decides and site.outputs[0].dtype != np.float32:
+        known = facts(op.name)
+        if x.dtype == np.float16 and (known.decides or known.periodic) and site.outputs[0].dtype != np.float32:
             x = tensors.truly_float16(self.g, x)
         if translator.kind == "bits" or (declared.quantization and holds_plain_integers(op, position)):
             if declared.quantization and declared.data is not None:

@@ -242,3 +242,11 @@ def test_a_result_far_beyond_its_range_saturates(operator):
     a, b = (g.input(x.shape, Quantized("uint8", 0.02)) for _ in range(2))
     (y,) = run_onnx(convert(write(g.output(g.op(operator, a, b, dtype=Quantized("uint8", 1e-10))))), x, x)
     assert (y == 255).all()
+
+
+def test_scales_along_an_open_axis_fix_its_size():
+    g = Graph()
+    x = g.input((3, 2), Quantized("int8", [0.1, 0.2, 0.3], axis=0))
+    model = model_object(g.output(g.op("DEQUANTIZE", x, dtype="float32")))
+    model.subgraphs[0].tensors[0].shapeSignature = [-1, -1]
+    assert Reference(pack(model)).inputs[0].shape == (3, None)

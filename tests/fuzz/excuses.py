@@ -14,6 +14,7 @@ from tests.support.tflite_writer import pack
 
 HUGE = 1e18
 """The product of two such floats is near the end of float32."""
+HUGE_IN_FLOAT16 = 256
 HUGE_BIAS = 2**31 - 2**24
 """A sum of products takes this beyond an int32 accumulator, in LiteRT too."""
 
@@ -51,10 +52,12 @@ def _contradicts_declared_shapes(data, limits):
 
 def _overflows(graph):
     """Whether infinity or NaN comes up depends on the order of operations, which nothing prescribes."""
+    in_float16 = any(graph.tensors[index].dtype == np.float16 for op in graph.ops for index in op.outputs)
+    huge = HUGE_IN_FLOAT16 if in_float16 else HUGE
     for tensor in graph.tensors:
         if tensor.quantization and _is_extreme(tensor.quantization.scale, both_ways=True):
             return True
-        if tensor.data is not None and tensor.dtype.kind == "f" and _is_extreme(tensor.data):
+        if tensor.data is not None and tensor.dtype.kind == "f" and _is_extreme(tensor.data, huge=huge):
             return True
         is_bias = tensor.data is not None and tensor.dtype == np.int32 and tensor.quantization
         if is_bias and (np.abs(tensor.data.astype(np.int64)) > HUGE_BIAS).any():
@@ -63,10 +66,10 @@ def _overflows(graph):
     return _is_extreme(np.array(options), both_ways=True)
 
 
-def _is_extreme(values, both_ways=False):
+def _is_extreme(values, both_ways=False, huge=HUGE):
     with np.errstate(all="ignore"):
         sizes = np.abs(values.astype(np.float64))
-    return not (sizes < HUGE).all() or (both_ways and ((sizes > 0) & (sizes < 1 / HUGE)).any())
+    return not (sizes < huge).all() or (both_ways and ((sizes > 0) & (sizes < 1 / HUGE)).any())
 
 
 def _without_declared_shapes(data):

@@ -299,3 +299,20 @@ def test_a_decision_sees_float16_underflow():
     g = Graph()
     y = g.op("CEIL", g.op("SQUARE", g.input((2,), "float16")))
     assert_array_equal(*run_onnx(convert(write(g.output(y))), np.float16([1e-4, 2e-4])), [0, 1])
+
+
+@pytest.mark.parametrize("operator", ["COS", "SIN"])
+def test_an_angle_in_float16_is_taken_as_it_is_rounded(operator):
+    g, x = Graph(), np.arange(500, 600, dtype=np.float16).reshape(1, 10, 10, 1)
+    weight = np.full((1, 1, 1, 1), 1.1, np.float16)
+    angles = g.op("CONV_2D", g.input(x.shape, "float16"), weight, np.float16([0]), stride_h=1, stride_w=1)
+    (y,) = run_onnx(convert(write(g.output(g.op(operator, angles)))), x)
+    assert_allclose(y, getattr(np, operator.lower())(x * weight), atol=1e-3)
+
+
+def test_an_average_of_integers_rounds_ties_outward_at_any_size():
+    g, x = Graph(), np.random.default_rng(0).integers(-30000, 30000, (1, 32, 48, 3), np.int16)
+    window = {"padding": "SAME", "stride_h": 2, "stride_w": 1, "filter_height": 3, "filter_width": 2}
+    image = g.input((1, None, None, 3), Quantized("int16", 0.5))
+    data = write(g.output(g.op("AVERAGE_POOL_2D", image, dtype="int16", **window)))
+    assert_array_equal(*run_onnx(convert(data), x), *Reference(data).run(x).values())

@@ -254,6 +254,15 @@ def test_short_loops_are_unrolled_and_invariants_leave_the_others(converted, tri
     model.check(LiteRT(data), *floats(2, 3, 3), *([np.int32(6)] if trips is None else []))
 
 
+def test_a_limit_that_is_not_the_scalar_that_the_loop_declares_is_refused():
+    graphs = [g := Graph()]
+    limit = g.input((), "int32")
+    g.output(*while_loop(g, graphs, limit, [g.input((3,))], lambda body, count, _, x: [body.op("NEG", x, shape=(3,))]))
+    limit.shape = (2,)
+    with pytest.raises(lite2onnx.InvalidModelError, match="needs a size of 1"):
+        lite2onnx.convert(write(*graphs))
+
+
 def test_what_may_fail_stays_in_a_loop_that_may_not_run(converted):
     def step(g, count, _, a, b):
         index = g.op("CAST", g.op("SUM", b, [0, 1], shape=()), dtype="int32", shape=())

@@ -66,6 +66,8 @@ class Facts:
     """A difference in the last place of an input can change the result entirely."""
     magnifies: bool = False
     """It goes by the ratios of its inputs or by their order, so even an error far below their peak shows."""
+    periodic: bool = False
+    """The rounding of a large input shows in full, beside a result that is small."""
     partial: bool = False
     """It gives NaN or overflows on some ordinary numbers."""
     sums: bool = False

@@ -1,5 +1,6 @@
 """Pools, and the general window reduction."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -48,7 +49,8 @@ def average_pool_2d(
         return average_pool(g, x, padding, window, strides)
     # The result has no scale. LiteRT averages the integers all the same, and rounds a tie away from zero.
     mean = average_pool(g, g.cast(x, np.float32), padding, window, strides)
-    return g.cast(mean + g.map("Sign", mean) * 0.5, x.dtype)
+    half = 0.5 + 0.25 / math.prod(window)  # a tie may come out a little low, and no other mean is as near
+    return g.cast(mean + g.map("Sign", mean) * half, x.dtype)
 
 
 def average_pool(g: Builder, x: Value, padding: str, window: Sequence[int], strides: Sequence[int]) -> Value:

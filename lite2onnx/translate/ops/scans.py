@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lite2onnx.errors import Malformed
-from lite2onnx.model.operators import Facts, declare
+from lite2onnx.model.operators import declare
+from lite2onnx.model.operators.forms import ANYTHING, ONE_INTEGER
+from lite2onnx.model.operators.record import FREE, row
 from lite2onnx.passes.loops.cells import RecurrentLayer
 from lite2onnx.translate.builder import Builder, Value, known, scopes
 from lite2onnx.translate.builder.arrays import Span, arange, concat, larger, sliced, take
@@ -16,8 +18,10 @@ from lite2onnx.translate.ops.lists import list_of, rows_of
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.tensor_list import TensorList
 
-for _name in ("INTERNAL_IDENTITY", "INTERNAL_LEADING_ROWS", "INTERNAL_OVERWRITE_ROWS", "INTERNAL_SCAN"):
-    declare(_name, Facts(work="none"))
+declare("INTERNAL_IDENTITY", FREE)
+declare("INTERNAL_OVERWRITE_ROWS", FREE)
+row("INTERNAL_LEADING_ROWS", FREE, ANYTHING, ONE_INTEGER)
+row("INTERNAL_SCAN", FREE, ONE_INTEGER, rest=ANYTHING, results=None)
 
 
 @translates("INTERNAL_SCAN", kind="calls", internal=True)
