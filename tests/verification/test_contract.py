@@ -275,3 +275,10 @@ def test_batch_is_refused_everywhere_for_a_model_that_mixes_samples(run):
 def test_verification_imports_no_runtime():
     code = "import sys; sys.modules['onnxruntime'] = None; import lite2onnx.verification.verifier"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_an_output_that_the_graph_takes_from_before_a_reshape_is_not_blamed():
+    g, rng = Graph(), np.random.default_rng(0)
+    y = g.op("FULLY_CONNECTED", g.input((1, 6, 10, 3)), rng.random((1, 3), np.float32), None, keep_num_dims=True)
+    data = write(g.output(g.op("TANH", g.op("CONCATENATION", y, y, axis=3)), y))
+    assert verify(data, convert(data, layout="nchw")).ok

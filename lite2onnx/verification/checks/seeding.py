@@ -128,6 +128,8 @@ def _bypassed(
             elif name:
                 bypassed |= sources - graph_sources.get(name, set())
             model_sources[index] = {name} if name in fed else sources
+    for index, output in zip(model.outputs, graph.graph.output, strict=False):  # those of the state come after
+        bypassed |= model_sources.get(index, set()) - graph_sources.get(output.name, set())
     return bypassed
 
 
