@@ -139,3 +139,10 @@ def test_an_operand_without_a_value_is_not_taken_for_an_accelerators_scratch_mem
 def test_updates_of_another_type_are_refused():
     with pytest.raises(InvalidModelError, match="its updates are int64"):
         lite2onnx.convert(one("FlexTensorScatterMin", [[0]], np.int64([[1, 2]]), shape=(3, 2)))
+
+
+@pytest.mark.parametrize("field", [1, 7, 8], ids=["list", "shape", "tensor"])
+def test_a_number_in_place_of_a_message_is_not_taken_for_its_length(field):
+    clean = flex_options("Any", {"size": 2**21})
+    damaged = {"raw_options": clean.replace(b"\x18\x80\x80", bytes([field << 3, 0x80, 0x80]))}
+    assert attributes_of(damaged) == damaged

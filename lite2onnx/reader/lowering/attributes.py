@@ -57,7 +57,7 @@ def _value(kind: int, data: Any) -> Any:
     if kind == _SHAPE:
         dimensions = (dict(_fields(field)) for number, field in _fields(data) if number == _DIMENSION)
         return tuple(_value(_INTEGER, dimension.get(_SIZE, 0)) for dimension in dimensions)
-    return bytes(data)
+    return _as_bytes(data)
 
 
 def _unpacked(kind: int, field: Any) -> Iterator[Any]:
@@ -75,5 +75,10 @@ def _fields(message: bytes) -> list[tuple[int, Any]]:
     """A message of which we have no schema is all unknown fields."""
     from google.protobuf import empty_pb2, unknown_fields  # slow to load, and few models need it
 
-    parsed = empty_pb2.Empty.FromString(bytes(message))
+    parsed = empty_pb2.Empty.FromString(_as_bytes(message))
     return [(field.field_number, field.data) for field in unknown_fields.UnknownFieldSet(parsed)]
+
+
+def _as_bytes(field: Any) -> bytes:
+    """A damaged field may be a number, of which `bytes` would make as many zeros."""
+    return memoryview(field).tobytes()
