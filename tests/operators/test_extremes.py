@@ -316,3 +316,10 @@ def test_an_average_of_integers_rounds_ties_outward_at_any_size():
     image = g.input((1, None, None, 3), Quantized("int16", 0.5))
     data = write(g.output(g.op("AVERAGE_POOL_2D", image, dtype="int16", **window)))
     assert_array_equal(*run_onnx(convert(data), x), *Reference(data).run(x).values())
+
+
+def test_sizes_whose_product_is_beyond_64_bits_are_refused():
+    g = Graph()
+    y = g.op("SCATTER_ND", g.input((1, 4), "int32"), g.input((1,)), [2**20] * 4, dtype="float32")
+    with pytest.raises(InvalidModelError, match="does not fit 64 bits"):
+        convert(write(g.output(y)))

@@ -150,6 +150,8 @@ class Builder:
         return self.map("Cast", x, to=element_type(np.dtype(dtype)))
 
     def vector(self, dims: Sequence[Dim]) -> Value:
+        if any(isinstance(dim, int) and not -(2**63) <= dim < 2**63 for dim in dims):
+            raise Malformed("one of its sizes does not fit 64 bits")
         if not any(isinstance(dim, Value) for dim in dims):
             return self.const(np.array(dims, np.int64))
         return self.emit("Concat", *(self.reshape(self.scalar(dim), [1]) for dim in dims), axis=0)
