@@ -83,7 +83,10 @@ def truly_float16(g: Builder, x: Value) -> Value:
 
 def as_bfloat16(g: Builder, x: Value) -> Value:
     """float32 that holds the nearest bfloat16. Few providers have that type."""
-    return _upper_bits(g, g.cast(x, np.float32), 8, least=2**-126, below=2.0**111)
+    x = g.cast(x, np.float32)
+    splittable = 2.0**111
+    shrink = where(g.map("Abs", x) < splittable, g.const(1, np.float32), 2**-32)
+    return _upper_bits(g, x * shrink, 8, least=2**-126, below=splittable) / shrink
 
 
 def _upper_bits(g: Builder, x: Value, bits: int, *, least: float, below: float) -> Value:

@@ -91,7 +91,7 @@ def test_a_product_with_such_weights_rounds_its_input_as_litert_does(block, dtyp
 def test_rounding_to_bfloat16_at_and_beside_every_tie(target):
     upper = np.arange(1 << 16, dtype=np.uint32)[:, None] << 16
     x = (upper | np.uint32([0, 0x7FFF, 0x8000, 0x8001])).view(np.float32)
-    x = x[(np.abs(x) < 1e33).all(axis=1)]
+    x = x[np.isfinite(x).all(axis=1)]
     x = np.concatenate([x, np.float32([[0, np.inf, -np.inf, np.nan]])])
     expected = x.astype(ml_dtypes.bfloat16).astype(np.float32)
     for found in results(through("bfloat16", x.shape), x, target=target):
