@@ -323,3 +323,10 @@ def test_sizes_whose_product_is_beyond_64_bits_are_refused():
     y = g.op("SCATTER_ND", g.input((1, 4), "int32"), g.input((1,)), [2**20] * 4, dtype="float32")
     with pytest.raises(InvalidModelError, match="does not fit 64 bits"):
         convert(write(g.output(y)))
+
+
+@pytest.mark.parametrize(("stride", "row"), [(1, 0), (-1, 3)])
+def test_a_single_row_without_a_start_is_the_first_in_the_stride_s_direction(stride, row):
+    g, x = Graph(), np.arange(12, dtype=np.float32).reshape(4, 3)
+    y = g.op("STRIDED_SLICE", g.input(x.shape), [1], [2], g.input((1,), "int32"), begin_mask=1, shrink_axis_mask=1)
+    assert_array_equal(*run_onnx(convert(write(g.output(y))), x, np.int32([stride])), x[row])

@@ -263,6 +263,19 @@ def test_a_limit_that_is_not_the_scalar_that_the_loop_declares_is_refused():
         lite2onnx.convert(write(*graphs))
 
 
+def test_a_scalar_in_place_of_the_list_that_a_loop_fills_is_refused():
+    def step(body, count, next_count, rows):
+        return [set_row(body, rows, count, next_count, body.op("CAST", count, dtype="float32", shape=()))]
+
+    graphs = [g := Graph()]
+    limit = g.input((), "int32")
+    (rows,) = while_loop(g, graphs, limit, [flex(g, "TensorListReserve", np.int32([]), limit)], step)
+    g.output(flex(g, "TensorListStack", rows, np.int32([]), results=["float32"]))
+    g.operators[1].inputs[2] = limit
+    with pytest.raises(lite2onnx.InvalidModelError, match="a row of a scalar"):
+        lite2onnx.convert(write(*graphs))
+
+
 def test_what_may_fail_stays_in_a_loop_that_may_not_run(converted):
     def step(g, count, _, a, b):
         index = g.op("CAST", g.op("SUM", b, [0, 1], shape=()), dtype="int32", shape=())

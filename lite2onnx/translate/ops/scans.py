@@ -85,6 +85,8 @@ def overwrite_rows(g: Builder, old: Value | TensorList, new: Value, *, last_only
     if last_only:
         new = sliced(g, new, {0: Span(larger(new.dim(0) - 1, 0))})
     rows = old if isinstance(old, Value) else rows_of(g, old, new.dims()[1:])
+    if not rows.rank:
+        raise Malformed("it writes a row of a scalar")
     length = rows.shape[0] if isinstance(old, Value) else known([old.length])[0]
     if length is None or length != new.shape[0]:
         new = concat(g, [new, sliced(g, rows, {0: Span(new.dim(0))})], 0)

@@ -115,7 +115,7 @@ def strided_slice(
             continue
         start = None if begin_mask >> i & 1 else starts[i]
         if shrink_axis_mask >> i & 1:
-            index = 0 if start is None else _from_the_front(start, x, axis)
+            index = _from_the_front(_either(steps[i] > 0, 0, -1) if start is None else start, x, axis)
             spans[axis] = Span(index, index + 1)
             shrunk.append(axis)
             continue
