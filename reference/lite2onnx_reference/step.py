@@ -9,6 +9,7 @@ import numpy as np
 
 from lite2onnx.errors import InvalidModelError
 from lite2onnx.model import ACTIVATION, Array, Op, Subgraph, Tensor
+from lite2onnx.model.operands import holds_plain_integers
 from lite2onnx.model.operators import facts
 from lite2onnx_reference.blocks import BLOCK, by_table, in_blocks
 from lite2onnx_reference.call import Call, Run, require
@@ -46,6 +47,9 @@ def _operands(op: Op, graph: Subgraph) -> Operands:
     operands = [None if index is None else graph.tensors[index] for index in op.inputs]
     while operands and operands[-1] is None:
         operands.pop()
+    for position, tensor in enumerate(operands):
+        if tensor and tensor.quantization and holds_plain_integers(op, position):
+            operands[position] = replace(tensor, quantization=None)
     return operands
 
 

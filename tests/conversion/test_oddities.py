@@ -250,3 +250,13 @@ def test_scales_along_an_open_axis_fix_its_size():
     model = model_object(g.output(g.op("DEQUANTIZE", x, dtype="float32")))
     model.subgraphs[0].tensors[0].shapeSignature = [-1, -1]
     assert Reference(pack(model)).inputs[0].shape == (3, None)
+
+
+def test_a_scale_on_the_indices_of_a_sparse_lookup_means_nothing():
+    g, table = Graph(), noise(3, 4)
+    indices = g.input((2, 2), Quantized("uint8", 0.1))
+    operands = [2, 0], indices, [2, 1], np.float32([1, 1]), table
+    data = write(g.output(g.op("EMBEDDING_LOOKUP_SPARSE", *operands, combiner="SUM", dtype="float32")))
+    x = np.uint8([[0, 0], [1, 0]])
+    assert_array_equal(*Reference(data).run(x).values(), table[[2, 0]])
+    assert_array_equal(*run_onnx(convert(data), x), table[[2, 0]])

@@ -330,3 +330,11 @@ def test_a_single_row_without_a_start_is_the_first_in_the_stride_s_direction(str
     g, x = Graph(), np.arange(12, dtype=np.float32).reshape(4, 3)
     y = g.op("STRIDED_SLICE", g.input(x.shape), [1], [2], g.input((1,), "int32"), begin_mask=1, shrink_axis_mask=1)
     assert_array_equal(*run_onnx(convert(write(g.output(y))), x, np.int32([stride])), x[row])
+
+
+def test_landmarks_of_rank_4_each_meet_the_matrix_of_their_own_sample():
+    g, points = Graph(), np.arange(30, dtype=np.float32).reshape(2, 1, 5, 3)
+    matrices = np.float32([np.diag([2, 3, 1, 1]), np.diag([5, 7, 1, 1])])
+    y = g.op("TransformLandmarks", g.input(points.shape), g.input(matrices.shape), op_version=2)
+    expected = points * np.float32([[2, 3, 1], [5, 7, 1]])[:, None, None]
+    assert_array_equal(*run_onnx(convert(write(g.output(y))), points, matrices), expected, strict=True)

@@ -131,6 +131,9 @@ def _transform(g: Builder, points: Value, matrix: Value) -> Value:
 
 @translates("TransformLandmarks", custom=True, version=2)
 def transform_landmarks(g: Builder, landmarks: Value, matrix: Value) -> Value:
+    if landmarks.rank > 3:  # a product would pair the matrices with the wrong axis
+        points = g.reshape(landmarks, [landmarks.dim(0), -1, landmarks.dim(-1)])
+        return g.reshape(transform_landmarks(g, points, matrix), landmarks.dims())
     moved = _transform(g, sliced(g, landmarks, {-1: Span(0, 2)}), matrix)
     return concat(g, [moved, sliced(g, landmarks, {-1: Span(2)})], -1)
 
