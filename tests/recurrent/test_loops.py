@@ -276,6 +276,18 @@ def test_a_scalar_in_place_of_the_list_that_a_loop_fills_is_refused():
         lite2onnx.convert(write(*graphs))
 
 
+def test_a_loop_reads_the_rows_of_a_complex_sequence():
+    def step(body, count, _, total, rows):
+        row = body.op("GATHER", rows, count, shape=(3,))
+        return [body.op("ADD", total, body.op("IMAG", row, dtype="float32", shape=(3,)), shape=(3,)), rows]
+
+    graphs = [g := Graph()]
+    g.output(while_loop(g, graphs, TIME, [g.input((3,)), g.input((TIME, 3), "complex64")], step)[0])
+    x = floats(TIME, 3)
+    (total,) = lite2onnx.Runner(write(*graphs), device="cpu").run(np.zeros(3, np.float32), x * 1j).values()
+    np.testing.assert_allclose(total, x.sum(0), atol=1e-5)
+
+
 def test_what_may_fail_stays_in_a_loop_that_may_not_run(converted):
     def step(g, count, _, a, b):
         index = g.op("CAST", g.op("SUM", b, [0, 1], shape=()), dtype="int32", shape=())

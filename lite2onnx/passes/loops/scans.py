@@ -50,7 +50,8 @@ def as_scan(initial: Sequence[Tensor], condition: Subgraph, body: Subgraph) -> S
     """`initial` are the WHILE's operands."""
     counts_agree = len(initial) == len(condition.inputs) == len(body.inputs) == len(body.outputs)
     inputs_differ = len(set(body.inputs)) == len(body.inputs)
-    if not (counts_agree and inputs_differ):
+    is_complex = any(tensor.dtype.kind == "c" for tensor in initial)
+    if not (counts_agree and inputs_differ) or is_complex:
         return None
     positions = range(len(initial))
     invariants = [p for p in positions if body.outputs[p] == body.inputs[p]]
