@@ -27,8 +27,8 @@ class Kernel:
     """Whether it computes on real numbers, moves stored ones, computes on stored ones, or takes them as they come."""
     broadcasts: bool = False
     """It works element by element, on operands of one type that broadcast against each other."""
-    averages: bool = False
-    """LiteRT averages the stored integers, so they mean what the result's quantization says."""
+    relabels: bool = False
+    """LiteRT pools or interpolates the stored integers, so they mean what the result's quantization says."""
     takes_complex: bool = False
     """It computes on complex numbers too. Any kernel that only moves values takes them."""
     ignores: tuple[str, ...] = ()

@@ -71,7 +71,7 @@ class Step:
             operands = _operands(op, graph)
             check_operator(op, graph, kernel, operands, self._options)
             self._operands = kernel.reads(operands) if kernel.reads else operands
-        self._relabelled = self._operands[0] if kernel.averages and not self._keeps_qtype() else None
+        self._relabelled = self._operands[0] if kernel.relabels and not self._keeps_qtype() else None
         """An operand whose integers are read by the result's scale."""
         if (x := self._relabelled) and x.dtype.kind in "iu":
             self._operands = [replace(x, quantization=self._results[0].quantization), *self._operands[1:]]
@@ -167,7 +167,8 @@ class Step:
         if value.dtype.kind == "f" and tensor.quantization:
             _check_channels(value, tensor)
             return value
-        if self._kernel.averages and tensor.dtype.kind in "iu" and tensor.dtype.itemsize <= 2:
+        is_mean_of_integers = self._kernel.relabels and value.dtype.kind == "f" and tensor.dtype.kind in "iu"
+        if is_mean_of_integers and tensor.dtype.itemsize <= 2:
             return round_half_away(value).astype(tensor.dtype)
         value = to_stored(value, tensor)
         if value.dtype != tensor.dtype:

@@ -36,6 +36,12 @@ def resize_from_scaled_to_plain(g):
     return g.op("RESIZE_BILINEAR", g.input(BYTES.shape, Quantized("uint8", 0.1, 3)), [12, 8], dtype="uint8"), BYTES
 
 
+def max_pool_between_scales(g):
+    x = g.input(BYTES.shape, Quantized("uint8", 0.1, 3))
+    pool = POOL | {"fused_activation_function": "RELU"}
+    return g.op("MAX_POOL_2D", x, dtype=Quantized("uint8", 0.1, 200), **pool), BYTES
+
+
 def reshape_between_scales(g):
     return g.op("RESHAPE", g.input(BYTES.shape, Quantized("uint8", 0.1, 3)), [-1], dtype=Quantized("uint8", 1.0)), BYTES
 
@@ -74,6 +80,7 @@ def many_ties(g):
         resize_between_scales,
         resize_from_plain_to_scaled,
         resize_from_scaled_to_plain,
+        max_pool_between_scales,
         reshape_between_scales,
         split_between_scales,
         maximum_of_plain_and_scaled,

@@ -338,3 +338,16 @@ def test_landmarks_of_rank_4_each_meet_the_matrix_of_their_own_sample():
     y = g.op("TransformLandmarks", g.input(points.shape), g.input(matrices.shape), op_version=2)
     expected = points * np.float32([[2, 3, 1], [5, 7, 1]])[:, None, None]
     assert_array_equal(*run_onnx(convert(write(g.output(y))), points, matrices), expected, strict=True)
+
+
+def test_a_single_row_before_the_first_is_rejected_as_in_tensorflow():
+    g = Graph()
+    y = g.op("STRIDED_SLICE", g.input((4, 3)), g.input((1,), "int32"), [0], [1], shrink_axis_mask=1)
+    with pytest.raises(InputError, match="index -5 is out of range"):
+        Reference(write(g.output(y))).run(np.zeros((4, 3), np.float32), np.int32([-5]))
+
+
+def test_fake_quantization_of_float16_counts_its_steps_in_float32():
+    g, x = Graph(), np.linspace(0, 2, 2000, dtype=np.float16)
+    data = write(g.output(g.op("FAKE_QUANT", g.input(x.shape, "float16"), min=0.2, max=2.1, num_bits=4)))
+    assert_array_equal(*run_onnx(convert(data), x), *Reference(data).run(x).values())

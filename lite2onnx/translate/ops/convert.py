@@ -62,5 +62,7 @@ def fake_quant(g: Builder, x: Value, *, min: float, max: float, num_bits: int, n
     zero_point = np.floor(np.clip(first - np.float32(min) / scale, first, last) + np.float32(0.5))
     low = float((first - zero_point) * scale)
     high = float((last - zero_point) * scale)
+    if x.dtype == np.float16:  # too coarse to count the steps in
+        x = g.cast(x, np.float32)
     steps = g.map("Floor", (g.map("Clip", x, low, high) - low) * float(1 / scale) + 0.5)
     return steps * float(scale) + low

@@ -30,7 +30,7 @@ def slide(x: Array, axes: Sequence[Window], combine: np.ufunc, identity: float, 
     return x
 
 
-@kernel("MAX_POOL_2D")
+@kernel("MAX_POOL_2D", relabels=True)
 def max_pool_2d(
     x: Array, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Array:
@@ -38,7 +38,7 @@ def max_pool_2d(
     return slide(x, axes, np.maximum, extremes(x)[0])
 
 
-@kernel("AVERAGE_POOL_2D", averages=True)
+@kernel("AVERAGE_POOL_2D", relabels=True)
 def average_pool_2d(
     x: Array, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Array:

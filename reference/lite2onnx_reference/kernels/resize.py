@@ -27,7 +27,7 @@ def sources(old: int, new: int, align_corners: bool, half_pixel_centers: bool) -
     return positions * scale
 
 
-@kernel("RESIZE_BILINEAR", averages=True)
+@kernel("RESIZE_BILINEAR", relabels=True)
 def resize_bilinear(x: Array, size: Array, *, call: Call, align_corners: bool, half_pixel_centers: bool) -> Array:
     require(not (align_corners and half_pixel_centers), "align_corners and half_pixel_centers exclude each other")
     x = x.astype(np.result_type(x, np.float32), copy=False)

@@ -49,7 +49,7 @@ def strided_slice(
             start = 0 if stride > 0 else -1
         first, _, _ = slice(start, None, stride).indices(length)
         if shrink_axis_mask & bit:
-            require(0 <= first < length, f"index {start} is out of range for a size of {length}")
+            require(-length <= start and 0 <= first < length, f"index {start} is out of range for a size of {length}")
             index.append(first)
         elif end_mask & bit:
             index.append(slice(start, None, stride))
