@@ -21,7 +21,8 @@ def dask_executor(address: str) -> Iterator[Executor]:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-    with _silenced("distributed.client"), client:  # it logs a traceback for a scheduler that it cannot reach again
+    # Both log a traceback for a scheduler that is lost.
+    with _silenced("distributed.client"), _silenced("distributed.batched"), client:
         try:
             if not client.nthreads():
                 log.warning("the cluster has no workers yet; the clips will wait for one")
