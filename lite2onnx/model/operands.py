@@ -97,3 +97,22 @@ def shape_fault(op: Op, shapes: Sequence[Shape | None]) -> str | None:
         if form and shape is not None and (fault := form.shape_fault(shape)):
             return f"operand {position} {fault}"
     return None
+
+
+def channels_fault(result: Tensor, shape: Shape) -> str | None:
+    """Why a result that really has `shape` does not fit the scales that the file gives it."""
+    quantization = result.quantization
+    if quantization is None or quantization.per_tensor:
+        return None
+    count, axis = quantization.scale.size, quantization.axis
+    if len(shape) == len(result.shape) and shape[axis] in (None, count):
+        return None
+    return f"its result is {list(shape)}, and has {count} scales along axis {axis}"
+
+
+def has_aux_weights(weights: Sequence[object], aux_weights: Sequence[object]) -> bool:
+    """Whether each gate of a bidirectional cell has weights for its auxiliary input. Either all do, or none."""
+    given = {aux is not None for own, aux in zip(weights, aux_weights, strict=True) if own is not None}
+    if len(given) > 1:
+        raise Malformed("only some of its auxiliary weights are given")
+    return True in given

@@ -8,6 +8,7 @@ import numpy as np
 from lite2onnx.errors import Malformed, UnsupportedError
 from lite2onnx.model import Array, Tensor
 from lite2onnx.model.constants import Weights
+from lite2onnx.model.operands import channels_fault
 from lite2onnx.translate.builder import Builder, Complex, Value, compact, qdq
 from lite2onnx.translate.builder.arrays import clipped, maximum, sign_bit, where
 from lite2onnx.translate.builder.qtype import QuantizedType
@@ -129,7 +130,8 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) 
         if x.dtype != tensor.dtype and not x.dtype.kind == tensor.dtype.kind == "f":
             raise Malformed(f"its result is {x.dtype}, and the file declares {tensor.dtype}")
         return g.cast(x, tensor.dtype)
-    _check_channels(x, tensor, qtype)
+    if fault := channels_fault(tensor, x.shape):
+        raise Malformed(fault)
     if x.dtype.kind != "f":
         return from_file_form(g, g.cast(activate(g, x, activation), tensor.dtype), tensor)
     x = g.cast(x, np.float32)
@@ -151,13 +153,6 @@ def finished(g: Builder, x: Value, tensor: Tensor, activation: str, site: Site) 
     x = qdq.quantize(g, x, qtype)
     bounds = tuple(qtype.encode(np.array(CLAMPS[activation])).tolist())
     return x if bounds == qtype.bounds else qdq.encoded(g.map("Clip", qdq.integers(x), *bounds), qtype)
-
-
-def _check_channels(x: Value, tensor: Tensor, qtype: QuantizedType) -> None:
-    if qtype.per_tensor:
-        return
-    if x.rank != len(tensor.shape) or x.shape[qtype.axis] not in (None, len(qtype.scale)):
-        raise Malformed(f"its result is {list(x.shape)}, and has {len(qtype.scale)} scales along axis {qtype.axis}")
 
 
 def _overflows_int32(site: Site, result: QuantizedType) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from lite2onnx.errors import InvalidModelError
+from lite2onnx.errors import InputError, InvalidModelError
 from lite2onnx.model import ACTIVATION, Array, Op, Subgraph, Tensor
-from lite2onnx.model.operands import holds_plain_integers
+from lite2onnx.model.operands import channels_fault, holds_plain_integers
 from lite2onnx.model.operators import facts
 from lite2onnx_reference.blocks import BLOCK, by_table, in_blocks
 from lite2onnx_reference.call import Call, Run, require
@@ -165,7 +165,8 @@ class Step:
         if value.dtype.kind == "U":  # how NumPy takes a single string that indexing has given
             value = np.array(result, object)
         if value.dtype.kind == "f" and tensor.quantization:
-            _check_channels(value, tensor)
+            if fault := channels_fault(tensor, value.shape):
+                raise InputError(fault)
             return value
         is_mean_of_integers = self._kernel.relabels and value.dtype.kind == "f" and tensor.dtype.kind in "iu"
         if is_mean_of_integers and tensor.dtype.itemsize <= 2:
@@ -174,14 +175,6 @@ class Step:
         if value.dtype != tensor.dtype:
             raise InvalidModelError(f"it computes {value.dtype}, and the model expects {tensor.dtype}")
         return value
-
-
-def _check_channels(result: Array, tensor: Tensor) -> None:
-    quantization = tensor.quantization
-    if quantization and not quantization.per_tensor:
-        axis = quantization.axis
-        fits = result.ndim == len(tensor.shape) and result.shape[axis] == quantization.scale.size
-        require(fits, f"its result is {list(result.shape)}, and has {quantization.scale.size} scales along axis {axis}")
 
 
 def _check_broadcast(operands: Sequence[Array], call: Call) -> None:

@@ -84,8 +84,8 @@ def as_float(g: Builder, dim: Dim) -> Value:
     return g.cast(g.scalar(dim), np.float32)
 
 
-def fit_for_squares(g: Builder, x: Value) -> Value:
-    """float16 ends at the square of 256."""
+def at_least_float32(g: Builder, x: Value) -> Value:
+    """float16 ends at the square of 256, and is too coarse to count steps in."""
     return g.cast(x, np.float32) if x.dtype == np.float16 else x
 
 

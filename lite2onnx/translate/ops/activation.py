@@ -6,7 +6,7 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.translate.builder import Builder, Value
-from lite2onnx.translate.builder.arrays import clipped, fit_for_squares, reduce
+from lite2onnx.translate.builder.arrays import at_least_float32, clipped, reduce
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.tensors import activate
 
@@ -80,7 +80,7 @@ def log_softmax(g: Builder, x: Value) -> Value:
 
 @translates("L2_NORMALIZATION")
 def l2_normalization(g: Builder, x: Value) -> Value:
-    x = fit_for_squares(g, x)
+    x = at_least_float32(g, x)
     return x / g.map("Max", reduce(g, "ReduceL2", x, [-1], keep_dims=True), 1e-6)
 
 
@@ -90,7 +90,7 @@ def local_response_normalization(g: Builder, x: Value, *, radius: int, bias: flo
     if radius < 0:
         raise Malformed(f"its radius is {radius}")
     size = 2 * radius + 1
-    x = fit_for_squares(g, x)
+    x = at_least_float32(g, x)
     squares = g.reshape(x * x, [-1, 1, x.dim(-1)])
     mean = g.emit("AveragePool", squares, kernel_shape=[size], pads=[radius, radius], count_include_pad=1)
     return x * g.map("Pow", g.reshape(mean, x.dims()) * (alpha * size) + bias, -beta)

@@ -5,7 +5,7 @@ import numpy as np
 from lite2onnx.errors import Malformed
 from lite2onnx.model import DType
 from lite2onnx.translate.builder import Builder, Complex, Value
-from lite2onnx.translate.builder.arrays import where
+from lite2onnx.translate.builder.arrays import at_least_float32, where
 from lite2onnx.translate.registry import translates
 from lite2onnx.translate.site import Site
 from lite2onnx.translate.tensors import as_bfloat16
@@ -62,7 +62,6 @@ def fake_quant(g: Builder, x: Value, *, min: float, max: float, num_bits: int, n
     zero_point = np.floor(np.clip(first - np.float32(min) / scale, first, last) + np.float32(0.5))
     low = float((first - zero_point) * scale)
     high = float((last - zero_point) * scale)
-    if x.dtype == np.float16:  # too coarse to count the steps in
-        x = g.cast(x, np.float32)
+    x = at_least_float32(g, x)
     steps = g.map("Floor", (g.map("Clip", x, low, high) - low) * float(1 / scale) + 0.5)
     return steps * float(scale) + low

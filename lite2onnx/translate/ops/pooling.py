@@ -7,7 +7,7 @@ import numpy as np
 
 from lite2onnx.errors import UnsupportedError
 from lite2onnx.translate.builder import Builder, Value, known
-from lite2onnx.translate.builder.arrays import arange, combine, filled, fit_for_squares, larger, per_axis, take
+from lite2onnx.translate.builder.arrays import arange, at_least_float32, combine, filled, larger, per_axis, take
 from lite2onnx.translate.builder.layout import channels_first
 from lite2onnx.translate.ops import integers
 from lite2onnx.translate.ops.window import are_fixed, check_fits, check_positive, margins, with_pads
@@ -76,7 +76,7 @@ def average_pool(g: Builder, x: Value, padding: str, window: Sequence[int], stri
 def l2_pool_2d(
     g: Builder, x: Value, *, padding: str, stride_h: int, stride_w: int, filter_height: int, filter_width: int
 ) -> Value:
-    x = fit_for_squares(g, x)
+    x = at_least_float32(g, x)
     return g.map("Sqrt", average_pool(g, x * x, padding, (filter_height, filter_width), (stride_h, stride_w)))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from lite2onnx.errors import Malformed
+from lite2onnx.model.operands import has_aux_weights
 from lite2onnx.translate.builder import Builder, Value, qdq
 from lite2onnx.translate.builder.arrays import END, Span, concat, moved_axis, reduce, sliced, split
 from lite2onnx.translate.driver import Stateful
@@ -82,7 +83,7 @@ def bidirectional_lstm(
 ) -> Stateful:  # fmt: skip
     operands = _present(rest, 47)
     aux = operands[38]
-    is_weighted = _is_weighted(aux, [*operands[:4], *operands[17:21]], operands[39:47])
+    is_weighted = has_aux_weights([*operands[:4], *operands[17:21]], operands[39:47]) and aux is not None
 
     def cell(own: Sequence[Value | None], aux_weights: Sequence[Value | None]) -> LstmCell:
         if is_weighted:
@@ -110,7 +111,7 @@ def bidirectional_rnn(
     g: Builder, x: Value, *rest: Value, fused_activation_function: str, time_major: bool, merge_outputs: bool
 ) -> Stateful:
     aux, fw_aux_weights, bw_aux_weights = _present(rest[8:], 3)
-    is_weighted = _is_weighted(aux, [rest[0], rest[4]], [fw_aux_weights, bw_aux_weights])
+    is_weighted = has_aux_weights([rest[0], rest[4]], [fw_aux_weights, bw_aux_weights]) and aux is not None
 
     def cell(own: Sequence[Value], aux_weights: Value | None) -> RnnCell:
         plain = _rnn_cell(g, own, fused_activation_function)
@@ -177,14 +178,6 @@ def _both_ways(g: Builder, forward: Stateful, backward: Stateful, merge_outputs:
     if merge_outputs:
         outputs = [concat(g, outputs, -1)]
     return Stateful(outputs, forward.updates | backward.updates)
-
-
-def _is_weighted(aux: Value | None, weights: Sequence[Value | None], aux_weights: Sequence[Value | None]) -> bool:
-    """Whether there is an auxiliary input with weights of its own, for each gate in each direction."""
-    given = {other is not None for own, other in zip(weights, aux_weights, strict=True) if own is not None}
-    if len(given) > 1:
-        raise Malformed("only some of its auxiliary weights are given")
-    return aux is not None and True in given
 
 
 def _inputs(g: Builder, x: Value, aux: Value | None, is_weighted: bool) -> tuple[Value, Value]:

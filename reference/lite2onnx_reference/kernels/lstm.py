@@ -7,13 +7,14 @@ import numpy as np
 
 from lite2onnx.errors import Malformed
 from lite2onnx.model import Array, Op
+from lite2onnx.model.operands import has_aux_weights
 from lite2onnx_reference.call import Call, require
 from lite2onnx_reference.kernels import integer_lstm
 from lite2onnx_reference.kernels.activations import ACTIVATIONS, logistic
 from lite2onnx_reference.kernels.convolution import add_bias
 from lite2onnx_reference.kernels.dense import HYBRID
 from lite2onnx_reference.kernels.operands import check_rank
-from lite2onnx_reference.kernels.recurrent import by_time, check_aux_weights, project, qtype_of
+from lite2onnx_reference.kernels.recurrent import by_time, project, qtype_of
 from lite2onnx_reference.quantization import QuantizedType, signed_weights
 from lite2onnx_reference.registry import Operands, kernel
 
@@ -257,7 +258,7 @@ def bidirectional_lstm(
     operands = _fill((x, *others), 48)
     fw_weights = _Weights.of(operands[1:18], aux=operands[40:44])
     bw_weights = _Weights.of(operands[18:35], aux=operands[44:])
-    check_aux_weights([*fw_weights.input, *bw_weights.input], operands[40:])
+    is_weighted = has_aux_weights([*fw_weights.input, *bw_weights.input], operands[40:])
 
     def scan(weights: _Weights, x: Array, state_at: int, order: slice) -> Array:
         cell = _Cell(weights, _CellTypes(), fused_activation_function, cell_clip, proj_clip, call)
@@ -266,6 +267,6 @@ def bidirectional_lstm(
         return by_time(outputs[order], time_major)
 
     aux = operands[39]
-    bw_x = aux if aux is not None and fw_weights.aux[_FORGET] is None else x
+    bw_x = x if aux is None or is_weighted else aux
     both = scan(fw_weights, x, 35, np.s_[:]), scan(bw_weights, bw_x, 37, np.s_[::-1])
     return (np.concatenate(both, -1),) if merge_outputs else both

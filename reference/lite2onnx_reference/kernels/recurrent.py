@@ -1,11 +1,9 @@
 """Plain recurrent layers, and SVDF."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from lite2onnx.errors import Malformed
 from lite2onnx.model import Array, Tensor
+from lite2onnx.model.operands import has_aux_weights
 from lite2onnx_reference.call import Call, require
 from lite2onnx_reference.kernels.activations import ACTIVATIONS
 from lite2onnx_reference.kernels.convolution import add_bias
@@ -29,12 +27,6 @@ def by_time(x: Array, time_major: bool) -> Array:
     """Between a sequence as the model has it and [time, batch, features], either way."""
     check_rank(x, 3)
     return x if time_major else x.swapaxes(0, 1)
-
-
-def check_aux_weights(weights: Sequence[Array | None], aux_weights: Sequence[Array | None]) -> None:
-    given = {aux is not None for own, aux in zip(weights, aux_weights, strict=True) if own is not None}
-    if len(given) > 1:
-        raise Malformed("only some of its auxiliary weights are given")
 
 
 def _scan(sums: Array, recurrent: Array, state: Array, activation: str) -> tuple[Array, Array]:
@@ -83,8 +75,8 @@ def bidirectional_rnn(
             total += project(aux, aux_weights, call)
         return by_time(total, time_major)
 
-    check_aux_weights([fw_weights, bw_weights], [fw_aux_weights, bw_aux_weights])
-    bw_x = aux if aux is not None and fw_aux_weights is None else x
+    is_weighted = has_aux_weights([fw_weights, bw_weights], [fw_aux_weights, bw_aux_weights])
+    bw_x = x if aux is None or is_weighted else aux
     fw_sums = from_input(x, fw_weights, fw_bias, fw_aux_weights)
     bw_sums = from_input(bw_x, bw_weights, bw_bias, bw_aux_weights)
     forward, call.updates[4] = _scan(fw_sums, fw_recurrent, fw_state, fused_activation_function)
